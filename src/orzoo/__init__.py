@@ -1,0 +1,1 @@
+"""Operations-research problems as reinforcement-learning environments."""

@@ -1,0 +1,1 @@
+"""Multi-vehicle routing."""

@@ -1,0 +1,282 @@
+"""One routing instance as plain, validated data. Files, the checker and solvers work on this."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from orzoo.core.errors import InputError, one_of, switch, whole
+
+ROUNDINGS = ("exact", "round", "round3", "trunc1", "trunc2")
+
+# What a rule sees where an instance has it switched off.
+NODE_FIELDS = {
+    "demand": 0.0,
+    "backhaul": 0.0,
+    "service_time": 0.0,
+    "prize": 0.0,
+    "release_time": 0.0,
+    "pickup_of": -1,
+}
+VEHICLE_FIELDS = {
+    "vehicle_depot": 0,
+    "end_depot": 0,
+    "capacity": math.inf,
+    "speed": 1.0,
+    "initial_load": math.inf,
+    "max_route_duration": math.inf,
+    "fixed_cost": 0.0,
+    "distance_cost": 1.0,
+}
+_INDICES = ("pickup_of", "vehicle_depot", "end_depot")
+_LIMITS = ("capacity", "initial_load", "max_route_duration", "horizon", "max_route_length")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """N nodes, of which the first `num_depots` are depots, and K vehicles. `None` means off.
+
+    Arrays may be given as lists, and are stored read-only. A per-vehicle field, and
+    `service_time`, may be one number for all. With no `num_vehicles` and no per-vehicle list the
+    fleet is unlimited, and K is a number of vehicles that is enough.
+    """
+
+    coords: Any = None  # [N, 2]; may be absent if there is a distance matrix
+    distance: Any = None  # [N, N], row = from; replaces Euclidean distance
+    duration: Any = None  # [N, N], row = from; travel time at speed 1, else it equals distance
+    num_depots: int = 1
+
+    demand: Any = None  # [N]; negative at the delivery of a pair
+    backhaul: Any = None  # [N], amounts to collect
+    backhaul_mode: str | None = None  # "strict" (deliveries first) or "mixed"
+    backhaul_only_routes: bool = True  # may a route collect without having delivered?
+    time_window: Any = None  # [N, 2], earliest and latest start of service
+    horizon: float | None = None  # when vehicles must be back; by default the depots' deadline
+    service_time: Any = None  # [N]
+    prize: Any = None  # [N]
+    pickup_of: Any = None  # [N]; for a delivery its pickup, else -1
+    release_time: Any = None  # [N]
+
+    num_vehicles: Any = None  # K
+    unlimited_fleet: bool = False
+    vehicle_depot: Any = None  # [K]; by default vehicle k lives at depot k mod num_depots
+    end_depot: Any = None  # [K], the node where a route ends if not at home; it is no customer
+    capacity: Any = None  # [K]
+    speed: Any = None  # [K]
+    initial_load: Any = None  # [K]
+    max_route_duration: Any = None  # [K]; a vehicle may leave late to meet it
+    fixed_cost: Any = None  # [K], paid if the vehicle is used
+    distance_cost: Any = None  # [K], per unit of distance
+    max_route_length: float | None = None
+    length_counts_service: bool = False
+    open_routes: bool = False
+    speed_factor: Any = None  # one per move, in order; 1 for any further move
+
+    name: str = "instance"
+    rounding: str = "exact"  # how legs are rounded unless the `rounding` option says otherwise
+
+    def __post_init__(self) -> None:
+        try:
+            for key, value in _normalise(dict(vars(self))).items():
+                object.__setattr__(self, key, value)
+            _check_nodes(self)
+            _check_fleet(self)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+    def __repr__(self) -> str:
+        fleet = "unlimited" if self.unlimited_fleet else self.num_vehicles
+        return f"Instance({self.name!r}, {self.num_nodes} nodes, {fleet} vehicles)"
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.distance if self.coords is None else self.coords)
+
+    @property
+    def customers(self) -> list[int]:
+        """The row numbers of all nodes but the depots."""
+        ends = set() if self.end_depot is None else set(self.end_depot.tolist())
+        return [node for node in range(self.num_depots, self.num_nodes) if node not in ends]
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Instance":
+        """Build from a mapping whose keys are this class's fields."""
+        known = [field.name for field in dataclasses.fields(cls)]
+        return cls(
+            **{one_of("instance key", k, known): v for k, v in data.items() if v is not None}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that are in use, as JSON values. An infinite limit becomes `None`."""
+        data = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray):
+                data[field.name] = np.where(np.isinf(value), None, value).tolist()  # type: ignore[call-overload]
+            elif value != field.default:
+                data[field.name] = value
+        return data
+
+    def replace(self, **changes: Any) -> "Instance":
+        """A validated copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def with_fleet(self, size: int) -> "Instance":
+        """A copy with `size` vehicles: alike ones take the depots in turn, others keep their order."""
+        fleet = {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
+        _, kinds = np.unique(np.column_stack(list(fleet.values())), axis=0, return_index=True)
+        if size == self.num_vehicles:
+            keep = np.arange(size)
+        elif len(kinds) == len(set(self.vehicle_depot)):
+            keep = np.resize(np.sort(kinds), size)
+        elif size < self.num_vehicles:
+            keep = np.arange(size)
+        else:
+            raise InputError(
+                f"{self.name} has {self.num_vehicles} vehicles of several kinds, "
+                f"so its fleet cannot grow to {size}"
+            )
+        return self.replace(num_vehicles=size, **{k: v[keep] for k, v in fleet.items()})
+
+
+def _array(key: str, value: Any, *shapes: tuple[int, ...]) -> np.ndarray:
+    """`value` as a read-only array of one of the shapes, where -1 is any length."""
+    try:
+        array = np.array(value)
+        if array.dtype == object and key in (*_LIMITS, "time_window"):
+            array = np.where(array == None, math.inf, array)  # noqa: E711  JSON has no infinity
+        array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{key} must hold only numbers, in rows of equal length") from None
+    if not any(
+        array.ndim == len(shape)
+        and all(n in (-1, m) for n, m in zip(shape, array.shape, strict=True))
+        for shape in shapes
+    ):
+        wanted = " x ".join("N" if n < 0 else str(n) for n in shapes[0]) or "one number"
+        raise InputError(f"{key} has shape {' x '.join(map(str, array.shape)) or 1}, not {wanted}")
+    _refuse(np.isnan(array), f"{key}{{at}} is NaN or missing")
+    if key not in (*_LIMITS, "time_window"):
+        _refuse(np.isinf(array), f"{key}{{at}} is infinite")
+    if key not in ("coords", "demand", "pickup_of"):
+        _refuse(array < 0, f"{key}{{at}} is negative")
+    if key in _INDICES:
+        _refuse(array % 1 != 0, f"{key}{{at}} is not a node number")
+        array = array.clip(-2, 2**31).astype(np.int64)
+    array.flags.writeable = False
+    return array
+
+
+def _refuse(wrong: np.ndarray, message: str) -> None:
+    if wrong.any():
+        place = np.argwhere(np.atleast_1d(wrong))[0].tolist()
+        raise InputError(message.format(at=place if wrong.ndim else "", row=place[0]))
+
+
+def _normalise(data: dict[str, Any]) -> dict[str, Any]:
+    """Turn lists and single numbers into arrays of the right length, and fill in defaults."""
+
+    def convert(key: str, *shapes: tuple[int, ...]) -> None:
+        if data[key] is not None:
+            data[key] = _array(key, data[key], *shapes)
+
+    convert("coords", (-1, 2))
+    convert("distance", (-1, -1))
+    if data["coords"] is None and data["distance"] is None:
+        raise InputError("an instance needs coords or a distance matrix")
+    nodes = len(data["distance"] if data["coords"] is None else data["coords"])
+    depots = data["num_depots"] = whole("num_depots", data["num_depots"])
+    if nodes <= depots:
+        raise InputError(f"there is no customer: {nodes} node(s), of which {depots} depot(s)")
+    if np.isscalar(data["service_time"]):
+        data["service_time"] = [0] * depots + [data["service_time"]] * (nodes - depots)
+    for key in NODE_FIELDS:
+        convert(key, (nodes,))
+    convert("distance", (nodes, nodes))
+    convert("duration", (nodes, nodes))
+    convert("time_window", (nodes, 2))
+    convert("speed_factor", (-1,))
+    if data["horizon"] is None and data["time_window"] is not None:
+        data["horizon"] = data["time_window"][:depots, 1].max()
+    for key in ("horizon", "max_route_length"):
+        convert(key, ())
+        data[key] = None if data[key] in (None, math.inf) else float(data[key])
+    for key in ("unlimited_fleet", "open_routes", "length_counts_service", "backhaul_only_routes"):
+        data[key] = switch(key, data[key])
+    one_of("rounding", data["rounding"], ROUNDINGS)
+    if data["backhaul"] is not None and data["backhaul_mode"] is None:
+        raise InputError('backhaul needs a backhaul_mode, "strict" or "mixed"')
+    if data["backhaul_mode"] is not None:
+        one_of("backhaul_mode", data["backhaul_mode"], ("strict", "mixed"))
+
+    for key in VEHICLE_FIELDS:
+        convert(key, (-1,), ())
+    if data["num_vehicles"] is None:
+        lists = [len(data[key]) for key in VEHICLE_FIELDS if np.ndim(data[key])]
+        data["unlimited_fleet"] |= not lists
+        data["num_vehicles"] = lists[0] if lists else _enough_vehicles(data, nodes - depots)
+    size = data["num_vehicles"] = whole("num_vehicles", data["num_vehicles"])
+    if size > 1_000_000:
+        raise InputError(f"{size} vehicles is over the limit of 1,000,000")
+    if data["vehicle_depot"] is None:
+        data["vehicle_depot"] = np.arange(size) % depots
+    for key in VEHICLE_FIELDS:
+        if data[key] is not None and np.ndim(data[key]) == 0:
+            data[key] = np.full(size, data[key])
+        convert(key, (size,))
+    return data
+
+
+def _enough_vehicles(data: dict[str, Any], customers: int) -> int:
+    """How many vehicles stand in for an unlimited fleet."""
+    limits = ("horizon", "time_window", "max_route_length", "max_route_duration", "initial_load")
+    if data["capacity"] and all(data[key] is None for key in limits):
+        # Two routes that are both under half full can be joined, so twice the bound is enough.
+        loads = [data[key].clip(0).sum() for key in ("demand", "backhaul") if data[key] is not None]
+        customers = min(customers, 2 * math.ceil(sum(loads) / data["capacity"]) + 1)
+    return customers * data["num_depots"]
+
+
+def _check_nodes(instance: Instance) -> None:
+    nodes = np.arange(instance.num_nodes)
+    is_depot = ~np.isin(nodes, instance.customers)
+    for key, neutral in NODE_FIELDS.items():
+        if (values := getattr(instance, key)) is not None:
+            _refuse(
+                is_depot & (values != neutral), f"depot {{row}} has a {key}; it must be {neutral:g}"
+            )
+    if instance.time_window is not None:
+        opens, closes = instance.time_window.T
+        _refuse(np.isinf(opens), "the time window of node {row} never opens")
+        _refuse(closes < opens, "the time window of node {row} closes before it opens")
+    if instance.speed_factor is not None:
+        _refuse(instance.speed_factor == 0, "speed_factor{at} is 0")
+    demand = np.zeros(len(nodes)) if instance.demand is None else instance.demand
+    if instance.backhaul is not None:
+        _refuse((demand != 0) & (instance.backhaul > 0), "node {row} has a demand and a backhaul")
+    if instance.pickup_of is None:
+        _refuse(demand < 0, "node {row} has a negative demand, but there is no pickup_of")
+        return
+    pickup = instance.pickup_of
+    _refuse((pickup < -1) | (pickup >= len(nodes)), "pickup_of{at} is not a node")
+    delivery = pickup >= 0
+    _refuse(delivery & (is_depot | delivery)[pickup], "pickup_of{at} is a depot or a delivery")
+    partners = np.bincount(pickup[delivery], minlength=len(nodes))
+    _refuse(~is_depot & ~delivery & (partners != 1), "pickup {row} must have exactly one delivery")
+    unbalanced = delivery & ((demand != -demand[pickup]) | (demand > 0))
+    _refuse(unbalanced, "the demand of delivery {row} must be minus that of its pickup")
+
+
+def _check_fleet(instance: Instance) -> None:
+    _refuse(instance.vehicle_depot >= instance.num_depots, "vehicle_depot{at} is not a depot")
+    if instance.end_depot is not None:
+        _refuse(instance.end_depot >= instance.num_nodes, "end_depot{at} is not a node")
+    if instance.speed is not None:
+        _refuse(instance.speed == 0, "the speed of vehicle {row} is 0")
+    if instance.initial_load is not None:
+        if instance.capacity is None:
+            raise InputError("initial_load needs a capacity")
+        _refuse(instance.initial_load > instance.capacity, "vehicle {row} starts overloaded")

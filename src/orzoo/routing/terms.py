@@ -1,0 +1,26 @@
+"""What a problem asks beyond its instance's data, for the checker and the solvers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A problem in plain values. Whatever else an instance carries is a hard constraint."""
+
+    # distance: length, weighted by the vehicles' costs if they have any. time: length / speed.
+    # prize: prizes collected, the only one to maximise. profit: distance + prizes left behind.
+    # Customers are optional under the last two. Soft-window charges count against all four.
+    objective: Literal["distance", "time", "prize", "profit"] = "distance"
+    hard_horizon: bool = True
+    soft_windows: bool = False
+    early_weight: float = 0.0
+    late_weight: float = 0.0
+    max_deviation: float | None = None  # this and max_wait are fractions of the horizon
+    max_wait: float | None = None
+    split_delivery: bool = False
+    multi_trip: bool = False
+
+    @property
+    def optional_customers(self) -> bool:
+        return self.objective in ("prize", "profit")
