@@ -1,0 +1,135 @@
+"""What all readers share: numbered lines, checked numbers, and refusals that say where."""
+
+import io
+import re
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, read_text
+
+MAX_COUNT = 100_000  # of nodes, and of vehicles or routes
+MAX_BYTES = 100_000_000
+MAX_NUMBER = 1e30
+
+Fields = dict[str, Any]  # keyword arguments of Instance
+Row = dict[str, float]
+
+_NUMERIC = re.compile(r"[-+]?(\.?\d|(nan|inf)\b)", re.IGNORECASE)
+
+
+class Line(NamedTuple):
+    """A line that is not blank, without the space around it."""
+
+    path: PathLike
+    number: int
+    text: str
+
+    @property
+    def words(self) -> list[str]:
+        return self.text.replace(";", " ").split()
+
+    def is_numeric(self) -> bool:
+        """Whether it starts like a row of data, as opposed to a title or a keyword."""
+        return bool(_NUMERIC.match(self.text))
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.number}: {cause}")
+
+    def value(self, what: str, word: str, signed: bool = False) -> float:
+        try:
+            value = float(word)
+        except ValueError:
+            hint = "; write decimals with a point, and no other comma" if "," in word else ""
+            raise self.error(f"{what} must be a number, not {reprlib.repr(word)}{hint}") from None
+        if not abs(value) <= MAX_NUMBER:
+            raise self.error(f"{what} must be a finite number up to 1e30, not {reprlib.repr(word)}")
+        if value < 0 and not signed:
+            raise self.error(f"{what} is negative ({value:g})")
+        return value
+
+    def whole(self, what: str, value: str | float, least: int = 1, most: int = MAX_COUNT) -> int:
+        if isinstance(value, str):
+            value = self.value(what, value, signed=True)
+        if value % 1 or not least <= value <= most:
+            span = f"from {least} to {most:,}"
+            raise self.error(f"{what} must be a whole number {span}, not {value:.15g}")
+        return int(value)
+
+    def row(self, columns: str, signed: Sequence[str] = ("x", "y")) -> Row:
+        """The line's numbers by name. `columns` holds one name for each."""
+        names, words = columns.split(), self.words
+        if len(words) != len(names):
+            listed = " ".join(dict.fromkeys(names))
+            raise self.error(f"expected {len(names)} values ({listed}), found {len(words)}")
+        row = {n: self.value(n, word, n in signed) for n, word in zip(names, words, strict=True)}
+        if "due" in row and row["due"] < row["ready"]:
+            window = f"{row['ready']:g} to {row['due']:g}"
+            raise self.error(f"the time window closes before it opens ({window})")
+        return row
+
+
+class Lines:
+    """The lines of a file, read once from the top. Blank lines and # comments are passed over."""
+
+    def __init__(self, path: PathLike) -> None:
+        if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB")
+        self.path = path
+        self.text = read_text(path)
+        # Ctrl-Z ends a DOS file, and a spreadsheet writes an empty row as separators.
+        stripped = (text.strip().strip("\x1a;, \t") for text in io.StringIO(self.text))
+        lines = (Line(path, n, text) for n, text in enumerate(stripped, 1) if text[:1] not in "#")
+        self.head = list(islice(lines, 200))  # enough to recognise a layout by
+        if not self.head:
+            raise InputError(f"{path}: the file is empty")
+        self._rest = chain(self.head, lines)
+        self.last = self.head[0]  # the line taken last
+        self.next: Line | None = next(self._rest)
+
+    def __iter__(self) -> Iterator[Line]:
+        return self.take_while(lambda line: True)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}: {cause}")
+
+    def take(self, what: str) -> Line:
+        if self.next is None:
+            raise self.last.error(f"the file ends here, before {what}")
+        self.last, self.next = self.next, next(self._rest, None)
+        return self.last
+
+    def take_while(self, wanted: Callable[[Line], Any]) -> Iterator[Line]:
+        while self.next is not None and wanted(self.next):
+            yield self.take("")
+
+    def after_titles(self, what: str) -> Line:
+        """The next line that starts with a number."""
+        while not self.take(what).is_numeric():
+            pass
+        return self.last
+
+    def nodes(self, count: int | None = None, first: int | None = None) -> Iterator[Line]:
+        """The rest of the file as a line per node, numbered from `first` if they have ids."""
+        found = 0
+        while self.next is not None or found < (count or 1):
+            line = self.take(f"node row {found + 1}" + (f" of {count}" if count else ""))
+            if found == (count or MAX_COUNT):
+                reason = "that the header announces" if count else "that are the limit"
+                raise line.error(f"the file goes on after the {found:,} nodes {reason}")
+            if first is not None and line.value("id", line.words[0]) != first + found:
+                raise line.error(f"expected node {first + found}, found {line.words[0]}")
+            found += 1
+            yield line
+
+
+def columns(rows: list[Row], **fields: str) -> Fields:
+    """Gather columns into fields: `coords="x y"` gives pairs, `demand="demand"` numbers."""
+    gathered: Fields = {}
+    for field, names in fields.items():
+        first, *others = names.split()
+        gathered[field] = [[r[first], r[others[0]]] if others else r[first] for r in rows]
+    return gathered
