@@ -1,0 +1,77 @@
+"""Write the benchmark catalogue from a table of sources.
+
+    python scripts/build_catalogue.py sources.csv
+
+The table has one row per file: family, name, url, sha256, size, kind, format, convention.
+`orzoo.benchmarks.catalogue` describes the result.
+"""
+
+import argparse
+import csv
+import json
+from collections import defaultdict
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from orzoo.benchmarks import catalogue
+from orzoo.core.files import write_text
+
+SHARED = ("family", "kind", "format", "convention")
+
+
+def build(rows: list[dict[str, str]]) -> dict[str, Any]:
+    """Group the rows that differ only in their name, their content and one part of their URL."""
+    groups = defaultdict(list)
+    for row in rows:
+        repository = row["url"].split("/")[:5]
+        groups[*(row[key] for key in SHARED), *repository].append(row)
+    # A name's first solution sets its rounding, so a family's commonest convention goes first.
+    order = sorted(groups, key=lambda key: (key[:2], -len(groups[key]), key))
+    return {"version": catalogue.VERSION, "groups": [_group(groups[key]) for key in order]}
+
+
+def _group(rows: list[dict[str, str]]) -> dict[str, Any]:
+    rows = sorted(rows, key=lambda row: catalogue.natural(row["name"]))
+    urls = [_template(row["url"], row["name"]) for row in rows]
+    if len(set(urls)) == 1:
+        head, tail = urls[0], ""
+    else:
+        head = _shared_start(urls).rpartition("/")[0] + "/"
+        tail = _shared_start([url[len(head) :][::-1] for url in urls])[::-1]
+    parts = [url.removeprefix(head).removesuffix(tail) for url in urls]
+    return {
+        **{key: rows[0][key] for key in SHARED},
+        "url": head + "{part}" * any(parts) + tail,
+        "files": [
+            f"{row['name']} {row['size']} {row['sha256']} {part}".strip()
+            for row, part in zip(rows, parts, strict=True)
+        ],
+    }
+
+
+def _shared_start(texts: list[str]) -> str:
+    columns = map(set, zip(*texts, strict=False))
+    return "".join(letters.pop() for letters in takewhile(lambda found: len(found) == 1, columns))
+
+
+def _template(url: str, name: str) -> str:
+    folder, _, file = url.rpartition("/")
+    for text, mark in ((name, "{name}"), (name.upper(), "{NAME}")):
+        if file.startswith(text):
+            return f"{folder}/{mark}{file.removeprefix(text)}"
+    return url
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write the benchmark catalogue.")
+    parser.add_argument("sources", type=Path, help="a CSV file with one row per benchmark file")
+    parser.add_argument("--out", type=Path, default=catalogue.PATH)
+    args = parser.parse_args()
+    with args.sources.open(newline="", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    write_text(args.out, json.dumps(build(rows), indent=0) + "\n")
+
+
+if __name__ == "__main__":
+    main()

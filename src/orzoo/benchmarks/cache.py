@@ -1,0 +1,108 @@
+"""Benchmark files on disk.
+
+A file is hashed whenever it is asked for, and is only ever put in place whole, by a rename. So
+processes share the cache without locks, and neither damage nor a killed download can mislead one.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from orzoo.benchmarks.catalogue import File, files, lookup
+from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, cache_folder, replacing
+
+
+def instance_path(name: str) -> Path:
+    """A benchmark's instance file, downloaded on first use. For a scenario it is the map."""
+    benchmark = lookup(name)
+    return _ensure(benchmark.files[:1], benchmark.name)[0]
+
+
+def solution_path(name: str, rounding: str | None = None) -> Path | None:
+    """The best-known solution under `rounding`, by default the benchmark's own, if there is one."""
+    benchmark = lookup(name)
+    wanted = rounding or benchmark.rounding, "explicit"  # whole legs are the same however rounded
+    found = [f for f in benchmark.files if f.kind == "solution" and f.convention in wanted]
+    return _ensure(found[:1], benchmark.name)[0] if found else None
+
+
+def scenario_path(name: str) -> Path | None:
+    """The file of a MovingAI scenario, or of a map's first; `None` for other benchmarks."""
+    benchmark = lookup(name)
+    found = [file for file in benchmark.files if file.kind == "scenario"]
+    return _ensure(found[:1], benchmark.name)[0] if found else None
+
+
+def fetch(name_or_family: str) -> list[Path]:
+    """Download what the cache lacks of a benchmark or a family, and return all of its files."""
+    return _ensure(files(name_or_family), name_or_family)
+
+
+def fetch_from(folder: PathLike, name_or_family: str | None = None) -> list[Path]:
+    """Fill the cache from the files under `folder`, whatever they are called, with no download.
+
+    Returns the cached paths of the files found there, which may be only some of those wanted.
+    """
+    wanted, root = files(name_or_family), Path(folder).expanduser()
+    if not root.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    sizes = {file.size for file in wanted}
+    sources = {}
+    for parent, _, entries in os.walk(root):
+        for path in (Path(parent, entry) for entry in entries):
+            if digest := _digest(path, sizes):
+                sources[digest] = path
+    found = [file for file in wanted if file.sha256 in sources]
+    if not found:
+        what = name_or_family or "any benchmark"
+        raise InputError(f"{folder} holds no file of {what}; a copy must match byte for byte")
+    with _writing():
+        for file in found:
+            if not _is_cached(file):
+                with replacing(_path(file)) as scratch:
+                    shutil.copyfile(sources[file.sha256], scratch)
+    return [_path(file) for file in found]
+
+
+def _ensure(wanted: Sequence[File], label: str) -> list[Path]:
+    if missing := {file: _path(file) for file in wanted if not _is_cached(file)}:
+        from orzoo.benchmarks.download import download
+
+        with _writing():
+            download(missing, label)
+    return [_path(file) for file in wanted]
+
+
+def _path(file: File) -> Path:
+    # A name can have two solutions, and upstream gives some the suffix of their instance.
+    suffix = f".{file.format}.sol" if file.kind == "solution" else PurePosixPath(file.url).suffix
+    return cache_folder() / "benchmarks" / file.family / (file.name + suffix)
+
+
+def _is_cached(file: File) -> bool:
+    return _digest(_path(file), {file.size}) == file.sha256
+
+
+def _digest(path: Path, sizes: set[int]) -> str | None:
+    """The SHA-256 of a readable file of one of the sizes. Any other file is not even opened."""
+    try:
+        if path.stat().st_size in sizes:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        pass
+    return None
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the cache {cache_folder()}: {error.strerror or error}; "
+            "set ORZOO_CACHE to another folder"
+        ) from None
