@@ -1,1 +1,61 @@
-"""Multi-vehicle routing."""
+"""Multi-vehicle routing: instances and their files, rules, features and the checker."""
+
+from orzoo.routing.checker import Report, Violation, check
+from orzoo.routing.features import Feature, Sight
+from orzoo.routing.formats import (
+    Solution,
+    read_instance,
+    read_solution,
+    write_instance,
+    write_solution,
+)
+from orzoo.routing.instance import Instance
+from orzoo.routing.move import Move, Side
+from orzoo.routing.rules import (
+    Backhauls,
+    Capacity,
+    Horizon,
+    InitialLoad,
+    MultiTrip,
+    Pairs,
+    RandomSpeed,
+    Releases,
+    RouteDuration,
+    RouteLength,
+    Rule,
+    SoftWindows,
+    SplitDelivery,
+    TimeWindows,
+)
+from orzoo.routing.terms import Terms
+
+__all__ = [
+    "Backhauls",
+    "Capacity",
+    "Feature",
+    "Horizon",
+    "InitialLoad",
+    "Instance",
+    "Move",
+    "MultiTrip",
+    "Pairs",
+    "RandomSpeed",
+    "Releases",
+    "Report",
+    "RouteDuration",
+    "RouteLength",
+    "Rule",
+    "Side",
+    "Sight",
+    "SoftWindows",
+    "Solution",
+    "SplitDelivery",
+    "Terms",
+    "TimeWindows",
+    "Violation",
+    "check",
+    "read_instance",
+    "read_solution",
+    "write_instance",
+    "write_solution",
+]

@@ -11,6 +11,7 @@ import numpy as np
 from orzoo.core.errors import InputError, one_of, switch, whole
 
 ROUNDINGS = ("exact", "round", "round3", "trunc1", "trunc2")
+MAX_NUMBER = 1e30
 
 # What a rule sees where an instance has it switched off.
 NODE_FIELDS = {
@@ -125,7 +126,8 @@ class Instance:
         return dataclasses.replace(self, **changes)
 
     def with_fleet(self, size: int) -> "Instance":
-        """A copy with `size` vehicles: alike ones take the depots in turn, others keep their order."""
+        """A copy with `size` vehicles: alike ones take the depots in turn, others keep order."""
+        size = whole("num_vehicles", size)
         fleet = {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
         _, kinds = np.unique(np.column_stack(list(fleet.values())), axis=0, return_index=True)
         if size == self.num_vehicles:
@@ -160,12 +162,12 @@ def _array(key: str, value: Any, *shapes: tuple[int, ...]) -> np.ndarray:
         raise InputError(f"{key} has shape {' x '.join(map(str, array.shape)) or 1}, not {wanted}")
     _refuse(np.isnan(array), f"{key}{{at}} is NaN or missing")
     if key not in (*_LIMITS, "time_window"):
-        _refuse(np.isinf(array), f"{key}{{at}} is infinite")
+        _refuse(np.abs(array) > MAX_NUMBER, f"{key}{{at}} is infinite, or over 1e30")
     if key not in ("coords", "demand", "pickup_of"):
         _refuse(array < 0, f"{key}{{at}} is negative")
     if key in _INDICES:
         _refuse(array % 1 != 0, f"{key}{{at}} is not a node number")
-        array = array.clip(-2, 2**31).astype(np.int64)
+        array = np.array(array.clip(-2, 2**31), np.int64)
     array.flags.writeable = False
     return array
 
@@ -183,6 +185,9 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
         if data[key] is not None:
             data[key] = _array(key, data[key], *shapes)
 
+    for key in ("num_depots", "num_vehicles"):
+        if isinstance(data[key], float) and data[key].is_integer():
+            data[key] = int(data[key])
     convert("coords", (-1, 2))
     convert("distance", (-1, -1))
     if data["coords"] is None and data["distance"] is None:
@@ -191,8 +196,12 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
     depots = data["num_depots"] = whole("num_depots", data["num_depots"])
     if nodes <= depots:
         raise InputError(f"there is no customer: {nodes} node(s), of which {depots} depot(s)")
+    for key in VEHICLE_FIELDS:
+        convert(key, (-1,), ())
     if np.isscalar(data["service_time"]):
-        data["service_time"] = [0] * depots + [data["service_time"]] * (nodes - depots)
+        convert("service_time", ())
+        ends = np.isin(np.arange(nodes), [] if data["end_depot"] is None else data["end_depot"])
+        data["service_time"] = np.where(ends | (np.arange(nodes) < depots), 0, data["service_time"])
     for key in NODE_FIELDS:
         convert(key, (nodes,))
     convert("distance", (nodes, nodes))
@@ -212,8 +221,6 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
     if data["backhaul_mode"] is not None:
         one_of("backhaul_mode", data["backhaul_mode"], ("strict", "mixed"))
 
-    for key in VEHICLE_FIELDS:
-        convert(key, (-1,), ())
     if data["num_vehicles"] is None:
         lists = [len(data[key]) for key in VEHICLE_FIELDS if np.ndim(data[key])]
         data["unlimited_fleet"] |= not lists
@@ -233,8 +240,8 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
 def _enough_vehicles(data: dict[str, Any], customers: int) -> int:
     """How many vehicles stand in for an unlimited fleet."""
     limits = ("horizon", "time_window", "max_route_length", "max_route_duration", "initial_load")
-    if data["capacity"] and all(data[key] is None for key in limits):
-        # Two routes that are both under half full can be joined, so twice the bound is enough.
+    if data["capacity"] and not data["open_routes"] and all(data[key] is None for key in limits):
+        # Two tours that are both under half full join at no cost, so twice the bound is enough.
         loads = [data[key].clip(0).sum() for key in ("demand", "backhaul") if data[key] is not None]
         customers = min(customers, 2 * math.ceil(sum(loads) / data["capacity"]) + 1)
     return customers * data["num_depots"]

@@ -1,0 +1,7 @@
+"""CVRP with time windows."""
+
+from orzoo.adapters.entry import factories
+
+env, raw_env, parallel_env = factories("orzoo/CVRPTW-v0")
+
+__all__ = ["env", "parallel_env", "raw_env"]

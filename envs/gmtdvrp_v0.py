@@ -1,0 +1,7 @@
+"""GMTVRP with several depots."""
+
+from orzoo.adapters.entry import factories
+
+env, raw_env, parallel_env = factories("orzoo/GMTDVRP-v0")
+
+__all__ = ["env", "parallel_env", "raw_env"]

@@ -1,0 +1,7 @@
+"""PCVRP with time windows."""
+
+from orzoo.adapters.entry import factories
+
+env, raw_env, parallel_env = factories("orzoo/PCVRPTW-v0")
+
+__all__ = ["env", "parallel_env", "raw_env"]

@@ -1,0 +1,7 @@
+"""Carry goods from pickups to their deliveries, in time windows."""
+
+from orzoo.adapters.entry import factories
+
+env, raw_env, parallel_env = factories("orzoo/PDPTW-v0")
+
+__all__ = ["env", "parallel_env", "raw_env"]

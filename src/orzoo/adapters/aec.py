@@ -1,0 +1,69 @@
+"""PettingZoo's face by turns. In a simultaneous game, a round is played once all have chosen."""
+
+from typing import Any
+
+import numpy as np
+import pettingzoo
+import torch
+
+from orzoo.adapters.face import AgentsFace
+from orzoo.core.batch import Step
+
+
+class AECEnv(AgentsFace, pettingzoo.AECEnv):
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        step = self._shown(self.batch.reset(seed))
+        self.agents = list(self._number)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._receive(step)
+
+    def observe(self, agent: str) -> Any:
+        view = self._view(self._number[agent])
+        if self.batch.spec.simultaneous and agent != self.agent_selection:
+            view["action_mask"] = torch.from_numpy(self._idle_mask()).to(self.batch.device)
+        return self._observations.all(view)
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise RuntimeError("call reset() first")
+        agent = self.agent_selection
+        if self.terminations[agent] or self.truncations[agent]:
+            self._was_dead_step(action)
+            return
+        mover = self._number[agent]
+        self._chosen[mover] = self._whole(agent, action)
+        if len(self._waiting) > 1:
+            self._cumulative_rewards[agent] = 0.0
+            self._clear_rewards()
+            self.infos = {
+                **self.infos,
+                agent: {**self.infos[agent], "action_mask": self._idle_mask()},
+            }
+            self._call(self._waiting[1:])
+            return
+        step = self._play(self._chosen if self.batch.spec.simultaneous else self._chosen[mover])
+        self._cumulative_rewards[agent] = 0.0
+        self._receive(step, mover)
+
+    def _receive(self, step: Step, mover: int | None = None) -> None:
+        self.rewards = self._rewards(step)
+        self._accumulate_rewards()
+        self.terminations = dict.fromkeys(self.agents, bool(step.terminated))
+        self.truncations = dict.fromkeys(self.agents, bool(step.truncated))
+        self.infos = self._infos(step, mover)
+        self._chosen = np.zeros(len(self._number), np.int64)
+        waiting = self._acting(step) or [0]
+        self._held = {}
+        for agent in (self.batch.spec.agents[number] for number in waiting[1:]):
+            self._held[agent] = self.infos[agent]
+            self.infos[agent] = {**self.infos[agent], "action_mask": self._idle_mask()}
+        self._call(waiting)
+
+    def _call(self, waiting: list[int]) -> None:
+        """Give the turn, and its mask, to the first of those who have yet to choose."""
+        self._waiting = waiting
+        agent = self.agent_selection = self.batch.spec.agents[waiting[0]]
+        self.infos[agent] = self._held.get(agent, self.infos[agent])
+
+    def _idle_mask(self) -> np.ndarray:
+        return np.eye(1, self.batch.spec.num_actions, dtype=np.int8)[0]

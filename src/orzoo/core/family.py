@@ -1,0 +1,65 @@
+"""What the catalogue and the command line need from a family of problems."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from orzoo.core.batch import Batch, Step
+from orzoo.core.files import PathLike
+from orzoo.core.game import Game
+
+Policy = Callable[[Step], Tensor]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What `orzoo check` finds."""
+
+    feasible: bool  # by the checker
+    replayed: bool  # the masks let every move through, and the game reached the same objective
+    objective: float
+    violations: list[str]
+    details: dict[str, Any] = field(default_factory=dict)  # further figures and conventions
+    notes: list[str] = field(default_factory=list)
+
+
+class Family(Protocol):
+    problems: Mapping[str, str]  # each name, with a line that says what it is
+    defaults: Mapping[str, Any]  # options of `Batch`, and `simultaneous`, that differ here
+    benchmarks: tuple[str, ...]  # the families of `orzoo.benchmarks` that it reads
+    instance_option: str  # the option that `--instance` stands for
+
+    def options(self, name: str) -> dict[str, Any]:
+        """A problem's own options, with their defaults."""
+
+    def build(
+        self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
+    ) -> Game:
+        """`options` holds those of `options(name)` that the user gave."""
+
+    def greedy(self, batch: Batch) -> Policy: ...
+
+    def expert(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> Policy:
+        """Effort is per episode. With `iterations` the result does not depend on the clock."""
+
+    def suite(self, name: str) -> list[str]:
+        """The instances of a suite that is no benchmark family or folder; none if unknown."""
+
+    def best_known(self, instance: str, game: Game) -> float | None:
+        """The best known objective of an instance as `game` plays it, if one is to be had."""
+
+    def save(self, path: PathLike, solution: Any, objective: float) -> None:
+        """Write a solution in a layout that `judge` reads."""
+
+    def recognises(self, path: PathLike) -> bool:
+        """Whether a file looks like one of this family's instances."""
+
+    def judge(
+        self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
+    ) -> Verdict:
+        """By the instance's own rules, unless a problem is named."""

@@ -1,0 +1,117 @@
+"""Records of batch-first tensors, and helpers that behave alike eager and compiled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+_TRACING = ContextVar("tracing", default=False)
+
+
+class Tensors:
+    """Named tensors with the batch first. Nothing changes one in place: use `replace`."""
+
+    def __init__(self, **fields: Tensor) -> None:
+        self.__dict__ = fields
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Tensor: ...
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.__dict__
+
+    def __len__(self) -> int:
+        return len(next(iter(self.__dict__.values())))
+
+    def __repr__(self) -> str:
+        return f"Tensors({', '.join(f'{k}={list(v.shape)}' for k, v in vars(self).items())})"
+
+    def replace(self, **changes: Tensor) -> "Tensors":
+        return Tensors(**{**self.__dict__, **changes})
+
+    def take(self, rows: Tensor) -> "Tensors":
+        return Tensors(**{k: v.index_select(0, rows) for k, v in vars(self).items()})
+
+    def put(self, rows: Tensor, other: "Tensors") -> "Tensors":
+        """A copy in which the given rows are those of `other`."""
+        new = vars(other)
+        return Tensors(**{k: v.index_copy(0, rows, new[k]) for k, v in vars(self).items()})
+
+    def join(self, other: "Tensors") -> "Tensors":
+        return Tensors(**{k: torch.cat([v, vars(other)[k]]) for k, v in vars(self).items()})
+
+
+class Instances:
+    """The instance of each row: a table of distinct instances, and an index into it.
+
+    `instances.demand` is that column of the table with one row per batch row, gathered on first
+    use. Look large fields up in `table` with `index` instead, so that they are never copied.
+    """
+
+    def __init__(self, table: Tensors, index: Tensor) -> None:
+        self.table = table
+        self.index = index  # int64 [B]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.table.__dict__
+
+    def __getattr__(self, name: str) -> Tensor:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        column = getattr(self.table, name)
+        if not tracing() and len(column) == 1:
+            rows = column.expand(len(self.index), *column.shape[1:])
+        else:
+            rows = column[self.index]
+        self.__dict__[name] = rows
+        return rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Instances, (self.table, self.index)
+
+
+def tracing() -> bool:
+    """Whether the calling code is being recorded for the compiler."""
+    return _TRACING.get()
+
+
+@contextmanager
+def as_traced() -> Iterator[None]:
+    token = _TRACING.set(True)
+    try:
+        yield
+    finally:
+        _TRACING.reset(token)
+
+
+def maybe(flags: Tensor) -> bool:
+    """False only if no flag is set, so that work for rare rows can be skipped.
+
+    Compiled code cannot branch on data, and a GPU would have to stop for the answer.
+    """
+    return tracing() or not flags.is_cpu or bool(flags.any())
+
+
+def sqrt(values: Tensor) -> Tensor:
+    """A square root with the same bits on every path: eager float32 on CPU is often one off."""
+    if values.dtype == torch.float32 and values.is_cpu and not tracing():
+        return values.double().sqrt_().float()
+    return values.sqrt()
+
+
+def positions(like: Tensor, dtype: torch.dtype = torch.int64) -> Tensor:
+    """0, 1, 2, ... along the last axis of `like`."""
+    return torch.arange(like.shape[-1], dtype=dtype, device=like.device)
+
+
+def add_at(values: Tensor, index: Tensor, amounts: Tensor) -> Tensor:
+    """`values` [B, N] with `amounts` [B, M] added at the columns `index` [B, M]."""
+    if tracing() and isinstance(index.shape[1], int) and index.shape[1] == 1:
+        # This fuses with whatever reads the result; a scatter would be a pass of its own.
+        here = positions(values, torch.float32) == index.float()
+        return torch.where(here, values + amounts, values)
+    return values.scatter_add(1, index, amounts)

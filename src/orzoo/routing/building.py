@@ -1,0 +1,113 @@
+"""From a problem's name and a user's options to a game."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from orzoo.core.errors import InputError, one_of, switch, whole
+from orzoo.routing.composing import as_rules, compose, refuse_mismatch
+from orzoo.routing.default_features import default_features
+from orzoo.routing.feature_list import read_features
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.instance import ROUNDINGS, Instance
+from orzoo.routing.loading import is_fixed_set, load
+from orzoo.routing.problems import PROBLEMS, Problem
+from orzoo.routing.selectors import SELECTORS
+from orzoo.routing.sources import Generated, Given, Source
+
+_COMMON: dict[str, Any] = {
+    "instance": None,
+    "format": None,
+    "rounding": None,
+    "subset": "first",
+    "shuffle": False,
+    "dtype": "float32",
+    "features": None,
+    "force_visit": False,
+    "extra_rules": (),
+}
+_COMPOSED = {"rules": None, "objective": None}
+_SIZES = ("num_nodes", "num_agents")
+
+
+def options_of(name: str, problem: Problem | None = None) -> dict[str, Any]:
+    """A problem's options with their defaults."""
+    problem = problem or PROBLEMS.get(name) or compose([], None, None)
+    own = {} if name in PROBLEMS else _COMPOSED
+    return {**own, **problem.options(), "selector": problem.selector, **_COMMON}
+
+
+def build(
+    name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
+) -> RoutingGame:
+    given = options.get("instance")
+    composing = options.get("rules"), options.get("objective")
+    problem = (PROBLEMS.get(name) or compose([], *composing)).configured(options)
+    instances = [] if given is None else load(given, problem, options.get("format"))
+    if instances and name not in PROBLEMS:
+        problem = compose(instances, *composing).configured(options)
+    chosen = options_of(name, problem)
+    chosen |= {one_of(f"{name} option", key, chosen): value for key, value in options.items()}
+    rules = (*problem.rules, *as_rules(chosen["extra_rules"]))
+    problem = dataclasses.replace(problem, rules=rules)
+
+    rounding = _rounding(chosen["rounding"], instances)
+    source: Source
+    if instances:
+        if not any(map(is_fixed_set, given if isinstance(given, list | tuple) else [given])):
+            for key in problem.generator_options():
+                if key in options and key not in _SIZES:
+                    raise InputError(f"{key} is for generated instances; this one brings its own")
+        if (size := options.get("num_agents")) is not None:
+            size = whole("num_agents", size)
+            instances = [one.with_fleet(size * one.num_depots) for one in instances]
+        instances = [
+            one if one.rounding == rounding else one.replace(rounding=rounding) for one in instances
+        ]
+        subset = options.get("num_nodes"), chosen["subset"]
+        source = Given(instances, device, chosen["shuffle"], *subset)
+    else:
+        source = Generated(problem.generator, device)
+
+    features, selector = chosen["features"], chosen["selector"]
+    if features is None:
+        several = name in PROBLEMS or source.sample["num_depots"].max() > 1
+        features = default_features(problem, bool(problem.several_depots and several))
+    selector = (
+        selector if callable(selector) else SELECTORS[one_of("selector", selector, SELECTORS)]
+    )
+    game = RoutingGame(
+        name,
+        problem,
+        source,
+        read_features(features),
+        SELECTORS["smallest_time"] if simultaneous else selector,
+        simultaneous=simultaneous,
+        force_visit=switch("force_visit", chosen["force_visit"]),
+        rounding=rounding,
+        dtype=_dtype(chosen["dtype"]),
+    )
+    for instance in instances:
+        refuse_mismatch(name, problem, instance, game.engine.rules)
+    if not instances and (idle := [rule for rule in rules if rule not in game.engine.rules]):
+        if name not in PROBLEMS or idle[-1] in rules[len(PROBLEMS[name].rules) :]:
+            rule = idle[-1]
+            raise InputError(f"{type(rule).__name__} needs an instance with {rule.reads[0]}")
+    return game
+
+
+def _rounding(chosen: str | None, instances: Sequence[Instance]) -> str:
+    if chosen is not None:
+        return one_of("rounding", chosen, ROUNDINGS)
+    usual = sorted({instance.rounding for instance in instances}) or ["exact"]
+    if len(usual) > 1:
+        raise InputError(f"the instances round differently ({', '.join(usual)}); choose a rounding")
+    return usual[0]
+
+
+def _dtype(given: Any) -> torch.dtype:
+    """From a name, or a type of torch or NumPy."""
+    name = getattr(given, "__name__", str(given)).removeprefix("torch.")
+    return getattr(torch, one_of("dtype", name, ("float32", "float64")))

@@ -1,0 +1,121 @@
+"""Matching rules to instances: what an instance asks for, and the problem that `Routing` makes."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from orzoo.core.errors import InputError, one_of
+from orzoo.routing import generators as parts
+from orzoo.routing import rules as known
+from orzoo.routing.instance import Instance
+from orzoo.routing.move import NEUTRAL
+from orzoo.routing.objective import DISTANCE, PRIZE, PROFIT, TRAVEL_TIME
+from orzoo.routing.problems import PROBLEMS, Problem
+from orzoo.routing.rules import Rule
+
+SUMMARY = "The rules that its instance carries, or those of `rules=`; with neither, CVRPTW"
+
+# The rule that each constraint of an instance calls for.
+_RULE_OF: dict[str, type[Rule]] = {
+    "capacity": known.Capacity,
+    "initial_load": known.InitialLoad,
+    "backhaul": known.Backhauls,
+    "pickup_of": known.Pairs,
+    "time_window": known.TimeWindows,
+    "horizon": known.Horizon,
+    "max_route_length": known.RouteLength,
+    "max_route_duration": known.RouteDuration,
+    "release_time": known.Releases,
+    "speed_factor": known.RandomSpeed,
+}
+_RULES = {
+    rule.__name__.lower(): rule
+    for rule in (*_RULE_OF.values(), known.SoftWindows, known.SplitDelivery, known.MultiTrip)
+}
+_OBJECTIVES = {objective.kind: objective for objective in (DISTANCE, TRAVEL_TIME, PRIZE, PROFIT)}
+
+
+def carried(instance: Instance) -> list[str]:
+    """The constraints and values that are switched on in an instance."""
+    off: dict[str, Any] = {name: value for kind in NEUTRAL.values() for name, value in kind.items()}
+    names = [
+        name
+        for name in (*_RULE_OF, "prize", "fixed_cost", "distance_cost")
+        if getattr(instance, name) is not None and np.any(getattr(instance, name) != off.get(name))
+    ]
+    if "time_window" in names and (instance.time_window == (0, np.inf)).all():
+        names.remove("time_window")
+    return names
+
+
+def refuse_mismatch(name: str, problem: Problem, instance: Instance, rules: Sequence[Rule]) -> None:
+    """Refuse an instance with something that `rules` and the objective would ignore."""
+    read = {field for rule in rules for field in rule.reads} | {*problem.objective.reads}
+    ignored = [field for field in carried(instance) if field not in read]
+    if instance.num_depots > 1 and not problem.several_depots:
+        ignored.append(f"{instance.num_depots} depots")
+    if ignored:
+        advice = (
+            "add the rule" if name == "Routing" else "Routing takes its rules from the instance"
+        )
+        raise InputError(
+            f"{instance.name} has {', '.join(ignored)}, which {name} would ignore; {advice}"
+        )
+    if "prize" in read and instance.prize is None:
+        raise InputError(f"{instance.name} has no prize, which {name} needs")
+
+
+def as_rules(rules: Any) -> tuple[Rule, ...]:
+    """Rules from objects, classes, or names such as "time_windows"."""
+    if not isinstance(rules, list | tuple):
+        raise InputError(f"rules must be a list, not {rules!r}")
+    made = []
+    for rule in rules:
+        if isinstance(rule, str):
+            rule = _RULES[one_of("rule", rule.lower().replace("_", ""), _RULES)]
+        made.append(rule() if isinstance(rule, type) and issubclass(rule, Rule) else rule)
+        if not isinstance(made[-1], Rule):
+            raise InputError(f"{rule!r} is not an orzoo.routing.Rule")
+    return tuple(made)
+
+
+def compose(instances: Sequence[Instance], rules: Any, objective: str | None) -> Problem:
+    """The problem of `Routing`. What is not given follows from the instances."""
+    has = {name for instance in instances for name in carried(instance)}
+    if rules is not None:
+        rules = as_rules(rules)
+    elif instances:
+        has |= {"horizon"} if "time_window" in has else set()
+        wanted = has - {"capacity"} if "initial_load" in has else has
+        rules = tuple(rule() for name, rule in _RULE_OF.items() if name in wanted)
+    else:
+        rules = PROBLEMS["CVRPTW"].rules
+    if objective is None and "prize" in has:
+        objective = "profit" if "capacity" in has else "prize"
+    elif objective is None:
+        mixed = any(one.speed is not None and np.ptp(one.speed) > 0 for one in instances)
+        objective = "time" if mixed and not has & {"fixed_cost", "distance_cost"} else "distance"
+    goal = _OBJECTIVES[one_of("objective", objective, _OBJECTIVES)]
+    reads = {name for piece in (*rules, goal) for name in piece.reads}
+    selector = "smallest_time" if "release_time" in reads else "sequential"
+    return Problem(SUMMARY, _generator(reads), rules, goal, selector, several_depots=True)
+
+
+def _generator(reads: Collection[str]) -> tuple[parts.Part, ...]:
+    """Random instances that give the rules something to do."""
+    made: list[parts.Part] = [parts.Points(101 if "pickup_of" in reads else 100)]
+    if "release_time" in reads:
+        made = list(PROBLEMS["DVRPTW"].generator)
+    elif "backhaul" in reads or "max_route_length" in reads:
+        switches = {"backhaul": "b", "max_route_length": "l", "time_window": "tw"}
+        preset = "vrp" + "".join(mark for name, mark in switches.items() if name in reads)
+        made += [parts.Demands(1, 9), parts.MultiTaskFleet(), parts.Variants(preset)]
+    else:
+        made += [parts.Demands(), parts.Fleet(capacity=50)]
+        if any(name in reads for name in ("horizon", "time_window", "pickup_of")):
+            made.append(parts.Day())
+        if "pickup_of" in reads or "time_window" in reads:
+            made.append(parts.PairedWindows() if "pickup_of" in reads else parts.Windows())
+    made += [parts.InitialLoads()] if "initial_load" in reads else []
+    return (*made, parts.Prizes()) if "prize" in reads else tuple(made)

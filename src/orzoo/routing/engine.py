@@ -1,0 +1,277 @@
+"""The one state machine of all routing problems.
+
+A state has, per vehicle [B, K]: `at` (its node), `at_x`, `at_y`, `clock`, `length`, `stops`,
+`active` (not retired) and `able` (active, and with decisions left). Per node [B, N]: `pending`.
+Per row: `who` acts [B, 1], its `legal` nodes [B, N] (all vehicles', [B, K, N], where all may
+act), the `log` of moves and their number, `moves`. The rules add their memory. Flags are float32
+0/1, because compiled code handles bool tensors slowly.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Outcome, Turn
+from orzoo.core.random import Stream
+from orzoo.core.tensors import Instances, Tensors, add_at, maybe, positions
+from orzoo.routing import selectors
+from orzoo.routing.move import Move, Side
+from orzoo.routing.objective import Objective
+from orzoo.routing.rules import Fields, Rule
+
+
+@dataclass(frozen=True)
+class Engine:
+    rules: Sequence[Rule]
+    objective: Objective
+    selector: selectors.Selector
+    simultaneous: bool
+    force_visit: bool
+    # Whether to keep `reach` [B, N], for how many vehicles a node is legal, and `options` [B, K],
+    # how many nodes are legal for a vehicle. Only features need them.
+    counts: bool
+
+    @cached_property
+    def joint(self) -> bool:
+        """One agent chooses both the vehicle and the node."""
+        return self.selector is selectors.policy and not self.simultaneous
+
+    def most_moves(self, nodes: int, vehicles: int) -> int:
+        return nodes + vehicles + sum(rule.extra_moves(nodes, vehicles) for rule in self.rules)
+
+    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+        home, zeros = instances.vehicle_depot, torch.zeros_like(instances.leaves)
+        moves = self.most_moves(instances.x.shape[1], home.shape[1])
+        none = torch.zeros_like(home[:, :1])
+        state = Tensors(
+            at=home,
+            at_x=instances.x.gather(1, home),
+            at_y=instances.y.gather(1, home),
+            clock=instances.leaves,
+            length=zeros,
+            stops=zeros.float(),
+            active=instances.in_fleet,
+            able=instances.in_fleet,
+            pending=instances.customer,
+            log=none.new_zeros(len(home), moves, dtype=torch.int32),
+            moves=none,
+        )
+        start = Move.of(instances, state)
+        fields: Fields = {"profit": zeros} if "prize" in instances else {}
+        if any(type(rule).charge is not Rule.charge for rule in self.rules):
+            fields["charged"] = zeros
+        if self.selector not in (selectors.sequential, selectors.smallest_time):
+            fields["mover"] = none - 1
+            fields["turn_noise"] = stream.uniform("turns", moves).float()
+        for rule in self.rules:
+            fields |= rule.start(start.vehicle) | rule.start_nodes(start.node)
+            fields |= rule.draw(instances, stream, moves)
+        if taken := [name for name in fields if name in state or name in instances]:
+            raise ValueError(f"a rule's memory cannot be named {taken[0]!r}: the engine uses that")
+        state = self._offer(instances, state.replace(**fields))
+        if self.counts and "reach" not in state:
+            state = state.replace(**self._count_all(instances, state))
+        return state
+
+    def acting(self, state: Tensors) -> Tensor:
+        if self.simultaneous:
+            return state.able
+        if self.joint:
+            return state.able.amax(1, keepdim=True)
+        return state.able * _is(positions(state.able, torch.float32), state.who)
+
+    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+        legal = state.legal
+        if self.force_visit:
+            move = self.moves_on_offer(instances, state)
+            held = move.from_depot & (legal.sum(-1, keepdim=True) > 1)
+            legal = torch.where(held, legal * move.node.customer, legal)
+        return legal.flatten(1) if self.joint else legal
+
+    def moves_on_offer(self, instances: Instances, state: Tensors) -> Move:
+        """The moves that `legal` is about."""
+        if self.simultaneous or self.joint:
+            return Move.table(instances, state)
+        return Move.of(instances, state, vehicle=state.who)
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        node, moved, conflict = turn.actions, turn.plays, None
+        if self.joint:
+            nodes = state.pending.shape[1]
+            moved, node = moved & (positions(state.able) == node // nodes), node % nodes
+        move = self._towards(instances, state, node)
+        if self.simultaneous:
+            conflict = _beaten(move, node, moved)
+            moved = moved & ~conflict
+        after, reward, penalty, served = self._drive(state, move, node, moved)
+        after = after.replace(able=torch.where(turn.spent, 0.0, state.able * after.active))
+        after = self._offer(instances, after)
+        if self.counts and not (self.simultaneous or self.joint):
+            after = after.replace(**self._recount(instances, state, after, move, served))
+        return Outcome(
+            after,
+            self._shares(reward),
+            None if penalty is None else self._shares(penalty),
+            conflict,
+        )
+
+    def done(self, state: Tensors) -> Tensor:
+        return state.active.sum(1).logical_not()
+
+    def close(self, instances: Instances, state: Tensors) -> Outcome:
+        """Send home whoever is still out, and share the charge for the unserved equally."""
+        fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
+        forfeit = self.objective.forfeit(fleet, node, self.unserved(node))
+        reward = penalty = fleet.in_fleet * (-forfeit / instances.num_vehicles)
+        if maybe(state.active):
+            move = self._towards(instances, state, fleet.vehicle_depot)
+            state, driven, charged, _ = self._drive(
+                state, move, fleet.vehicle_depot, state.active > 0
+            )
+            reward, penalty = reward + driven, penalty if charged is None else penalty + charged
+        state = state.replace(
+            active=torch.zeros_like(state.active), able=torch.zeros_like(state.able)
+        )
+        return Outcome(state, self._shares(reward), self._shares(penalty))
+
+    def unserved(self, node: Side) -> Tensor:
+        unserved = node.pending
+        for rule in self.rules:
+            unserved = rule.unserved(node, unserved)
+        return unserved
+
+    def allowed(self, move: Move) -> Tensor:
+        """0/1: the node is a pending customer, and no rule bars it."""
+        passed = None
+        for rule in self.rules:
+            if (test := rule.allows(move)) is not None:
+                passed = test if passed is None else passed & test
+        return move.node.pending if passed is None else move.node.pending * passed.float()
+
+    def legal(self, move: Move) -> Tensor:
+        """0/1 for vehicles against all nodes, before `force_visit`."""
+        home = _is(positions(move.node.pending, torch.float32), move.vehicle.vehicle_depot)
+        return (self.allowed(move) + home) * move.vehicle.able
+
+    def _shares(self, by_vehicle: Tensor) -> Tensor:
+        return by_vehicle.sum(1, keepdim=True) if self.joint else by_vehicle
+
+    def _towards(self, instances: Instances, state: Tensors, node: Tensor) -> Move:
+        """Every vehicle's move to `node`, [B, 1] or [B, K]. Choosing home means its end depot."""
+        if "end_depot" in instances:
+            node = torch.where(node == instances.vehicle_depot, instances.end, node)
+        return Move.of(instances, state, node=node)
+
+    def _drive(
+        self, state: Tensors, planned: Move, node: Tensor, moved: Tensor
+    ) -> tuple[Tensors, Tensor, Tensor | None, Tensor]:
+        """Let the vehicles in `moved` make their move. Also returns who finished a customer."""
+        vehicle, target, weight = planned.vehicle, planned.node, moved.float()
+        one_mover = node.shape[1] == 1
+
+        def total(amounts: Tensor) -> Tensor:
+            amounts = amounts * weight
+            return amounts.sum(1, keepdim=True) if one_mover else amounts
+
+        number = state.moves if one_mover else state.moves + (weight.cumsum(1) - weight).long()
+        move = planned
+        if "speed_factor" in state:
+            move = Move(vehicle, target, planned.instance, state.speed_factor.gather(1, number))
+        after = {
+            "at": target.id,
+            "at_x": target.x,
+            "at_y": target.y,
+            "clock": move.finish,
+            "length": state.length + planned.leg,
+            "stops": state.stops + target.customer,
+            "active": target.customer,
+        }
+        added, charges = {"pending": -target.customer}, []
+        for rule in self.rules:
+            after |= rule.advance(move)
+            added |= rule.visit(move)
+            if (charge := rule.charge(move)) is not None:
+                charges.append(charge)
+        for rule in self.rules:
+            after |= rule.amend(move, after)
+
+        reward, penalty = self.objective.reward(planned), None
+        if "prize" in target:
+            prize = target.prize * -added["pending"]
+            reward, after["profit"] = reward + prize, state.profit + prize
+        if charges:
+            charged = torch.where(moved, sum(charges[1:], charges[0]), 0.0)
+            reward, penalty, after["charged"] = reward - charged, -charged, state.charged + charged
+
+        old = vars(state)
+        fields = {name: torch.where(moved, value, old[name]) for name, value in after.items()}
+        added = {name: total(amount) for name, amount in added.items()}
+        fields |= {name: add_at(old[name], node, amount) for name, amount in added.items()}
+
+        count = moved.sum(1, keepdim=True)
+        mover = total(positions(weight, torch.float32)).long()
+        entry = (mover * state.pending.shape[1] + node + 1) * (count if one_mover else moved)
+        fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + count
+        if "mover" in state and one_mover:
+            fields["mover"] = torch.where(count > 0, mover, state.mover)
+        return state.replace(**fields), reward * weight, penalty, -added["pending"]
+
+    def _offer(self, instances: Instances, state: Tensors) -> Tensors:
+        """Choose who acts next, and work out what is legal."""
+        rank = self.selector(Side("vehicle", instances, state), Side("instance", instances, state))
+        state = state.replace(
+            who=torch.where(state.able.bool(), rank, math.inf).argmin(1, keepdim=True)
+        )
+        legal = self.legal(self.moves_on_offer(instances, state))
+        if self.counts and legal.ndim == 3:
+            return state.replace(legal=legal, reach=legal.sum(1), options=legal.sum(2))
+        return state.replace(legal=legal)
+
+    def _count_all(self, instances: Instances, state: Tensors) -> Fields:
+        """The counts from scratch, without ever holding the whole table."""
+        first = Move.of(instances, state, vehicle=torch.zeros_like(state.who))
+        row, fleet = self.legal(first), Side("vehicle", instances, state)
+        size = state.able.shape[1]
+        if all(
+            (getattr(fleet, n) == getattr(first.vehicle, n)).all() for n in first.vehicle.fetched()
+        ):
+            return {"reach": row * size, "options": row.sum(1, keepdim=True).repeat(1, size)}
+        reach, options = torch.zeros_like(row), []
+        for some in fleet.id.expand_as(state.able).split(max(1, 2**19 // row.numel()), dim=1):
+            legal = self.legal(Move.table(instances, state, some))
+            reach += legal.sum(1)
+            options.append(legal.sum(2))
+        return {"reach": reach, "options": torch.cat(options, 1)}
+
+    def _recount(
+        self, instances: Instances, before: Tensors, after: Tensors, column: Move, served: Tensor
+    ) -> Fields:
+        """The counts after a turn, from the mover's row and the chosen node's column."""
+        if self.selector is selectors.sequential:
+            row = after.legal * (after.who == before.who).float()  # it goes on, or it is out
+        else:
+            row = self.legal(Move.of(instances, after, vehicle=before.who))
+        reach = after.reach + (row - before.legal)
+        options = after.options - self.allowed(column) * before.able * served
+        mover = positions(options, torch.float32) == before.who.float()
+        return {
+            "reach": torch.addcmul(reach, reach, after.pending - before.pending),
+            "options": torch.where(mover, row.sum(1, keepdim=True), options),
+        }
+
+
+def _is(numbers: Tensor, number: Tensor) -> Tensor:
+    return (numbers == number.float()).float()
+
+
+def _beaten(move: Move, node: Tensor, plays: Tensor) -> Tensor:
+    """Who loses its customer to a vehicle that arrives sooner, or as soon with a lower index."""
+    mine, theirs = move.arrive[:, :, None], move.arrive[:, None, :]
+    index = positions(plays, torch.float32)
+    sooner = (theirs < mine) | ((theirs == mine) & (index < index[:, None]))
+    wanted = torch.where(plays & (move.node.customer > 0), node.float(), math.nan)
+    return ((wanted[:, :, None] == wanted[:, None, :]) & sooner).float().sum(2) > 0

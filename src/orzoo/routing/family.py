@@ -1,0 +1,57 @@
+"""Routing, as the catalogue and the command line see it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from orzoo.core.batch import Batch
+from orzoo.core.family import Policy
+from orzoo.core.files import PathLike
+from orzoo.core.game import Game
+from orzoo.routing import building, composing, judging, loading
+from orzoo.routing.formats import write_solution
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.policies import Greedy
+from orzoo.routing.problems import PROBLEMS
+
+
+class Routing:
+    problems: Mapping[str, str] = {
+        **{name: problem.summary for name, problem in PROBLEMS.items()},
+        "Routing": composing.SUMMARY,
+    }
+    defaults: Mapping[str, Any] = {}
+    benchmarks: tuple[str, ...] = (
+        *("solomon", "homberger", "homberger_vrplib", "cvrplib_x", "cvrplib_other", "lilim"),
+        *("cordeau", "vidal", "vidal_vrplib", "hfvrp", "vrpb", "pcvrptw", "top", "toptw"),
+    )
+    instance_option = "instance"
+
+    options = staticmethod(building.options_of)
+    build = staticmethod(building.build)
+    judge = staticmethod(judging.judge)
+
+    def greedy(self, batch: Batch) -> Policy:
+        return Greedy(batch)
+
+    def expert(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> Policy:
+        from orzoo.routing.expert import Expert
+
+        return Expert(batch, seconds, iterations)
+
+    def suite(self, name: str) -> list[str]:
+        if name.lower() not in loading.FIXED_SETS:
+            return []
+        return [f"{name.lower()}/{row}" for row in range(loading.SET_SIZE)]
+
+    def best_known(self, instance: str, game: Game) -> float | None:
+        assert isinstance(game, RoutingGame)
+        return None if loading.is_fixed_set(instance) else judging.best_known(instance, game)
+
+    def save(self, path: PathLike, solution: Any, objective: float) -> None:
+        write_solution(path, solution, round(objective, 6))
+
+    def recognises(self, path: PathLike) -> bool:
+        """Routing is asked last, and its reader says best what is wrong with a file."""
+        return True

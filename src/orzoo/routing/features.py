@@ -1,0 +1,265 @@
+"""Named observation features: one formula each, over what a vehicle can see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from orzoo.routing.move import Move, Side, end_of, position_of, travel_time
+from orzoo.routing.rules import Releases, carrier
+from orzoo.routing.table import finite
+
+
+class Sight:
+    """What a feature is computed from. All tensors broadcast against one another.
+
+    `me` is the observing vehicle, and `move` its moves to every `node`. `vehicle` is the one
+    described: `me` in the group `agent`, the whole `fleet` in the others.
+    """
+
+    def __init__(self, move: Move, fleet: Side, vehicle: Side, force_visit: bool = False) -> None:
+        self.move, self.me, self.node, self.instance = move, move.vehicle, move.node, move.instance
+        self.fleet, self.vehicle, self._force_visit = fleet, vehicle, force_visit
+
+    def scaled(self, time: Tensor) -> Tensor:
+        """As a fraction of the horizon; 0 if there is none."""
+        return time * self.instance.per_horizon
+
+    @cached_property
+    def now(self) -> Tensor:
+        return self.scaled(self.me.clock)
+
+    @cached_property
+    def arrive(self) -> Tensor:
+        return self.scaled(self.move.arrive)
+
+    @cached_property
+    def opens(self) -> Tensor:
+        return self.scaled(self.node.opens)
+
+    @cached_property
+    def closes(self) -> Tensor:
+        return self.scaled(self.node.shown_closes)
+
+    @cached_property
+    def known(self) -> Tensor:
+        """0/1 per node: it is no padding, and it has been released."""
+        if "release_time" not in self.node:
+            return self.node.real
+        return self.node.real * Releases().allows(self.move).float()
+
+    def free(self, vehicle: Side) -> Tensor:
+        return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
+
+    def per_largest(self, amount: Tensor) -> Tensor:
+        return ratio(amount, self.fleet.shown_capacity.amax(-1, keepdim=True))
+
+    def unit_square(self, coordinate: Tensor) -> Tensor:
+        low, high = span(self.known, self.node.x, self.node.y)
+        return ratio(coordinate - low, high - low).clamp(0, 1)
+
+    def to_depot(self) -> Tensor:
+        vehicle = self.vehicle
+        return self.scaled(
+            travel_time(self.instance, vehicle, position_of(vehicle), end_of(vehicle))
+        )
+
+    def remaining(self) -> Tensor:
+        node = self.node
+        return node.remaining if "remaining" in node else node.demand * node.pending
+
+    def share(self, part: Tensor, whole: Tensor) -> Tensor:
+        return ratio(total(part * self.known), total(whole * self.known))
+
+    def reach(self) -> Tensor:
+        reach = self.node.reach
+        if self._force_visit:
+            held, home = self._held(self.fleet), self.fleet.vehicle_depot
+            reach = reach.scatter_add(-1, home, -held)
+        return reach / self.instance.num_vehicles
+
+    def options(self) -> Tensor:
+        vehicle, options = self.vehicle, self.vehicle.options
+        if self._force_visit:
+            options = options - self._held(vehicle)
+        if "release_time" in self.node:  # a vehicle that is ahead in time counts future customers
+            options = torch.where(vehicle.clock <= self.me.clock, options, 0.0)
+        return options / self.instance.num_nodes
+
+    def _held(self, vehicle: Side) -> Tensor:
+        """Whom `force_visit` keeps from choosing home."""
+        return ((vehicle.at == vehicle.vehicle_depot) & (vehicle.options > 1)).float()
+
+
+def ratio(top: Tensor, bottom: Tensor) -> Tensor:
+    """A zero or infinite divisor gives 0."""
+    return finite(top / bottom)
+
+
+def total(values: Tensor) -> Tensor:
+    return values.sum(-1, keepdim=True)
+
+
+def span(known: Tensor, *columns: Tensor) -> tuple[Tensor, Tensor]:
+    """The least and greatest value at the known nodes. Node 0, a depot, is always known."""
+    seen = torch.cat([torch.where(known > 0, values, values[..., :1]) for values in columns], -1)
+    return seen.amin(-1, keepdim=True), seen.amax(-1, keepdim=True)
+
+
+def min_max(values: Tensor, known: Tensor) -> Tensor:
+    low, high = span(known, values)
+    return ratio(values - low, high - low)
+
+
+def standardize(values: Tensor, known: Tensor) -> Tensor:
+    shifted = (values - values[..., :1]) * known  # so that a constant column is exactly 0
+    centred = (shifted - total(shifted) / total(known)) * known
+    return ratio(centred, (total(centred * centred) / (total(known) - 1)).sqrt())
+
+
+NORMS = {"min_max": min_max, "standardize": standardize}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column of an observation. `bounds` are (low, high), or a unit that `observer` bounds."""
+
+    name: str
+    compute: Callable[[Sight], Tensor]
+    bounds: tuple[float, float] | str = (-1e6, 1e6)
+
+
+def _group(**units: dict[str, Callable[[Sight], Tensor]]) -> dict[str, Feature]:
+    return {
+        name: Feature(name, compute, unit)
+        for unit, formulas in units.items()
+        for name, compute in formulas.items()
+    }
+
+
+def _is_pending(s: Sight) -> Tensor:
+    if "visited_by" not in s.node:
+        return torch.zeros_like(s.node.pending)
+    return s.node.pending * ((s.node.pickup_of >= 0) & (carrier(s.node) == s.me.id))
+
+
+def _initial_load(s: Sight) -> Tensor:
+    return finite(torch.minimum(s.vehicle.initial_load, s.vehicle.capacity))
+
+
+def _range_left(s: Sight) -> Tensor:
+    used = s.vehicle.range_used if "range_used" in s.vehicle else s.vehicle.length
+    return (s.instance.max_route_length - used).nan_to_num(posinf=10.0)
+
+
+NODES_STATIC = _group(
+    coordinate={"x_coordinate": lambda s: s.node.x, "y_coordinate": lambda s: s.node.y},
+    fraction={
+        "x_coordinate_min_max": lambda s: s.unit_square(s.node.x),
+        "y_coordinate_min_max": lambda s: s.unit_square(s.node.y),
+        "is_depot": lambda s: s.node.is_depot,
+        "is_pickup": lambda s: s.node.customer * (s.node.pickup_of < 0) * ("partner" in s.node),
+        "is_delivery": lambda s: s.node.customer * (s.node.pickup_of >= 0),
+    },
+    day={
+        "tw_low": lambda s: s.opens,
+        "tw_high": lambda s: s.closes,
+        "tw_high_minus_tw_low_div_max_dur": lambda s: s.closes - s.opens,
+    },
+    demand={
+        "demand": lambda s: s.per_largest(s.node.demand),
+        "linehaul_demand": lambda s: s.per_largest(s.node.demand),
+        "backhaul_demand": lambda s: s.per_largest(s.node.backhaul),
+    },
+    clock={"service_time": lambda s: s.node.service_time},
+    prize={"profits": lambda s: s.node.prize},
+)
+
+NODES_DYNAMIC = _group(
+    day={
+        "time2open_div_end_time": lambda s: s.opens - s.now,
+        "time2close_div_end_time": lambda s: s.closes - s.now,
+        "arrive2node_div_end_time": lambda s: s.arrive,
+        "time2open_after_step_div_end_time": lambda s: s.opens - s.arrive,
+        "time2close_after_step_div_end_time": lambda s: s.closes - s.arrive,
+        "time2end_after_step_div_end_time": lambda s: s.scaled(s.instance.shown_horizon) - s.arrive,
+        "fract_time_after_step_div_end_time": lambda s: s.arrive - s.scaled(s.me.leaves),
+    },
+    fraction={"reachable_frac_agents": Sight.reach, "is_pending": _is_pending},
+    demand={"curr_demand": lambda s: s.remaining() * s.me.per_capacity},
+)
+
+VEHICLES = _group(
+    coordinate={"x_coordinate": lambda s: s.vehicle.at_x, "y_coordinate": lambda s: s.vehicle.at_y},
+    fraction={
+        "x_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_x),
+        "y_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_y),
+        "frac_current_load": lambda s: s.free(s.vehicle) * s.vehicle.per_capacity,
+        "frac_feasible_nodes": Sight.options,
+        "frac_current_profit": lambda s: ratio(
+            s.vehicle.profit, total(s.node.prize * s.known)
+        ).clamp(max=1),
+        "was_last": lambda s: (s.vehicle.id.float() == s.me.id.float()).float(),
+    },
+    day={
+        "frac_current_time": lambda s: s.scaled(s.vehicle.clock),
+        "frac_time_left": lambda s: 1 - s.scaled(s.vehicle.clock),
+        "arrivedepot_div_end_time": lambda s: s.scaled(s.vehicle.clock) + s.to_depot(),
+        "dist2depot_div_end_time": Sight.to_depot,
+        "dist2agent_div_end_time": lambda s: s.scaled(
+            travel_time(s.instance, s.me, position_of(s.me), position_of(s.vehicle))
+        ),
+        "time_delta2agent_div_max_dur": lambda s: s.scaled(s.vehicle.clock) - s.now,
+    },
+    clock={"current_time": lambda s: s.vehicle.clock, "cur_time": lambda s: s.vehicle.clock},
+    load={
+        "remaining_capacity": lambda s: s.free(s.vehicle),
+        "used_capacity_linehaul": lambda s: s.vehicle.delivered,
+        "used_capacity_backhaul": lambda s: s.vehicle.collected,
+        "cur_linehaul_load": lambda s: (_initial_load(s) - s.vehicle.delivered).relu(),
+        "cur_backhaul_load": lambda s: s.vehicle.collected,
+    },
+    length={"remaining_dist": _range_left},
+    speed={"speed": lambda s: s.vehicle.speed},
+)
+
+GLOBAL = _group(
+    fraction={
+        "frac_done_agents": lambda s: 1 - total(s.fleet.active) / s.instance.num_vehicles,
+        "frac_fleet_load_capacity": lambda s: ratio(
+            total(s.free(s.fleet)), total(s.fleet.shown_capacity * s.fleet.in_fleet)
+        ),
+        "frac_demands": lambda s: s.share(s.remaining().abs(), s.node.demand.abs()),
+        "frac_linehaul_demands": lambda s: s.share(s.remaining().abs(), s.node.demand.abs()),
+        "frac_backhaul_demands": lambda s: s.share(
+            s.node.backhaul * s.node.pending, s.node.backhaul
+        ),
+        "frac_profits": lambda s: s.share(s.node.prize * s.node.pending, s.node.prize),
+        "frac_colect_profits": lambda s: s.share(s.node.prize * (1 - s.node.pending), s.node.prize),
+        "frac_not_done_nodes": lambda s: total(s.node.pending) / total(s.node.customer),
+        "frac_used_agents": lambda s: total(s.fleet.stops.sign()) / s.instance.num_vehicles,
+        "open_routes": lambda s: s.instance.open_routes,
+        "is_problem_backhaul_mixed": lambda s: (
+            (1 - s.instance.strict_backhauls) * total(s.node.backhaul * s.known).sign()
+        ),
+    },
+    length={"distance_limits": lambda s: finite(s.instance.max_route_length)},
+    clock={"max_tw_depot": lambda s: s.instance.shown_horizon},
+    coordinate={
+        "depot_x_coordinate": lambda s: s.node.lookup("x", s.me.vehicle_depot),
+        "depot_y_coordinate": lambda s: s.node.lookup("y", s.me.vehicle_depot),
+    },
+)
+
+# Each group's key in an observation, and its features.
+GROUPS = {
+    "nodes_static": ("node_static_obs", NODES_STATIC),
+    "nodes_dynamic": ("node_dynamic_obs", NODES_DYNAMIC),
+    "agent": ("agent_obs", VEHICLES),
+    "other_agents": ("other_agents_obs", VEHICLES),
+    "all_agents": ("all_agents_obs", VEHICLES),
+    "global": ("global_obs", GLOBAL),
+}
+COUNTED = ("reachable_frac_agents", "frac_feasible_nodes")

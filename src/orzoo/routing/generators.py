@@ -1,0 +1,315 @@
+"""Random instances. A generator is a list of parts, whose fields are the user's options.
+
+Each part adds plain columns (see `table`) in float64, and may read those of the parts before it.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import InputError, number, one_of, switch, whole
+from orzoo.core.random import Stream
+from orzoo.core.tensors import positions
+from orzoo.routing.table import Columns
+
+
+class Part(Protocol):
+    def __call__(self, made: Columns, stream: Stream) -> Columns: ...
+
+
+def _at_customers(made: Columns, values: Tensor | float, depots: Tensor | float = 0.0) -> Tensor:
+    like = torch.zeros_like(made["x"])
+    return torch.where(positions(like) < made["num_depots"], like + depots, like + values)
+
+
+def _per_instance(made: Columns, value: float) -> Tensor:
+    return torch.full_like(made["num_nodes"], value)
+
+
+def _per_vehicle(made: Columns, value: float) -> Tensor:
+    return torch.full_like(made["vehicle_depot"], value, dtype=torch.float64)
+
+
+def _size(made: Columns) -> tuple[int, int]:
+    """Nodes and depots."""
+    return made["x"].shape[1], int(made["num_depots"][0])
+
+
+def _from_depots(made: Columns) -> Tensor:
+    """[B, D, N]"""
+    x, y, depots = made["x"], made["y"], _size(made)[1]
+    return torch.hypot(x[:, None] - x[:, :depots, None], y[:, None] - y[:, :depots, None])
+
+
+def _from_centre(made: Columns) -> Tensor:
+    """The distance from the mean position of the depots."""
+    x, y, depots = made["x"], made["y"], _size(made)[1]
+    return torch.hypot(x - x[:, :depots].mean(1, True), y - y[:, :depots].mean(1, True))
+
+
+@dataclass(frozen=True)
+class Points:
+    """Nodes in the unit square. `num_nodes` includes the depots; `num_agents` is per depot."""
+
+    num_nodes: int = 100
+    num_agents: int = 20
+    num_depots: int = 1
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        depots = whole("num_depots", self.num_depots)
+        nodes = whole("num_nodes", self.num_nodes, least=depots + 1)
+        vehicles = whole("num_agents", self.num_agents) * depots
+        x, y = stream.uniform("coords", 2, nodes).unbind(1)
+        counts = {"num_nodes": nodes, "num_vehicles": vehicles, "num_depots": depots}
+        home = torch.arange(vehicles, device=x.device).repeat(len(x), 1) % depots
+        columns = {name: torch.full_like(x[:, :1], count) for name, count in counts.items()}
+        return {"x": x, "y": y, "vehicle_depot": home, **columns}
+
+
+@dataclass(frozen=True)
+class CityBlocks:
+    """Moves the nodes to the whole numbers from 0 to 100."""
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        return {axis: (made[axis] * 101).floor() for axis in "xy"}
+
+
+@dataclass(frozen=True)
+class Demands:
+    min_demand: int = 1
+    max_demand: int = 10
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        least = whole("min_demand", self.min_demand, least=0)
+        most = whole("max_demand", self.max_demand, least)
+        return {
+            "demand": _at_customers(made, stream.integers("demand", least, most, _size(made)[0]))
+        }
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """Alike vehicles. Without a `capacity` it is the literature's for CVRP of that size."""
+
+    capacity: float | None = None
+    speed: float = 1.0
+
+    def usual_capacity(self, nodes: int) -> float:
+        return {21: 30, 51: 40, 101: 50}.get(nodes, 0.25 * nodes + 25)
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        capacity = self.usual_capacity(_size(made)[0]) if self.capacity is None else self.capacity
+        fleet = {"capacity": _per_vehicle(made, number("capacity", capacity, 1e-9))}
+        if number("speed", self.speed, 1e-9) != 1:
+            fleet["speed"] = _per_vehicle(made, self.speed)
+        return fleet
+
+
+@dataclass(frozen=True)
+class MixedFleet:
+    min_capacity: float = 20.0
+    max_capacity: float = 41.0
+    min_speed: float = 0.5
+    max_speed: float = 1.0
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        fleet = {}
+        for name in ("capacity", "speed"):
+            least = number(f"min_{name}", getattr(self, f"min_{name}"), 1e-9)
+            most = number(f"max_{name}", getattr(self, f"max_{name}"), least)
+            fleet[name] = stream.between(name, least, most, made["vehicle_depot"].shape[1])
+        return fleet
+
+
+@dataclass(frozen=True)
+class Day:
+    horizon: float = 3.0
+    service_times: float = 0.2
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        return {
+            "horizon": _per_instance(made, number("horizon", self.horizon, 1e-9)),
+            "service_time": _at_customers(made, number("service_times", self.service_times)),
+        }
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Each centred on a time at which a vehicle could serve that customer alone."""
+
+    def centres(self, made: Columns, stream: Stream) -> tuple[Tensor, Tensor]:
+        """The middle and the half-width of each window."""
+        horizon, service, nodes = made["horizon"], made["service_time"], _size(made)[0]
+        way = _from_centre(made) / (made["speed"][:, :1] if "speed" in made else 1)
+        middle = stream.between("window", way, horizon - way - service, nodes)
+        return middle, stream.between("width", service / 2, horizon / 3, nodes)
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        (middle, half), horizon = self.centres(made, stream), made["horizon"]
+        opens, closes = (torch.minimum(t.relu(), horizon) for t in (middle - half, middle + half))
+        return {"opens": _at_customers(made, opens), "closes": _at_customers(made, closes, horizon)}
+
+
+@dataclass(frozen=True)
+class PairedWindows(Windows):
+    """Of n pairs, customer j is a pickup and j + n its delivery, whose window is as much later."""
+
+    def centres(self, made: Columns, stream: Stream) -> tuple[Tensor, Tensor]:
+        middle, half = super().centres(made, stream)
+        pickup, x, y = self._pickups(made), made["x"], made["y"]
+        way = torch.hypot(x - x[:, pickup], y - y[:, pickup])
+        return middle[:, pickup] + way, half[:, pickup]
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        pickup = self._pickups(made)
+        is_delivery = pickup != positions(pickup)
+        return super().__call__(made, stream) | {
+            "demand": torch.where(is_delivery, -made["demand"][:, pickup], made["demand"]),
+            "pickup_of": torch.where(is_delivery, pickup, -1).repeat(len(made["x"]), 1),
+        }
+
+    def _pickups(self, made: Columns) -> Tensor:
+        """[N]: for a delivery its pickup, else the node itself."""
+        (nodes, depots), node = _size(made), positions(made["x"])
+        pairs, odd = divmod(nodes - depots, 2)
+        if odd:
+            raise InputError(f"num_nodes must be odd, a depot and whole pairs, not {nodes}")
+        return torch.where(node >= depots + pairs, node - pairs, node)
+
+
+@dataclass(frozen=True)
+class Prizes:
+    profits: str = "constant"
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        prize: Tensor | float = 1.0
+        if one_of("profits", self.profits, ("constant", "uniform", "distance")) == "uniform":
+            prize = stream.integers("prize", 1, 99, _size(made)[0]) / 100
+        elif self.profits == "distance":
+            way = _from_centre(made)
+            prize = (1 + (way / way.amax(1, keepdim=True) * 99).floor()) / 100
+        return {"prize": _at_customers(made, prize)}
+
+
+@dataclass(frozen=True)
+class Requests:
+    """An eight-hour day in minutes, in which a share `dod` of the customers call in on the way."""
+
+    dod: float = 0.5
+    d_early_ratio: float = 0.5
+    tw_ratio: float = 0.5
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        nodes, horizon = _size(made)[0], 480.0
+        late, early, windowed = (
+            stream.uniform(name, nodes) < number(name, share, most=1)
+            for name, share in vars(self).items()
+        )
+        release = (stream.integers("release", 1, 160, nodes) + 160 * ~early) * late
+        service, width = (
+            stream.integers("service", 10, 30, nodes),
+            stream.integers("width", 30, 90, nodes),
+        )
+        latest = horizon - torch.maximum(_from_centre(made) + service, width)
+        opens = stream.between("window", release, latest, nodes).floor()
+        return {
+            "horizon": _per_instance(made, horizon),
+            "service_time": _at_customers(made, service),
+            "release_time": _at_customers(made, release),
+            "opens": _at_customers(made, opens * windowed),
+            "closes": _at_customers(made, torch.where(windowed, opens + width, horizon), horizon),
+        }
+
+
+@dataclass(frozen=True)
+class MultiTaskFleet(Fleet):
+    def usual_capacity(self, nodes: int) -> float:
+        if nodes > 1000:
+            return 230 + (nodes - 1000) // 33.3
+        return 30 + (nodes // 5 if nodes > 20 else 0)
+
+
+_VARIANTS = [
+    f"{o}vrp{b}{limit}{tw}"
+    for o in ("", "o")
+    for b in ("", "b", "mb")
+    for limit in ("", "l")
+    for tw in ("", "tw")
+]
+_MIXTURES = ("all", "single_feat", "single_feat_otw")
+PRESETS = (*_MIXTURES, "cvrp", *_VARIANTS[1:])
+
+
+@dataclass(frozen=True)
+class Variants:
+    """Open routes, backhauls, a length limit and windows, each switched on per instance."""
+
+    variant_preset: str = "all"
+    use_combinations: bool = False
+    backhaul_ratio: float = 0.2
+    backhaul_mode: str = "strict"  # for the presets that mix variants; the others name it
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        nodes = _size(made)[0]
+        is_open, hauls, limited, timed, strict = self._switches(stream)
+        ways = _from_depots(made)
+
+        service = stream.between("service", 0.15, 0.18, nodes)
+        width, horizon = stream.between("width", 0.18, 0.2, nodes), 4.6
+        way = ways.amax(1) / (made["speed"][:, :1] if "speed" in made else 1)
+        opens = stream.between("window", way, horizon - service - width - way, nodes).relu()
+
+        ratio = number("backhaul_ratio", self.backhaul_ratio, most=1)
+        collects = hauls & (stream.uniform("is_backhaul", nodes) < ratio)
+        shortest = 2 * ways[:, 0].amax(1, keepdim=True)
+        limit = stream.between("length", shortest, shortest.clamp(min=2.8), 1)
+        horizons = torch.where(timed, _per_instance(made, horizon), math.inf)
+        return {
+            "open_routes": is_open.double(),
+            "strict_backhauls": _per_instance(made, strict),
+            "demand": made["demand"] * ~collects,
+            "backhaul": _at_customers(made, stream.integers("backhaul", 1, 9, nodes) * collects),
+            "max_route_length": torch.where(limited, limit, math.inf),
+            "horizon": horizons,
+            "service_time": _at_customers(made, service * timed),
+            "opens": _at_customers(made, opens * timed),
+            "closes": _at_customers(made, torch.where(timed, opens + width, math.inf), horizons),
+        }
+
+    def _switches(self, stream: Stream) -> tuple[Any, ...]:
+        """bool [B, 1] for open, backhauls, length and windows; then whether backhauls are strict."""
+        preset = one_of("variant_preset", str(self.variant_preset).lower(), PRESETS)
+        strict = one_of("backhaul_mode", self.backhaul_mode, ("strict", "mixed")) == "strict"
+        combine, draw = (
+            switch("use_combinations", self.use_combinations),
+            stream.uniform("variant", 4),
+        )
+        if named := re.fullmatch("c?(o?)vrp(m?b)?(l?)(tw)?", preset):
+            on = torch.tensor(
+                [bool(part) for part in named.groups()], device=draw.device
+            ).expand_as(draw)
+            strict = named[2] != "mb"
+        elif combine:
+            on = draw < 0.5
+        else:
+            cases = torch.eye(5, 4, dtype=torch.bool, device=draw.device)
+            if preset == "single_feat_otw":
+                cases = torch.cat([cases, cases[:1] | cases[3:4]])
+            on = cases[(draw[:, 0] * len(cases)).long()]
+        return (*on.split(1, dim=1), strict)
+
+
+@dataclass(frozen=True)
+class InitialLoads:
+    """What each vehicle leaves with; by default it is full."""
+
+    initial_load: float | None = None
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        capacity = made["capacity"][0, 0].item()
+        load = capacity if self.initial_load is None else self.initial_load
+        return {"initial_load": _per_vehicle(made, number("initial_load", load, most=capacity))}

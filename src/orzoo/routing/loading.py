@@ -1,0 +1,73 @@
+"""What a user may pass as `instance`, turned into a list of `Instance`."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from orzoo import benchmarks
+from orzoo.core.errors import InputError, one_of
+from orzoo.core.tensors import Tensors
+from orzoo.routing.formats import read_instance
+from orzoo.routing.instance import Instance
+from orzoo.routing.problems import Problem
+from orzoo.routing.sources import generate, held_out
+from orzoo.routing.table import instance_at
+
+SET_SIZE = 64
+# Customers and vehicles.
+_SIZES = {f"servs_{n}_agents_{k}": (n, k) for n, k in ((25, 10), (25, 25), (50, 25), (100, 25))}
+FIXED_SETS = tuple(f"{split}/{size}" for split in ("validation", "test") for size in _SIZES)
+
+
+def is_fixed_set(given: Any) -> bool:
+    """Whether `given` names a validation or test set, or one instance of it."""
+    prefixes = ("validation/servs_", "test/servs_")
+    return isinstance(given, str) and given.lower().startswith(prefixes)
+
+
+def load(given: Any, problem: Problem, format: str | None = None) -> list[Instance]:
+    """`problem` makes the fixed sets."""
+    if isinstance(given, list | tuple):
+        if not given:
+            raise InputError("the list of instances is empty")
+        return [instance for one in given for instance in load(one, problem, format)]
+    if isinstance(given, Instance):
+        return [given]
+    if isinstance(given, Mapping):
+        return [Instance.from_dict(dict(item for item in given.items() if item != ("format", 1)))]
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"an instance is a path, a benchmark's name, an Instance or a mapping, not {given!r}"
+        )
+    if is_fixed_set(given):
+        return _fixed_set(str(given).lower(), problem)
+    if not is_benchmark(given):
+        return [read_instance(Path(given).expanduser(), format)]
+    benchmark = benchmarks.lookup(str(given))
+    instance = read_instance(benchmarks.instance_path(benchmark.name), format)
+    return [instance.replace(name=benchmark.name, rounding=benchmark.rounding or instance.rounding)]
+
+
+def is_benchmark(given: Any) -> bool:
+    """A file of that name comes first."""
+    return isinstance(given, str) and benchmarks.is_name(given) and not Path(given).is_file()
+
+
+def _fixed_set(name: str, problem: Problem) -> list[Instance]:
+    split, size, *member = name.split("/", 2)
+    name = one_of("fixed set", f"{split}/{size}", FIXED_SETS)
+    customers, vehicles = _SIZES[size]
+    if "pickup_of" in problem.reads():
+        customers -= customers % 2
+    depots = problem.options().get("num_depots", 1)
+    sizes = {"num_nodes": depots + customers, "num_agents": -(-vehicles // depots)}
+    stream = held_out(zlib.crc32(name.encode()), SET_SIZE, torch.device("cpu"))
+    table = Tensors(**generate(problem.configured(sizes).generator, stream))
+    rows = [str(row) for row in range(SET_SIZE)]
+    if member and member[0] not in rows:
+        raise InputError(f"{name} has the instances 0 to {SET_SIZE - 1}, not {member[0]!r}")
+    return [instance_at(table, int(row), name=f"{name}/{row}") for row in member or rows]

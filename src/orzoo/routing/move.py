@@ -1,0 +1,222 @@
+"""A vehicle's move to a node, as rules and features see it.
+
+A `Move` pairs some vehicles with some nodes, and all its tensors broadcast against one another.
+The same formula therefore serves one vehicle against all nodes, all vehicles against one node,
+and the whole table.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors, positions, sqrt
+from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS
+
+NEUTRAL: dict[str, dict[str, float]] = {
+    "node": {**NODE_FIELDS, "opens": 0.0, "closes": math.inf},
+    "vehicle": {**VEHICLE_FIELDS, "load": 0.0, "collected": 0.0, "profit": 0.0, "charged": 0.0},
+    "instance": {
+        "horizon": math.inf,
+        "max_route_length": math.inf,
+        "open_routes": 0.0,
+        "length_counts_service": 0.0,
+        "strict_backhauls": 0.0,
+        "backhaul_only_routes": 1.0,
+    },
+}
+_SHAPED_LIKE = {"node": "x", "vehicle": "end_x", "instance": "slack"}
+_FOREIGN = {
+    "node": {*NEUTRAL["vehicle"], "clock", "length"},
+    "vehicle": {*NEUTRAL["node"], "x", "y"},
+    "instance": {*NEUTRAL["node"], *NEUTRAL["vehicle"]},
+}
+
+
+class Side:
+    """The fields of some vehicles, of some nodes or of the instance, fetched on first use.
+
+    A field is one of the instance (`demand`), of the state (`clock`) or a rule's own. One that the
+    instance does not have reads as switched off, and `name in side` tells which.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        instances: Instances,
+        state: Tensors,
+        index: Tensor | None = None,
+        axis: int | None = None,
+    ) -> None:
+        self._kind, self._instances, self._state = kind, instances, state
+        self._index = index  # int64 [B, M], which ones; all by default
+        self._axis = axis  # where to insert the axis along which the other side runs
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._state or name in self._instances
+
+    def __getattr__(self, name: str) -> Tensor:
+        value = self._state.__dict__.get(name)
+        if name in _FOREIGN[self._kind]:
+            raise AttributeError(f"{name} is not a field of the {self._kind}")
+        if value is None:
+            value = self._lookup(name)
+        if self._index is not None:
+            value = self._index if name == "id" else value.gather(1, self._index)
+        if self._axis is not None:
+            value = value.unsqueeze(self._axis)
+        self.__dict__[name] = value
+        return value
+
+    def _lookup(self, name: str) -> Tensor:
+        if name in self._instances:
+            return getattr(self._instances, name)
+        like = getattr(self._instances, _SHAPED_LIKE[self._kind])
+        if name == "id":
+            return positions(like)[None] if self._index is None else self._index
+        if name == "delivered":  # without backhauls the load is all that there is to remember
+            return Side(self._kind, self._instances, self._state).load
+        if name not in NEUTRAL[self._kind]:
+            raise AttributeError(f"the {self._kind} has no field {name}")
+        return torch.full_like(like, NEUTRAL[self._kind][name])
+
+    def lookup(self, name: str, others: Tensor) -> Tensor:
+        """A field of the nodes or vehicles whose numbers are `others`, in the shape of those."""
+        field = getattr(Side(self._kind, self._instances, self._state), name)
+        return field.gather(1, others.flatten(1)).view(others.shape)
+
+    def fetched(self) -> list[str]:
+        return [name for name in vars(self) if not name.startswith("_")]
+
+
+# A place is a side and its names for a node's number and coordinates.
+Place = tuple[Side, str, str, str]
+
+
+def node_of(node: Side) -> Place:
+    return node, "id", "x", "y"
+
+
+def position_of(vehicle: Side) -> Place:
+    return vehicle, "at", "at_x", "at_y"
+
+
+def end_of(vehicle: Side) -> Place:
+    return vehicle, "end", "end_x", "end_y"
+
+
+def rounded(length: Tensor, grain: Tensor, bias: Tensor) -> Tensor:
+    """Down to a multiple of 1 / grain, after adding `bias` such steps."""
+    return (length * grain + bias).floor() / grain
+
+
+def distance(instance: Side, start: Place, stop: Place, matrix: str = "distance") -> Tensor:
+    (a, a_id, a_x, a_y), (b, b_id, b_x, b_y) = start, stop
+    if matrix in instance:
+        here, there = getattr(a, a_id), getattr(b, b_id)
+        row = instance._instances.index.view(-1, *[1] * (here.ndim - 1))
+        return getattr(instance._instances.table, matrix)[row, here, there]
+    across, up = getattr(a, a_x) - getattr(b, b_x), getattr(a, a_y) - getattr(b, b_y)
+    length = sqrt(across * across + up * up)
+    return rounded(length, instance.grain, instance.bias) if "grain" in instance else length
+
+
+def travel_time(
+    instance: Side, vehicle: Side, start: Place, stop: Place, length: Tensor | None = None
+) -> Tensor:
+    """At the vehicle's nominal speed. `length` saves measuring the way twice."""
+    if "duration" in instance:
+        length = distance(instance, start, stop, "duration")
+    elif length is None:
+        length = distance(instance, start, stop)
+    return length / vehicle.speed if "speed" in vehicle else length
+
+
+class Move:
+    """What would happen if `vehicle` drove to `node` now."""
+
+    def __init__(
+        self, vehicle: Side, node: Side, instance: Side, speed_factor: Tensor | None = None
+    ) -> None:
+        self.vehicle, self.node, self.instance = vehicle, node, instance
+        self._speed_factor = speed_factor
+
+    @classmethod
+    def of(
+        cls, instances: Instances, state: Tensors, vehicle: Any = None, node: Any = None
+    ) -> "Move":
+        """Vehicles and nodes [B, M] by number, all by default, paired entry by entry."""
+        return cls(
+            Side("vehicle", instances, state, vehicle),
+            Side("node", instances, state, node),
+            Side("instance", instances, state),
+        )
+
+    @classmethod
+    def table(cls, instances: Instances, state: Tensors, vehicle: Any = None) -> "Move":
+        """Each of the vehicles against each node, [B, M, N]."""
+        return cls(
+            Side("vehicle", instances, state, vehicle, axis=2),
+            Side("node", instances, state, axis=1),
+            Side("instance", instances, state, axis=1),
+        )
+
+    def fits(self, value: Tensor, limit: Tensor) -> Tensor:
+        """`value <= limit`, with the one tolerance that all rules share. Neither is negative."""
+        return value <= limit * self.instance.slack
+
+    @cached_property
+    def from_depot(self) -> Tensor:
+        return self.vehicle.at == self.vehicle.vehicle_depot
+
+    @cached_property
+    def leg(self) -> Tensor:
+        """The distance to the node."""
+        return self._driven(distance(self.instance, position_of(self.vehicle), node_of(self.node)))
+
+    @cached_property
+    def travel(self) -> Tensor:
+        """The time that the leg takes."""
+        places = position_of(self.vehicle), node_of(self.node)
+        time = travel_time(self.instance, self.vehicle, *places, self.leg)
+        time = self._driven(time) if "duration" in self.instance else time
+        return time if self._speed_factor is None else time / self._speed_factor
+
+    @cached_property
+    def arrive(self) -> Tensor:
+        return self.vehicle.clock + self.travel
+
+    @cached_property
+    def start(self) -> Tensor:
+        """When service starts, after any wait for the window to open."""
+        return torch.maximum(self.arrive, self.node.opens) if "opens" in self.node else self.arrive
+
+    @cached_property
+    def finish(self) -> Tensor:
+        return self.start + self.node.service_time if "service_time" in self.node else self.start
+
+    @cached_property
+    def back(self) -> Tensor:
+        """The distance from the node to where the route ends; 0 on an open route."""
+        if "to_end" in self.node:
+            return self._closed(self.node.to_end)
+        return self._closed(distance(self.instance, node_of(self.node), end_of(self.vehicle)))
+
+    @cached_property
+    def back_time(self) -> Tensor:
+        places = node_of(self.node), end_of(self.vehicle)
+        time = travel_time(self.instance, self.vehicle, *places, self.back)
+        return self._closed(time) if "duration" in self.instance else time
+
+    def _closed(self, way: Tensor) -> Tensor:
+        return way * (1 - self.instance.open_routes) if "open_routes" in self.instance else way
+
+    def _driven(self, way: Tensor) -> Tensor:
+        """Nobody drives the return of an open route, or from depot to depot."""
+        if "open_routes" in self.instance:
+            way = way * torch.maximum(self.node.customer, 1 - self.instance.open_routes)
+        if any(name in self.instance for name in ("end_depot", "distance", "duration")):
+            way = way * torch.maximum(self.node.customer, (~self.from_depot).float())
+        return way

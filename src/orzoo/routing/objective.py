@@ -1,0 +1,71 @@
+"""What a routing problem rewards, and the figure that the literature reports for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import number, one_of
+from orzoo.routing.move import Move, Side
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A move earns its prize, less `travel_weight` times its cost.
+
+    At the end each unserved customer costs `unserved_weight` times its distance from the depots.
+    `kind` names the reported objective, as in `Terms.objective`.
+    """
+
+    kind: Any = "distance"
+    travel_weight: float = 1.0
+    unserved_weight: float = 10.0
+
+    def __post_init__(self) -> None:
+        one_of("objective", self.kind, ("distance", "time", "prize", "profit"))
+        number("travel_weight", self.travel_weight)
+        number("unserved_weight", self.unserved_weight)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        costs = ("fixed_cost", "distance_cost")
+        return {"distance": costs, "time": (), "prize": ("prize",), "profit": ("prize",)}[self.kind]
+
+    def reward(self, move: Move) -> Tensor:
+        """For the travel alone."""
+        vehicle, cost = move.vehicle, move.leg
+        if "distance_cost" in vehicle:
+            cost = cost * vehicle.distance_cost
+        elif "speed" in vehicle:
+            cost = cost / vehicle.speed
+        if "fixed_cost" in vehicle:
+            cost = cost + torch.where(
+                vehicle.stops == 0, vehicle.fixed_cost * move.node.customer, 0
+            )
+        return -cost if self.travel_weight == 1 else cost * -self.travel_weight
+
+    def forfeit(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
+        """[B, 1]. Where vehicles have costs it is priced at the dearest, so that serving pays."""
+        cost = node.from_depots
+        if "distance_cost" in fleet:
+            cost = cost * fleet.distance_cost.amax(1, keepdim=True)
+        if "fixed_cost" in fleet:
+            cost = cost + fleet.fixed_cost.amax(1, keepdim=True)
+        return (cost * unserved).sum(1, keepdim=True) * self.unserved_weight
+
+    def value(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
+        """[B], in the instance's units."""
+        charged = fleet.charged.sum(1)
+        if self.kind == "prize":
+            return (node.prize * (1 - unserved)).sum(1) - charged
+        if self.kind == "time":
+            return (fleet.length / fleet.speed).sum(1) + charged
+        cost = fleet.length * fleet.distance_cost + fleet.fixed_cost * (fleet.stops > 0)
+        return cost.sum(1) + (node.prize * unserved).sum(1) + charged
+
+
+DISTANCE = Objective()
+TRAVEL_TIME = Objective("time")
+PRIZE = Objective("prize", travel_weight=0.0, unserved_weight=0.0)
+PROFIT = Objective("profit", unserved_weight=0.0)

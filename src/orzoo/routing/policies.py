@@ -1,0 +1,119 @@
+"""The greedy policy: a time-aware nearest neighbour, for all rows at once."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from orzoo.core.batch import Batch, Step
+from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of, travel_time
+from orzoo.routing.table import finite
+
+# Beside the travel time: the weights of waiting, of time to spare, and of the way home.
+_PLAIN = (0.3, 0.03, 0.0)
+_LOWEST, _HIGHEST = (0.0, 0.0, -0.5), (0.8, 0.3, 0.1)
+_NOISE = 0.2
+_STOPS_PER_ROUTE = 5  # over which leaving the depot has to pay
+
+
+class Greedy:
+    """The first episode on an instance uses fixed weights, and each further one random weights."""
+
+    def __init__(self, batch: Batch) -> None:
+        assert isinstance(batch.game, RoutingGame)
+        self._batch, self._game = batch, batch.game
+        self._instances: Instances | None = None
+
+    def __call__(self, step: Step) -> Tensor:
+        state, engine = self._batch.state, self._game.engine
+        if self._instances is None or self._instances.index is not state.instance:
+            self._instances = state.instances
+            self._vary(self._instances)
+        instances, rows = self._instances, state.rows
+        if engine.simultaneous:
+            return self._choose(Move.table(instances, rows), step.action_mask, 1) * step.agent
+        if not engine.joint:
+            return self._choose(Move.of(instances, rows, rows.who), step.action_mask)
+        rank = rows.clock if "release_time" in instances else positions(rows.able)
+        who = torch.where(rows.able > 0, rank, math.inf).argmin(1, keepdim=True)
+        masks = step.action_mask.view(len(who), rows.able.shape[1], -1)
+        node = self._choose(
+            Move.of(instances, rows, who), masks.take_along_dim(who[..., None], 1)[:, 0]
+        )
+        return who[:, 0] * masks.shape[2] + node
+
+    def _vary(self, instances: Instances) -> None:
+        stream, source, index = self._batch.stream(), self._game.source, instances.index
+        rows = positions(index)
+        first = rows.new_zeros(len(instances.table)).scatter_reduce(
+            0, index, rows, "amin", include_self=False
+        )
+        again = first[index] != rows
+        if source.fixed:
+            again |= stream.row + stream.episode >= len(source.origins)
+        like = instances.slack
+        plain, low, high = (like.new_tensor(weights) for weights in (_PLAIN, _LOWEST, _HIGHEST))
+        drawn = low + (high - low) * stream.uniform("greedy weights", 3).square().to(like.dtype)
+        noise = stream.uniform("greedy noise", instances.x.shape[1]) * stream.uniform("greedy", 1)
+        self._weights = torch.where(again[:, None], drawn, plain)
+        self._noise = 1 + (noise * _NOISE * again[:, None]).to(like.dtype)
+
+    def _choose(self, move: Move, mask: Tensor, axis: int | None = None) -> Tensor:
+        weights, noise = self._weights, self._noise
+        if axis is not None:
+            weights, noise = weights.unsqueeze(axis), noise.unsqueeze(axis)
+        wait, spare, way_home = weights.split(1, -1)
+        cost = move.travel * noise + way_home * move.back_time
+        if "opens" in move.node:
+            spare_time = finite(move.node.closes - move.start)
+            cost = cost + wait * (move.start - move.arrive) + spare * spare_time
+        if "prize" in move.node:
+            cost = (cost + move.node.service_time) / move.node.prize.clamp(min=1e-9)
+        wanted = mask & (move.node.customer > 0)
+        for better in self._preferences(move):
+            wanted = _unless_none(wanted, better)
+        worthwhile = self._worthwhile(move)
+        choice = wanted if worthwhile is None else wanted & worthwhile
+        choice = torch.where(
+            choice.any(-1, keepdim=True), choice, _unless_none(mask, move.node.customer == 0)
+        )
+        return torch.where(choice, cost, math.inf).argmin(-1)
+
+    def _preferences(self, move: Move) -> list[Tensor]:
+        """Customers to choose among, for as long as any of them is legal."""
+        better = []
+        if "pickup_of" in move.node:  # one load at a time, so that none is stranded
+            better.append(move.node.pickup_of >= 0)
+        if "strict_backhauls" in move.instance:
+            better.append(move.node.backhaul * move.instance.strict_backhauls == 0)
+        return better
+
+    def _worthwhile(self, move: Move) -> Tensor | None:
+        """Customers that are better than going home."""
+        objective = self._game.problem.objective
+        if "pickup_of" in move.node:
+            return (move.node.pickup_of >= 0) | self._can_deliver(move)
+        if objective.kind != "profit":
+            return None
+        home = distance(move.instance, position_of(move.vehicle), end_of(move.vehicle))
+        detour = (move.leg + move.back - home) / torch.where(move.from_depot, _STOPS_PER_ROUTE, 1)
+        return move.node.prize > detour * objective.travel_weight
+
+    def _can_deliver(self, move: Move) -> Tensor:
+        """Whether the vehicle could go on from a pickup to its delivery, and then home."""
+        assert self._instances is not None
+        axis = 1 if move.node.x.ndim == 3 else None
+        delivery = Side("node", self._instances, Tensors(), self._instances.partner, axis)
+        instance, vehicle = move.instance, move.vehicle
+        way = travel_time(instance, vehicle, node_of(move.node), node_of(delivery))
+        start = torch.maximum(move.finish + way, delivery.opens)
+        back = travel_time(instance, vehicle, node_of(delivery), end_of(vehicle))
+        in_time = move.fits(start, delivery.closes)
+        return in_time & move.fits(start + delivery.service_time + back, vehicle.due)
+
+
+def _unless_none(among: Tensor, better: Tensor) -> Tensor:
+    both = among & better
+    return torch.where(both.any(-1, keepdim=True), both, among)

@@ -1,0 +1,77 @@
+"""Playing given routes through the masks."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+
+import torch
+
+from orzoo.core.batch import Batch
+from orzoo.routing.game import RoutingGame
+
+
+class Follower:
+    """Turns the routes of one episode into moves."""
+
+    def __init__(self, routes: Sequence[Sequence[int]], homes: Sequence[int]) -> None:
+        self.ahead = [deque(route) for route in routes]
+        self._homes = homes
+        self._visits = Counter(node for route in routes for node in route)
+
+    def node(self, vehicle: int) -> int:
+        """Where the vehicle goes next: its next stop, else home."""
+        return self.ahead[vehicle][0] if self.ahead[vehicle] else self._homes[vehicle]
+
+    def advance(self, vehicle: int) -> None:
+        """Tick off the vehicle's next stop."""
+        if self.ahead[vehicle]:
+            self._visits[self.ahead[vehicle].popleft()] -= 1
+
+    def vehicle(self, able: Sequence[int], room: Sequence[float]) -> int:
+        """Who should move when deliveries are split, since a visit leaves all that it can.
+
+        A shared stop waits until all its visitors are there. Those whose route ends there go
+        first, the fullest first, so that the one that drives on keeps the most room.
+        """
+        waiting = Counter(self.node(k) for k in able)
+
+        def urgency(k: int) -> tuple[bool, bool, float]:
+            node = self.node(k)
+            early = node != self._homes[k] and waiting[node] < self._visits[node]
+            return early, len(self.ahead[k]) > 1, room[k]
+
+        return min(able, key=urgency)
+
+
+def replay(batch: Batch, routes: Sequence[Sequence[int]]) -> str | None:
+    """Play `routes` in a batch of one. Returns what stopped them, or None if nothing did.
+
+    Split deliveries need `selector="policy"`, since their order matters.
+    """
+    game = batch.game
+    assert isinstance(game, RoutingGame)
+    step, instance = batch.reset(seed=0), batch.instance()
+    size, nodes = instance.num_vehicles, instance.num_nodes
+    if any(routes[size:]):
+        return f"there are more routes than the {size} vehicles"
+    follower = Follower([*routes, *[[]] * size][:size], instance.vehicle_depot.tolist())
+    while not step.done:
+        vehicle = int(step.agent)
+        if game.engine.joint:
+            state = batch.state
+            room = instance.capacity - state.load[0].numpy() if "load" in state.rows else [0] * size
+            vehicle = follower.vehicle(state.able[0].nonzero()[:, 0].tolist(), room)
+        node = follower.node(vehicle)
+        action = node + vehicle * nodes * game.engine.joint
+        if not (0 <= node < nodes and step.action_mask[0, action]):
+            return _place(routes, follower, vehicle) + f"the mask forbids node {node}"
+        follower.advance(vehicle)
+        step = batch.step(torch.tensor([action]))
+    for vehicle, ahead in enumerate(follower.ahead):
+        if ahead:
+            return _place(routes, follower, vehicle) + "the vehicle has already retired"
+    return None
+
+
+def _place(routes: Sequence[Sequence[int]], follower: Follower, vehicle: int) -> str:
+    done = len(routes[vehicle]) - len(follower.ahead[vehicle]) if vehicle < len(routes) else 0
+    return f"route {vehicle + 1}, stop {done + 1}: "

@@ -1,0 +1,369 @@
+"""The rules from which routing problems are composed."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import number
+from orzoo.core.random import Stream
+from orzoo.core.tensors import Instances
+from orzoo.routing.move import Move, Side
+
+Fields = dict[str, Tensor]
+
+
+class Rule:
+    """A rule owns its memory, its part of the mask and its update. Override what you need.
+
+    Whether a vehicle may serve a node must change only when that vehicle moves. The engine relies
+    on this to keep its fleet-wide counts exact at a cost of O(N + K) a turn.
+    """
+
+    reads: ClassVar[tuple[str, ...]] = ()  # the instance's constraints that this rule enforces
+
+    def applies(self, present: Collection[str]) -> bool:
+        """Whether the rule has anything to do, given which fields the instances have."""
+        return not self.reads or self.reads[0] in present
+
+    def start(self, vehicle: Side) -> Fields:
+        """Memory per vehicle, [B, K] each, read back as `move.vehicle.<name>`."""
+        return {}
+
+    def allows(self, move: Move) -> Tensor | None:
+        """Whether the vehicle may serve the customer. The way home is never barred."""
+        return None
+
+    def advance(self, move: Move) -> Fields:
+        """The vehicle's memory after the move, which may be the one to its depot."""
+        return {}
+
+    def charge(self, move: Move) -> Tensor | None:
+        """What the move costs beyond its travel."""
+        return None
+
+    def start_nodes(self, node: Side) -> Fields:
+        """Memory per node, [B, N] each, read back as `move.node.<name>`."""
+        return {}
+
+    def visit(self, move: Move) -> Fields:
+        """What the move adds to the node's memory. By default a visit adds -1 to `pending`."""
+        return {}
+
+    def amend(self, move: Move, after: Fields) -> Fields:
+        """Corrections to the vehicle's fields, once every rule has advanced."""
+        return {}
+
+    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
+        """Which customers count as unserved at the end, 0/1 [B, N]."""
+        return unserved
+
+    def draw(self, instances: Instances, stream: Stream, moves: int) -> Fields:
+        """Random numbers for an episode of at most so many moves."""
+        return {}
+
+    def extra_moves(self, nodes: int, vehicles: int) -> int:
+        """How many moves an episode may need beyond one per customer and one per vehicle."""
+        return 0
+
+    def terms(self) -> dict[str, Any]:
+        """What the checker and the solvers must know of this rule: fields of `Terms`."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Capacity(Rule):
+    """A vehicle leaves with what its route will deliver, and is never over capacity on the way.
+
+    `load` is the highest load of the route so far. With backhauls a delivery raises it for the
+    whole route before, and a collection only from there on.
+    """
+
+    reads = ("capacity",)
+
+    def start(self, vehicle: Side) -> Fields:
+        both_ways = "backhaul" in vehicle
+        return dict.fromkeys(
+            ("load", "delivered", "collected")[: 3 if both_ways else 1], vehicle.length
+        )
+
+    def allows(self, move: Move) -> Tensor:
+        return move.fits(self._peak(move), move.vehicle.capacity)
+
+    def advance(self, move: Move) -> Fields:
+        after = {"load": self._peak(move)}
+        if "backhaul" in move.node:
+            after["delivered"] = move.vehicle.delivered + move.node.demand
+            after["collected"] = move.vehicle.collected + move.node.backhaul
+        return after
+
+    def _peak(self, move: Move) -> Tensor:
+        peak = move.vehicle.load + move.node.demand
+        if "backhaul" in move.node:
+            peak = torch.maximum(peak, move.vehicle.collected + move.node.backhaul)
+        return peak
+
+
+@dataclass(frozen=True)
+class InitialLoad(Capacity):
+    """In place of `Capacity`: a vehicle leaves with a fixed load, full by default."""
+
+    reads = ("capacity", "initial_load")
+
+    def allows(self, move: Move) -> Tensor:
+        vehicle, node = move.vehicle, move.node
+        initial = torch.minimum(vehicle.initial_load, vehicle.capacity)
+        room = vehicle.capacity + vehicle.delivered
+        in_stock = move.fits(vehicle.delivered + node.demand, initial)
+        return in_stock & move.fits(initial + vehicle.collected + node.backhaul, room)
+
+
+@dataclass(frozen=True)
+class Backhauls(Rule):
+    """Beside `Capacity`: some customers hand goods in. If strict, all deliveries come first."""
+
+    reads = ("backhaul",)
+
+    def start(self, vehicle: Side) -> Fields:
+        return dict.fromkeys(("has_delivered", "has_collected"), vehicle.length)
+
+    def allows(self, move: Move) -> Tensor:
+        vehicle, node, instance = move.vehicle, move.node, move.instance
+        late_delivery = instance.strict_backhauls * vehicle.has_collected * node.demand
+        lone_pickup = (
+            (1 - instance.backhaul_only_routes) * (1 - vehicle.has_delivered) * node.backhaul
+        )
+        return late_delivery + lone_pickup == 0
+
+    def advance(self, move: Move) -> Fields:
+        return {
+            "has_delivered": torch.maximum(move.vehicle.has_delivered, move.node.demand.sign()),
+            "has_collected": torch.maximum(move.vehicle.has_collected, move.node.backhaul.sign()),
+        }
+
+
+@dataclass(frozen=True)
+class SplitDelivery(Rule):
+    """In place of `Capacity`: a vehicle delivers what it can, and another may bring the rest."""
+
+    reads = ("capacity",)
+
+    def start(self, vehicle: Side) -> Fields:
+        return {"load": vehicle.length}
+
+    def start_nodes(self, node: Side) -> Fields:
+        return {"remaining": node.demand}
+
+    def allows(self, move: Move) -> Tensor:
+        return ~move.fits(move.vehicle.capacity, move.vehicle.load)
+
+    def advance(self, move: Move) -> Fields:
+        return {"load": move.vehicle.load + self._amount(move)}
+
+    def visit(self, move: Move) -> Fields:
+        amount = self._amount(move)
+        finished = torch.where(amount == move.node.remaining, move.node.customer, 0.0)
+        return {"remaining": -amount, "pending": -finished}
+
+    def _amount(self, move: Move) -> Tensor:
+        vehicle, remaining = move.vehicle, move.node.remaining
+        all_fits = move.fits(vehicle.load + remaining, vehicle.capacity)
+        return torch.where(all_fits, remaining, vehicle.capacity - vehicle.load)
+
+    def extra_moves(self, nodes: int, vehicles: int) -> int:
+        return vehicles
+
+    def terms(self) -> dict[str, Any]:
+        return {"split_delivery": True}
+
+
+@dataclass(frozen=True)
+class Pairs(Rule):
+    """Beside `Capacity`: goods go from a pickup to its delivery on one vehicle.
+
+    The mask does not look ahead. Both nodes of a pair that is left half done count as unserved.
+    """
+
+    reads = ("pickup_of",)
+
+    def start_nodes(self, node: Side) -> Fields:
+        return {"visited_by": torch.full_like(node.pending, -1)}
+
+    def allows(self, move: Move) -> Tensor:
+        return (move.node.pickup_of < 0) | (carrier(move.node) == move.vehicle.id)
+
+    def visit(self, move: Move) -> Fields:
+        return {"visited_by": (move.vehicle.id + 1) * move.node.customer}
+
+    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
+        return torch.maximum(unserved, unserved.gather(1, node.partner))
+
+
+def carrier(node: Side) -> Tensor:
+    """The vehicle that has visited the other node of a pair, or -1."""
+    return node.lookup("visited_by", node.partner)
+
+
+@dataclass(frozen=True)
+class MultiTrip(Rule):
+    """Going home from a customer reloads the vehicle. Choosing home while at home retires it."""
+
+    def amend(self, move: Move, after: Fields) -> Fields:
+        reloads = torch.where(move.from_depot, 0.0, 1 - move.node.customer)
+        loads = ("load", "delivered", "collected", "has_delivered", "has_collected")
+        emptied = {name: after[name] * (1 - reloads) for name in loads if name in after}
+        return {"active": after["active"] + reloads, **emptied}
+
+    def extra_moves(self, nodes: int, vehicles: int) -> int:
+        return nodes
+
+    def terms(self) -> dict[str, Any]:
+        return {"multi_trip": True}
+
+
+@dataclass(frozen=True)
+class TimeWindows(Rule):
+    """Service starts inside the customer's window. An early vehicle waits, at no cost."""
+
+    reads = ("time_window",)
+
+    def allows(self, move: Move) -> Tensor:
+        return move.fits(move.start, move.node.closes)
+
+
+@dataclass(frozen=True)
+class SoftWindows(Rule):
+    """Arriving early or late is charged by the unit of time, the return to the depot included.
+
+    `max_deviation` bounds the lateness, and with `max_wait` the earliness, as fractions of the
+    horizon. With None there is no bound.
+    """
+
+    early_weight: float = 1.0
+    late_weight: float = 1.0
+    max_deviation: float | None = 0.1
+    max_wait: float | None = 0.1
+    reads = ("time_window", "horizon")
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None or name.endswith("weight"):
+                number(name, value)
+
+    def allows(self, move: Move) -> Tensor | None:
+        if self.max_deviation is None:
+            return None
+        horizon = move.instance.horizon
+        deviation = horizon * self.max_deviation if self.max_deviation else 0.0
+        in_time = move.fits(move.start, move.node.closes + deviation)
+        if self.max_wait is None:
+            return in_time
+        wait = horizon * self.max_wait if self.max_wait else 0.0
+        return in_time & move.fits(move.node.opens, move.arrive + deviation + wait)
+
+    def charge(self, move: Move) -> Tensor:
+        early, late = move.start - move.arrive, (move.arrive - move.node.closes).clamp(min=0)
+        return early * self.early_weight + late * self.late_weight
+
+    def terms(self) -> dict[str, Any]:
+        return {"soft_windows": True, **vars(self)}
+
+
+@dataclass(frozen=True)
+class Horizon(Rule):
+    """After serving a customer, the vehicle can still be back in time."""
+
+    reads = ("horizon",)
+
+    def applies(self, present: Collection[str]) -> bool:
+        return "horizon" in present or "time_window" in present
+
+    def allows(self, move: Move) -> Tensor:
+        return move.fits(move.finish + move.back_time, move.vehicle.due)
+
+    def terms(self) -> dict[str, Any]:
+        return {"hard_horizon": True}
+
+
+@dataclass(frozen=True)
+class RouteLength(Rule):
+    """A route, its return included, is no longer than the limit, which may count service too."""
+
+    reads = ("max_route_length",)
+
+    def start(self, vehicle: Side) -> Fields:
+        return {"range_used": vehicle.length}
+
+    def allows(self, move: Move) -> Tensor:
+        return move.fits(
+            self.advance(move)["range_used"] + move.back, move.instance.max_route_length
+        )
+
+    def advance(self, move: Move) -> Fields:
+        used = move.vehicle.range_used + move.leg
+        if "length_counts_service" in move.instance:
+            used = used + move.node.service_time * move.instance.length_counts_service
+        return {"range_used": used}
+
+
+@dataclass(frozen=True)
+class RouteDuration(Rule):
+    """A route lasts no longer than the limit, given that the vehicle may put off leaving.
+
+    Leaving later saves waiting, as long as no window is missed: `leeway` is the longest delay
+    that the stops so far allow.
+    """
+
+    reads = ("max_route_duration",)
+
+    def start(self, vehicle: Side) -> Fields:
+        return {"waited": vehicle.length, "leeway": vehicle.length + math.inf}
+
+    def allows(self, move: Move) -> Tensor:
+        vehicle, after = move.vehicle, self.advance(move)
+        # The return's own deadline allows a delay of at least all the waiting, so it never binds.
+        delay = torch.minimum(after["waited"], after["leeway"])
+        return move.fits(
+            move.finish + move.back_time, vehicle.leaves + delay + vehicle.max_route_duration
+        )
+
+    def advance(self, move: Move) -> Fields:
+        waited = move.vehicle.waited + (move.start - move.arrive)
+        leeway = waited + (move.node.closes - move.start).clamp(min=0)
+        return {"waited": waited, "leeway": torch.minimum(move.vehicle.leeway, leeway)}
+
+
+@dataclass(frozen=True)
+class Releases(Rule):
+    """A customer can be chosen, and seen, once the vehicle's clock has reached its release."""
+
+    reads = ("release_time",)
+
+    def allows(self, move: Move) -> Tensor:
+        return move.fits(move.node.release_time, move.vehicle.clock)
+
+
+@dataclass(frozen=True)
+class RandomSpeed(Rule):
+    """Each move is driven at a random multiple of the nominal speed, now and then in a jam.
+
+    Masks and features use the nominal speed. An instance's own `speed_factor` replaces the draw.
+    """
+
+    reads = ("speed_factor",)
+
+    def applies(self, present: Collection[str]) -> bool:
+        return True
+
+    def draw(self, instances: Instances, stream: Stream, moves: int) -> Fields:
+        noise = stream.normal("speed", moves)
+        jam = stream.uniform("jam", moves) < 0.05
+        factor = torch.where(jam, 0.5 + 0.15 * noise, 1 + 0.1 * noise).clamp(min=0.1)
+        if "given_speeds" in instances:
+            given = instances.given_speeds[:, :moves]
+            given = torch.nn.functional.pad(given, (0, moves - given.shape[1]), value=1.0)
+            factor = torch.where(instances.has_speeds > 0, given, factor)
+        return {"speed_factor": factor.to(instances.slack.dtype)}

@@ -1,0 +1,128 @@
+"""Where the instance of each episode comes from: a generator, or a list that a user gave."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import InputError, one_of, switch, whole
+from orzoo.core.random import Stream
+from orzoo.core.tensors import positions
+from orzoo.routing.generators import Part
+from orzoo.routing.instance import Instance
+from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns, stack
+
+
+class Source(Protocol):
+    """Makes plain columns (see `table`), with an `origin` that `origins` can look up."""
+
+    sample: Columns  # typical instances, or all of them
+    fixed: bool  # whether episodes play the rows of `sample` as they are
+    origins: Sequence[Instance]
+
+    def draw(self, stream: Stream) -> Columns:
+        """A new instance for each row. Not used if the source is fixed."""
+
+    def index(self, stream: Stream) -> Tensor:
+        """Which row of `sample` each episode plays. Only used if the source is fixed."""
+
+
+def generate(parts: Sequence[Part], stream: Stream) -> Columns:
+    made: Columns = {}
+    for part in parts:
+        made |= part(made, stream)
+    return made
+
+
+def held_out(key: int, size: int, device: torch.device) -> Stream:
+    """A stream that no seed of a user's can meet."""
+    rows = torch.arange(size, device=device)
+    return Stream.of(torch.full_like(rows, key), rows, torch.zeros_like(rows), held_out=True)
+
+
+class Generated:
+    fixed, origins = False, ()
+
+    def __init__(self, parts: Sequence[Part], device: torch.device) -> None:
+        self._parts = parts
+        self.sample = self.draw(held_out(0, 64, device))
+
+    def draw(self, stream: Stream) -> Columns:
+        return generate(self._parts, stream)
+
+    def index(self, stream: Stream) -> Tensor:
+        return positions(stream.key)
+
+
+class Given:
+    """Row r plays instance r first, and the next of the list in each further episode."""
+
+    def __init__(
+        self,
+        instances: Sequence[Instance],
+        device: torch.device,
+        shuffle: bool = False,
+        num_nodes: int | None = None,
+        subset: str = "first",
+    ) -> None:
+        self.origins, self._shuffle = instances, switch("shuffle", shuffle)
+        self._all = stack(instances, device)
+        rows = torch.arange(len(instances), device=device)
+        self._all["origin"] = rows[:, None]
+        self.fixed = one_of("subset", subset, ("first", "random")) == "first" or num_nodes is None
+        self.sample = self._all
+        if num_nodes is not None:
+            self._size = _subset_size(instances, num_nodes)
+            order = positions(self._all["x"], torch.float64).repeat(len(rows), 1)
+            self.sample = self._keep(rows, order)
+
+    @property
+    def whole(self) -> Columns:
+        """The instances with all their customers."""
+        return self._all
+
+    def index(self, stream: Stream) -> Tensor:
+        if self._shuffle:
+            return (stream.uniform("instance") * len(self.origins)).long()
+        return (stream.row + stream.episode) % len(self.origins)
+
+    def draw(self, stream: Stream) -> Columns:
+        return self._keep(self.index(stream), stream.uniform("subset", self._all["x"].shape[1]))
+
+    def _keep(self, rows: Tensor, rank: Tensor) -> Columns:
+        """Sub-instances: the depots and the customers of lowest rank, in their old order."""
+        table = {name: column[rows] for name, column in self._all.items() if name not in MATRICES}
+        node = positions(rank).expand_as(rank)
+        group = node
+        if "pickup_of" in table:  # a delivery goes with its pickup
+            group = torch.where(table["pickup_of"] < 0, node, table["pickup_of"])
+        rank = torch.where(node < table["num_depots"], -1.0, rank.gather(1, group) + group * 1e-13)
+        rank = torch.where(node < table["num_nodes"], rank, math.inf)
+        if "end_depot" in table:
+            rank = rank.scatter(1, table["end_depot"], -1.0)
+        kept = rank.topk(self._size, largest=False).indices.sort().values
+        table |= {name: table[name].gather(1, kept) for name in NODE_COLUMNS if name in table}
+        for name in MATRICES:
+            if name in self._all:
+                table[name] = self._all[name][rows[:, None, None], kept[:, :, None], kept[:, None]]
+        for name in ("pickup_of", "end_depot"):
+            if name in table:
+                renumbered = torch.searchsorted(kept, table[name])
+                table[name] = torch.where(table[name] < 0, -1, renumbered)
+        return table | {"num_nodes": torch.full_like(table["num_nodes"], self._size)}
+
+
+def _subset_size(instances: Sequence[Instance], num_nodes: int) -> int:
+    for instance in instances:
+        depots = instance.num_nodes - len(instance.customers)
+        if whole("num_nodes", num_nodes, least=depots + 1) > instance.num_nodes:
+            raise InputError(
+                f"num_nodes is {num_nodes}, but {instance.name} has only {instance.num_nodes}"
+            )
+        if instance.pickup_of is not None and (num_nodes - depots) % 2:
+            raise InputError(
+                f"num_nodes must be {depots} depot(s) and whole pairs, not {num_nodes}"
+            )
+    return int(num_nodes)

@@ -1,0 +1,167 @@
+"""Instances as a table of tensors: [I, N] per node, [I, K] per vehicle, [I, 1] per instance.
+
+Generators and `stack` make the plain columns, named as in `Instance` except that `coords` is `x`
+and `y`, and `time_window` is `opens` and `closes`. `prepare` adds what the engine derives.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
+from orzoo.routing.move import NEUTRAL, Side, distance, end_of, node_of, rounded
+
+Columns = dict[str, Tensor]
+
+NODE_COLUMNS = ("x", "y", "opens", "closes", *NODE_FIELDS)
+MATRICES = ("distance", "duration")
+
+# Steps per unit, and the part of a step that is added before rounding down.
+_ROUNDING = {"round": (1, 0.5), "round3": (1000, 0.5), "trunc1": (10, 0.0), "trunc2": (100, 0.0)}
+TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-9}
+
+
+def stack(instances: Sequence[Instance], device: torch.device) -> Columns:
+    """Plain columns. Smaller instances are padded with copies of their first node and vehicle."""
+    rows = [_plain(instance) for instance in instances]
+    names = dict.fromkeys(name for row in rows for name in row)
+    for instance, row in zip(instances, rows, strict=True):
+        for name in names:
+            if name not in row:
+                row[name] = _switched_off(name, instance, row)
+    columns = {}
+    for name in names:
+        longest = max(len(row[name]) for row in rows)
+        padded = []
+        for row in rows:
+            keep = np.arange(longest)
+            keep[len(row[name]) :] = 0
+            values = row[name][np.ix_(keep, keep)] if name in MATRICES else row[name][keep]
+            if name == "given_speeds":
+                values[len(row[name]) :] = 1
+            padded.append(values)
+        columns[name] = torch.from_numpy(np.stack(padded)).to(device)
+    return columns
+
+
+def _plain(instance: Instance) -> dict[str, np.ndarray]:
+    row = {name: getattr(instance, name) for name in (*NODE_FIELDS, *VEHICLE_FIELDS, *MATRICES)}
+    has_coords = instance.coords is not None
+    row["x"], row["y"] = instance.coords.T if has_coords else np.zeros((2, instance.num_nodes))
+    if instance.time_window is not None:
+        row["opens"], row["closes"] = instance.time_window.T
+    if instance.speed is not None and (instance.speed == 1).all():
+        del row["speed"]
+    row["given_speeds"] = instance.speed_factor
+    scalars = {
+        "num_nodes": instance.num_nodes,
+        "num_vehicles": instance.num_vehicles,
+        "num_depots": instance.num_depots,
+        "horizon": instance.horizon,
+        "max_route_length": instance.max_route_length,
+        "open_routes": instance.open_routes or None,
+        "length_counts_service": instance.length_counts_service or None,
+        "strict_backhauls": instance.backhaul_mode == "strict" or None,
+        "backhaul_only_routes": instance.backhaul_only_routes and None,
+        "has_speeds": instance.speed_factor is not None or None,
+    }
+    row |= {name: np.array([value], float) for name, value in scalars.items() if value is not None}
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _switched_off(name: str, instance: Instance, row: dict[str, np.ndarray]) -> np.ndarray:
+    """A column for an instance that lacks what another in the table has."""
+    if name in MATRICES:
+        if "distance" in row:
+            return row["distance"]
+        return np.hypot(row["x"][:, None] - row["x"], row["y"][:, None] - row["y"])
+    if name == "end_depot":
+        return instance.vehicle_depot
+    for kind, size in (("node", instance.num_nodes), ("vehicle", instance.num_vehicles)):
+        if name in NEUTRAL[kind]:
+            return np.full(size, NEUTRAL[kind][name])
+    return np.array([{**NEUTRAL["instance"], "given_speeds": 1.0, "has_speeds": 0.0}[name]])
+
+
+def prepare(plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool) -> Tensors:
+    """The engine's table. `one_end` says that in each instance all routes end at one node."""
+    table = {k: v.to(dtype) if v.is_floating_point() else v for k, v in plain.items()}
+    x, home, one = table["x"], table["vehicle_depot"], torch.ones_like(table["num_nodes"])
+    table["slack"] = one + TOLERANCE[dtype]
+    if rounding != "exact":
+        grain, bias = _ROUNDING[rounding]
+        table["grain"], table["bias"] = one * grain, one * (bias + 1e-9)
+        for name in MATRICES:
+            if name in table:
+                table[name] = rounded(table[name], one[..., None] * grain, table["bias"][..., None])
+
+    end = table["end"] = table.get("end_depot", home)
+    table["end_x"], table["end_y"] = x.gather(1, end), table["y"].gather(1, end)
+    starts = (positions(x) < table["num_depots"]).float()
+    table["is_depot"] = starts.scatter(1, end, 1.0)
+    table["real"] = (positions(x) < table["num_nodes"]).float()
+    table["customer"] = table["real"] - table["is_depot"]
+    table["in_fleet"] = (positions(home) < table["num_vehicles"]).float()
+    if "pickup_of" in table:
+        pickup, own = table["pickup_of"], positions(x).expand_as(x)
+        first = torch.where(pickup < 0, own, pickup)
+        table["partner"] = torch.where(
+            pickup < 0, own.scatter_reduce(1, first, own, "sum") - 2 * own, first
+        )
+        table["partner"] = torch.where(table["customer"] > 0, table["partner"], own)
+
+    instances = Instances(Tensors(**table), torch.arange(len(x), device=x.device))
+    instance, node = Side("instance", instances, Tensors()), Side("node", instances, Tensors())
+    table["from_depots"] = torch.zeros_like(x)
+    for number in range(int(table["num_depots"].max())):
+        depot = Side("node", instances, Tensors(), torch.full_like(home[:, :1], number))
+        way = distance(instance, node_of(depot), node_of(node))
+        table["from_depots"] = table["from_depots"] + way * starts[:, number, None]
+    if one_end:
+        vehicle = Side("vehicle", instances, Tensors(), torch.zeros_like(home[:, :1]))
+        table["to_end"] = distance(instance, node_of(node), end_of(vehicle))
+
+    horizon = instance.horizon
+    table["leaves"] = node.opens.gather(1, home)
+    due = torch.minimum(node.closes.gather(1, end), horizon)
+    table["due"] = torch.where(instance.open_routes > 0, math.inf, due)
+
+    # Features show 0 where a limit is infinite, and these spare them the test at every step.
+    table["per_horizon"] = finite(1 / horizon)
+    table["shown_horizon"] = finite(horizon)
+    table["shown_closes"] = torch.where(node.closes.isinf(), finite(horizon), node.closes)
+    table["shown_capacity"] = finite(Side("vehicle", instances, Tensors()).capacity)
+    table["per_capacity"] = finite(1 / table["shown_capacity"])
+    return Tensors(**{name: value.contiguous() for name, value in table.items()})
+
+
+def finite(values: Tensor) -> Tensor:
+    """0 in place of whatever is infinite or NaN."""
+    return values.nan_to_num(0.0, 0.0, 0.0)
+
+
+def instance_at(table: Tensors, row: int, **known: Any) -> Instance:
+    """One row of a table as an `Instance`, without its padding."""
+    column = {name: value[row].cpu().numpy() for name, value in vars(table).items()}
+    nodes, vehicles = int(column["num_nodes"][0]), int(column["num_vehicles"][0])
+    data: dict[str, Any] = {"num_depots": int(column["num_depots"][0])}
+    data |= {name: column[name][:nodes] for name in NODE_COLUMNS if name in column}
+    data |= {name: column[name][:vehicles] for name in VEHICLE_FIELDS if name in column}
+    data |= {name: column[name][:nodes, :nodes] for name in MATRICES if name in column}
+    data |= {name: column[name].item() for name in NEUTRAL["instance"] if name in column}
+    data["coords"] = np.stack([data.pop("x"), data.pop("y")], axis=1)
+    if "distance" in data and not data["coords"].any():
+        del data["coords"]
+    if "opens" in data:
+        data["time_window"] = np.stack([data.pop("opens"), data.pop("closes")], axis=1)
+    strict = data.pop("strict_backhauls", False)
+    if "backhaul" in data:
+        data["backhaul_mode"] = "strict" if strict else "mixed"
+    if "pickup_of" in data and (data["pickup_of"] < 0).all():
+        del data["pickup_of"]
+    return Instance(**data | known)
