@@ -3,6 +3,7 @@
 import io
 import re
 import reprlib
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -10,15 +11,17 @@ from typing import Any, NamedTuple
 
 from orzoo.core.errors import InputError
 from orzoo.core.files import PathLike, read_text
+from orzoo.routing.instance import MAX_NUMBER
 
 MAX_COUNT = 100_000  # of nodes, and of vehicles or routes
 MAX_BYTES = 100_000_000
-MAX_NUMBER = 1e30
 
 Fields = dict[str, Any]  # keyword arguments of Instance
 Row = dict[str, float]
 
 _NUMERIC = re.compile(r"[-+]?(\.?\d|(nan|inf)\b)", re.IGNORECASE)
+# Ctrl-Z ends a DOS file, and a spreadsheet pads its rows with separators.
+_CONTENT = re.compile(r"[^\s;,\x1a](.*[^\s;,\x1a])?")
 
 
 class Line(NamedTuple):
@@ -30,7 +33,9 @@ class Line(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        return self.text.replace(";", " ").split()
+        words = self.text.replace(", ", " ").replace(";", " ").split()
+        # Beside another separator, a comma inside a word is more likely a decimal one.
+        return words if len(words) > 1 else words[0].split(",")
 
     def is_numeric(self) -> bool:
         """Whether it starts like a row of data, as opposed to a title or a keyword."""
@@ -80,9 +85,8 @@ class Lines:
             raise InputError(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB")
         self.path = path
         self.text = read_text(path)
-        # Ctrl-Z ends a DOS file, and a spreadsheet writes an empty row as separators.
-        stripped = (text.strip().strip("\x1a;, \t") for text in io.StringIO(self.text))
-        lines = (Line(path, n, text) for n, text in enumerate(stripped, 1) if text[:1] not in "#")
+        contents = enumerate(map(_CONTENT.search, io.StringIO(self.text)), 1)
+        lines = (Line(path, n, found[0]) for n, found in contents if found and found[0][0] != "#")
         self.head = list(islice(lines, 200))  # enough to recognise a layout by
         if not self.head:
             raise InputError(f"{path}: the file is empty")
@@ -115,6 +119,7 @@ class Lines:
     def nodes(self, count: int | None = None, first: int | None = None) -> Iterator[Line]:
         """The rest of the file as a line per node, numbered from `first` if they have ids."""
         found = 0
+        endings: deque[str] = deque(maxlen=3)
         while self.next is not None or found < (count or 1):
             line = self.take(f"node row {found + 1}" + (f" of {count}" if count else ""))
             if found == (count or MAX_COUNT):
@@ -123,7 +128,13 @@ class Lines:
             if first is not None and line.value("id", line.words[0]) != first + found:
                 raise line.error(f"expected node {first + found}, found {line.words[0]}")
             found += 1
+            endings.append(line.words[-1])
             yield line
+        # A cut inside the last number leaves a whole row. Its column can give it away.
+        *before, last = endings
+        shortened = len(before) == 2 and before[0] == before[1] != last
+        if shortened and before[0].startswith(last) and self.text.endswith(last):
+            raise self.last.error("the file seems cut short here; if it is whole, end the line")
 
 
 def columns(rows: list[Row], **fields: str) -> Fields:

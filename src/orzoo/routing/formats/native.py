@@ -12,11 +12,13 @@ from orzoo.routing.formats.lines import Fields, Line, Lines
 from orzoo.routing.instance import Instance
 
 _VERSION = 1
+_OPENING = re.compile(r"\{|\[\s*([\[\]{\d]|$)")
 _STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*"|NaN')
 
 
 def is_json(lines: Lines) -> bool:
-    return lines.head[0].text[0] in "{["
+    """Also under a title or a code fence, so that the refusal is JSON's and names that line."""
+    return any(_OPENING.match(line.text) for line in lines.head[:3])
 
 
 def parse_json(lines: Lines) -> Any:

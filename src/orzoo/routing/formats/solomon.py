@@ -13,7 +13,7 @@ def read_solomon(lines: Lines) -> Fields:
     titles = list(lines.take_while(lambda line: not starts_solomon(line)))
     lines.take("the VEHICLE block")
     fleet = _fleet(lines.after_titles("the fleet"), "vehicles capacity")
-    list(lines.take_while(lambda line: not any(map(str.isdigit, line.text))))  # column titles
+    list(lines.take_while(_is_title))
     # Solomon's own copies number the depot 1.
     first = 1 if lines.next is not None and lines.next.words[0] == "1" else 0
     rows = [line.row(_COLUMNS) for line in lines.nodes(first=first)]
@@ -37,6 +37,11 @@ def read_lilim(lines: Lines) -> Fields:
         if rows[partner][ours] != row["id"]:
             raise line.error(f"its {theirs}, {partner}, does not name it as its {ours}")
     return {**fleet, **_nodes(rows), "pickup_of": [row["pickup"] or -1 for row in rows]}
+
+
+def _is_title(line: Line) -> bool:
+    """Mostly words. A row with a damaged id must not pass for a title."""
+    return 2 * sum(word[-1:].isdigit() for word in line.words) < len(line.words)
 
 
 def _fleet(line: Line, names: str) -> Fields:

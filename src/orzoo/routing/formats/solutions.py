@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from orzoo.core.errors import number
 from orzoo.core.files import PathLike, write_text
-from orzoo.routing.formats.lines import MAX_NUMBER, Line, Lines
+from orzoo.routing.formats.lines import Line, Lines
 from orzoo.routing.formats.native import is_json, parse_json
-from orzoo.routing.instance import Instance
+from orzoo.routing.instance import MAX_NUMBER, Instance
 
 _MAX_LABEL = 1_000_000  # an unlimited fleet has a vehicle for every customer at every depot
-_ROUTE = re.compile(r"route[\s#]*(\d+)\s*:(.*)", re.IGNORECASE)
-_COST = re.compile(r"cost(?:\s*[:=]|\s+(?![a-z]{4})|$)(.*)", re.IGNORECASE)
+_ROUTE = re.compile(r"route[\s;#]*(\d+)[\s;]*:(.*)", re.IGNORECASE)
+_COST = re.compile(r"cost(?:[\s;]*[:=]|[\s;,]+(?![a-z]{4})|$)[\s;,]*(.*)", re.IGNORECASE)
 # Passing over a damaged route as a remark would change the solution without a word.
-_DAMAGED_ROUTE = re.compile(r"route[\s#:]*(\d|$)|[a-z]+[\s#]*\d+\s*:[\d\s]*$", re.IGNORECASE)
+_DAMAGED_ROUTE = re.compile(r"route[\s;,#:]*(\d|$)|[a-z]+[\s#]*\d+\s*:[\d\s]*$", re.IGNORECASE)
 _REMARK = re.compile(r"[a-z].*[\s:]|eof$", re.IGNORECASE)
 _START_OF_SERVICE = re.compile(r"\([^()]*\)")
 
@@ -67,7 +67,7 @@ def _read_routes(lines: Lines) -> Solution:
         elif match := _COST.match(line.text):
             if cost is not None:
                 raise line.error("the cost is given twice")
-            cost = line.value("the cost", match[1].strip(), signed=True)
+            cost = line.value("the cost", match[1], signed=True)
         elif _DAMAGED_ROUTE.match(line.text) or (routes and not _REMARK.match(line.text)):
             raise line.error(
                 f"expected 'Route #1: 5 3 7' or 'Cost 9', not {reprlib.repr(line.text)}"

@@ -43,7 +43,7 @@ _TRIANGLES = {
     "LOWER_DIAG_COL": (np.triu_indices, 0),
 }
 _CHOICES = {
-    "EDGE_WEIGHT_TYPE": ("EUC_2D", "EXPLICIT"),
+    "EDGE_WEIGHT_TYPE": ("EUC_2D", "EXACT_2D", "EXPLICIT"),
     "EDGE_WEIGHT_FORMAT": ("FULL_MATRIX", *_TRIANGLES, "FUNCTION"),
 }
 _KEYS = {"NAME", "TYPE", "DIMENSION", "VEHICLES", *_NUMBERS, *_REMARKS, *_CHOICES}
@@ -196,13 +196,14 @@ def _fields(lines: Lines, file: dict[str, Any]) -> Fields:
     kind = file.get("TYPE", "")
     if "EDGE_WEIGHT_TYPE" not in file:
         raise lines.error("EDGE_WEIGHT_TYPE is missing")
-    euclidean = file["EDGE_WEIGHT_TYPE"] == "EUC_2D"
-    needed = ["NODE_COORD" if euclidean else "EDGE_WEIGHT"]
+    weights = file["EDGE_WEIGHT_TYPE"]
+    rounded = weights == "EUC_2D" and _BEYOND_CAPACITY.isdisjoint(file)
+    needed = ["EDGE_WEIGHT" if weights == "EXPLICIT" else "NODE_COORD"]
     needed += ["DEMAND"] if "CAPACITY" in file else []
     needed += [name for part, name in _PROMISES.items() if part in kind]
     for name in [*needed, "DEPOT"]:
         if name not in file:
-            raise lines.error(f"{name}_SECTION is missing")
+            raise lines.last.error(f"the file ends here, but {name}_SECTION is missing")
     if "DEMAND" in file and "CAPACITY" not in file:
         raise lines.error("CAPACITY is missing")
     fields = {field: file[name] for name, (field, _) in _TABLES.items() if name in file}
@@ -218,5 +219,5 @@ def _fields(lines: Lines, file: dict[str, Any]) -> Fields:
         "max_route_length": file.get("DISTANCE"),
         "length_counts_service": "DISTANCE" in file and "SERVICE_TIME" in file,
         "open_routes": "O" in kind,
-        "rounding": "round" if euclidean and _BEYOND_CAPACITY.isdisjoint(file) else "exact",
+        "rounding": "round" if rounded else "exact",
     }
