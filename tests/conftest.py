@@ -1,5 +1,6 @@
 import os
 
+import torch
 from hypothesis import settings
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
@@ -7,3 +8,5 @@ os.environ["AOTI_RUNTIME_CHECK_INPUTS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+torch.set_num_threads(1)  # the tests run side by side, on small tensors

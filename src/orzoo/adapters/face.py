@@ -1,5 +1,6 @@
 """What all faces have in common."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class AgentsFace(LoneFace):
         self.metadata = {**METADATA, "is_parallelizable": False}
         self._open(env_id, 1, options, joint=False)
         spec = self.batch.spec
-        self.metadata["name"] = f"{spec.name.lower()}_v0"
+        self.metadata["name"] = re.sub("(?<=[a-z])(?=[A-Z])", "_", spec.name).lower() + "_v0"
         self.possible_agents = list(spec.agents)
         self.agents: list[str] = []
         self._number = {agent: number for number, agent in enumerate(spec.agents)}

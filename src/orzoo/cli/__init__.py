@@ -1,0 +1,36 @@
+"""The command line. Exit status: 0; 1 for an infeasible solution; 2 for bad input."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+
+from orzoo.cli import check, evaluate, fetch, listing, run
+from orzoo.core.errors import InputError, MissingExtra
+
+app = typer.Typer(
+    help="Operations-research problems as reinforcement-learning environments.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("list")(listing.show)
+app.command("run")(run.run)
+app.command("check")(check.check)
+app.command("eval")(evaluate.evaluate)
+app.command("fetch")(fetch.fetch)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    sys.path.append(str(Path.cwd()))  # for --policy module:callable
+    try:
+        return app(list(arguments) or ["--help"], "orzoo", standalone_mode=False) or 0
+    except (InputError, MissingExtra) as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = error.format_message()
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    print("orzoo:", " ".join(message.splitlines()), file=sys.stderr)
+    return 2

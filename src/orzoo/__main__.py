@@ -1,0 +1,5 @@
+import sys
+
+from orzoo.cli import main
+
+sys.exit(main())

@@ -1,0 +1,99 @@
+"""Arguments and output that the commands share."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+import yaml
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+from rich.table import Table
+
+from orzoo.core.errors import InputError
+
+EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
+Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
+PolicyName = Annotated[str, typer.Option(help="random, greedy, expert or module:callable.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
+Compile = Annotated[bool, typer.Option("--compile", help="Build the step once, then run it fast.")]
+Seconds = Annotated[float | None, typer.Option(min=0, help="The expert's time per episode.")]
+Iterations = Annotated[
+    int | None, typer.Option(min=1, help="The expert's effort per episode, repeatably.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="An option; `orzoo list ID` shows them."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+# YAML would read a file called 007 as a number, and a bare exponent as text.
+_TEXT = ("instance", "scenario", "obstacle_map", "features")
+_EXPONENT = re.compile(r"[-+]?[\d.]+e[-+]?\d+", re.IGNORECASE)
+
+
+def options_from(settings: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Values are read as YAML: numbers, true, null, [lists] and {mappings}; else text."""
+    options = {key: value for key, value in flags.items() if value is not None}
+    for setting in settings or []:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not key or not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
+        try:
+            if key in _TEXT and not text.startswith(("[", "{")):
+                options[key] = text
+            elif _EXPONENT.fullmatch(text):
+                options[key] = float(text)
+            else:
+                options[key] = None if text == "None" else yaml.safe_load(text)
+        except (yaml.YAMLError, ValueError):
+            raise InputError(f"cannot read the value of --set {setting}") from None
+    return options
+
+
+def effort(policy: str, seconds: float | None, iterations: int | None) -> dict[str, Any]:
+    given = {"seconds": seconds, "iterations": iterations}
+    given = {key: value for key, value in given.items() if value is not None}
+    if given and policy.lower() != "expert":
+        raise InputError(f"--{next(iter(given))} is for --policy expert")
+    return given
+
+
+def progress() -> Progress:
+    """On standard error, and only on a terminal."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
+    return Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, default=str))
+
+
+def print_table(header: list[str], rows: list[list[Any]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, title in enumerate(header):
+        numbers = any(isinstance(row[place], int | float) for row in rows)
+        is_text = any(isinstance(row[place], str) and row[place] for row in rows)
+        table.add_column(title, justify="right" if numbers and not is_text else "left")
+    for row in rows:
+        table.add_row(*map(shown, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}".rstrip("0").rstrip(".")
+    return "" if value is None else str(value)

@@ -1,0 +1,102 @@
+"""`orzoo eval`"""
+
+import csv
+import io
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any
+
+import typer
+
+from orzoo import benchmarks
+from orzoo.benchmarks.catalogue import natural
+from orzoo.catalog import FAMILY_OF, name_of
+from orzoo.cli import common
+from orzoo.cli.playing import Played, open_batch, play
+from orzoo.core.errors import InputError
+from orzoo.core.family import Family
+from orzoo.core.files import write_text
+
+# What lies beside the instances in a folder.
+_NO_INSTANCE = (".sol", ".res", ".colours", ".scen", ".plan", ".md", ".csv", ".png", ".gif")
+
+
+def evaluate(
+    env_id: common.EnvId,
+    suite: Annotated[
+        list[str],
+        typer.Option(help="A benchmark family or name, a fixed set, a folder or a file."),
+    ],
+    policy: common.PolicyName = "greedy",
+    out: Annotated[Path | None, typer.Option(help="Write the rows to this CSV file.")] = None,
+    rounding: common.Rounding = None,
+    episodes: Annotated[int, typer.Option(min=1, help="Per instance; the best counts.")] = 1,
+    seed: common.Seed = 0,
+    compile: common.Compile = False,
+    seconds: common.Seconds = None,
+    iterations: common.Iterations = None,
+    settings: common.Settings = None,
+    as_json: common.Json = False,
+) -> None:
+    """Score a policy on each instance of a suite, with the gap to the best known."""
+    name = name_of(env_id)
+    family = FAMILY_OF[name]
+    options = common.options_from(settings, rounding=rounding, compile=compile)
+    effort = common.effort(policy, seconds, iterations)
+    if out and out.is_dir():
+        raise InputError(f"{out} is a folder; name a file")
+    instances = [instance for part in suite for instance in _members(family, name, part)]
+    rows = []
+    with common.progress() as bar:
+        for instance in bar.track(instances, description=", ".join(suite)):
+            batch = open_batch(name, episodes, options | {family.instance_option: instance})
+            played = play(batch, policy, effort, episodes, seed, bar)
+            rows.append(_row(instance, played, family.best_known(instance, batch.game)))
+    if out:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(out, text.getvalue())
+
+    numbers = {key: [r[key] for r in rows if isinstance(r[key], int | float)] for key in rows[0]}
+    mean = {key: fmean(values) for key, values in numbers.items() if values}
+    compared = len(numbers["gap_percent"])
+    if as_json:
+        result = {"id": f"orzoo/{name}-v0", "policy": policy, "seed": seed, "episodes": episodes}
+        common.print_json(result | {"rows": rows, "mean": mean, "compared": compared})
+        return
+    table = [[row.get(key) for key in rows[0]] for row in (*rows, mean | {"instance": "mean"})]
+    common.print_table(list(rows[0]), table)
+    if compared < len(rows):
+        print(
+            f"\n{len(rows) - compared} of {len(rows)} have no gap: "
+            "no best known solution applies, or the policy's is incomplete"
+        )
+
+
+def _members(family: Family, name: str, suite: str) -> list[str]:
+    path = Path(suite).expanduser()
+    if path.is_dir() and (files := [file for file in path.iterdir() if file.is_file()]):
+        found = [f for f in files if f.suffix.lower() not in _NO_INSTANCE and f.name[0] != "."]
+        if found:
+            return sorted(map(str, found), key=natural)
+    if suite.lower().rstrip("/") in family.benchmarks:
+        return benchmarks.names(suite.rstrip("/"))
+    if members := family.suite(suite):
+        return members
+    if path.is_dir() or not (path.is_file() or "/" in suite):
+        known = ", ".join(family.benchmarks)
+        raise InputError(f"{suite!r} is no folder of instances, and no suite of {name} ({known})")
+    return [suite]
+
+
+def _row(instance: str, played: Played, known: float | None) -> dict[str, Any]:
+    spec, best = played.batch.spec, played.best
+    missed, _ = played.rank(best)
+    gap = None
+    if known and not missed:
+        gap = 100 * (best[spec.objective] - known) / abs(known) * (-1 if spec.maximize else 1)
+    label = Path(instance).stem if Path(instance).is_file() else instance
+    figures = {"best_known": known, "gap_percent": gap, "seconds": round(played.seconds, 3)}
+    return {"instance": label, **best, **figures, **spec.about}

@@ -1,0 +1,52 @@
+"""`orzoo list`"""
+
+from typing import Annotated
+
+import typer
+
+from orzoo import benchmarks
+from orzoo.adapters.gym import GymEnv
+from orzoo.catalog import FAMILY_OF, name_of, options_of
+from orzoo.cli import common
+
+
+def show(
+    env_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Describe this one.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """List the environments, or one's options, spaces and benchmarks."""
+    if env_id is not None:
+        _describe(name_of(env_id), as_json)
+        return
+    rows = [[f"orzoo/{name}-v0", family.problems[name]] for name, family in FAMILY_OF.items()]
+    if as_json:
+        common.print_json({"environments": [{"id": row[0], "summary": row[1]} for row in rows]})
+    else:
+        common.print_table(["id", "problem"], rows)
+
+
+def _describe(name: str, as_json: bool) -> None:
+    family, env = FAMILY_OF[name], GymEnv(name)
+    options = options_of(name) | {"observation": "flat", "max_cycles": env.max_cycles}
+    options["illegal_penalty"] = env.batch.illegal_penalty
+    fields = {
+        key: {"shape": list(field.shape), "columns": list(field.columns)}
+        for key, field in env.layout.fields.items()
+    }
+    suites = {suite: len(benchmarks.names(suite)) for suite in family.benchmarks}
+    about = {
+        "id": f"orzoo/{name}-v0",
+        "summary": family.problems[name],
+        "agents": len(env.batch.spec.agents),
+        "action_space": str(env.action_space),
+        "observation_space": f"Box({env.layout.size},) float32",
+    }
+    if as_json:
+        common.print_json(about | {"options": options, "fields": fields, "benchmarks": suites})
+        return
+    print(*(f"{key}: {value}" for key, value in about.items()), "", sep="\n")
+    rows = [[key, str(field["shape"]), " ".join(field["columns"])] for key, field in fields.items()]
+    common.print_table(["observation", "shape", "columns"], rows)
+    print()
+    common.print_table(["option", "default"], [[key, str(value)] for key, value in options.items()])
+    print("\nbenchmarks:", ", ".join(f"{suite} ({size})" for suite, size in suites.items()))

@@ -1,0 +1,84 @@
+"""`orzoo run`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orzoo.catalog import FAMILY_OF, name_of
+from orzoo.cli import common
+from orzoo.cli.playing import Played, open_batch, play
+from orzoo.core.errors import InputError
+
+
+def run(
+    env_id: common.EnvId,
+    instance: Annotated[str | None, typer.Option(help="A file, or a benchmark's name.")] = None,
+    rounding: common.Rounding = None,
+    policy: common.PolicyName = "greedy",
+    episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 1,
+    seed: common.Seed = 0,
+    compile: common.Compile = False,
+    render: Annotated[
+        str | None, typer.Option(help="Show the best episode: human, F.gif or F.png.")
+    ] = None,
+    save: Annotated[Path | None, typer.Option(help="Write the best solution here.")] = None,
+    seconds: common.Seconds = None,
+    iterations: common.Iterations = None,
+    settings: common.Settings = None,
+    as_json: common.Json = False,
+) -> None:
+    """Play episodes with a policy."""
+    name = name_of(env_id)
+    family = FAMILY_OF[name]
+    if render not in (None, "human") and Path(render).suffix.lower() not in (".gif", ".png"):
+        raise InputError(f"--render takes human, or a .gif or .png file, not {render!r}")
+    for target in (save, render):
+        if target and Path(target).is_dir():
+            raise InputError(f"{target} is a folder; name a file")
+    flags = {family.instance_option: instance, "rounding": rounding, "compile": compile}
+    batch = open_batch(name, episodes, common.options_from(settings, **flags))
+    with common.progress() as bar:
+        played = play(
+            batch, policy, common.effort(policy, seconds, iterations), episodes, seed, bar
+        )
+        if save:
+            family.save(save, played.solution, played.best[batch.spec.objective])
+        if render:
+            bar.add_task("drawing", total=None)
+            _render(played, render)
+
+    mean, speed = played.mean(), played.steps / played.seconds
+    if as_json:
+        result = {"id": f"orzoo/{name}-v0", "policy": policy, "seed": seed, **batch.spec.about}
+        result |= {"episodes": episodes, "steps_per_second": speed, "compiled": batch.compiled}
+        common.print_json(
+            result | {"mean": mean, "best": played.best | {"solution": played.solution}}
+        )
+        return
+    about = "".join(f", {key} {value}" for key, value in batch.spec.about.items())
+    print(f"{name}{f' on {instance}' if instance else ''}, {policy} policy, seed {seed}{about}")
+    path = "compiled" if batch.compiled else "eager"
+    print(f"{episodes} episode(s) at {speed:,.0f} steps per second, policy included ({path})\n")
+    common.print_table(["", "mean", "best"], [[k, mean[k], played.best[k]] for k in mean])
+    for target in (save, render):
+        if target and target != "human":
+            print(f"wrote {target}")
+
+
+def _render(played: Played, target: str) -> None:
+    from orzoo.core.display import Window, save_frames  # loads pygame
+
+    fps = played.batch.spec.render_fps
+    if target == "human":
+        window = Window(f"orzoo {played.batch.spec.name}", fps)
+        for frame in played.frames(None):
+            window.show(frame)
+            if window.closed:
+                break
+        window.wait()
+        window.close()
+    else:
+        save_frames(
+            target, played.frames(1) if target.lower().endswith("png") else played.frames(), fps
+        )
