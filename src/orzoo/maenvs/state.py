@@ -1,0 +1,78 @@
+"""The engine's state under the keys of MAEnvs4VRP's `td_state`."""
+
+import dataclasses
+
+import torch
+from tensordict import TensorDict
+from torch import Tensor
+
+from orzoo.maenvs.episode import Episode
+from orzoo.routing.move import Move
+
+
+def constants(episode: Episode) -> TensorDict:
+    """The instance's data, and what follows from it."""
+    data, sight = episode.data.clone(), episode.sight()
+    node, depots = sight.node, int(sight.instance.num_depots[0])
+    data.setdefault("depot_idx", node.id[:, :depots].repeat(len(data), 1))
+    data.setdefault("is_depot", node.is_depot > 0)
+    data["depot_loc"] = data["coords"][:, :depots].clone()
+    if depots == 1:
+        data["time2depot"] = (node.from_depots / sight.fleet.speed[:, :1]).float()
+    if "horizon" in sight.instance:
+        data["max_tour_duration"] = (sight.instance.horizon - sight.fleet.leaves)[:, 0].float()
+    return data
+
+
+def variables(episode: Episode) -> TensorDict:
+    """Copies, so that nothing that a user does to them reaches the episode."""
+    sight, last, agent = episode.sight(), episode.batch.last, episode.agent
+    node, fleet, totals = sight.node, sight.fleet, episode.totals()
+    own = {
+        "cur_node": fleet.at,
+        "cur_time": fleet.clock,
+        "cur_step": fleet.stops.int(),
+        "cur_load": fleet.load if "pickup_of" in node else sight.free(fleet),
+        "depot_idx": fleet.vehicle_depot,
+    }
+    latest = {"ttime": "cur_ttime", "profit": "step_profit", "penalty": "cur_penalty"}
+    for name, total in totals.items():
+        own |= {f"cum_{name}": total, latest[name]: total - episode.before[name]}
+
+    feasible, rows = _feasible(episode), torch.arange(len(agent), device=agent.device)
+    visited = torch.zeros_like(feasible)
+    visited[rows[:, None], episode.agents, episode.actions] = True
+    mask = torch.where(last.done[:, None], last.action_mask, feasible[rows, agent[:, 0]])
+    acting = {name: value.gather(1, agent) for name, value in own.items()}
+    state = {
+        "done": last.done,
+        "is_last_step": episode.is_last_step,
+        "cur_agent_idx": agent,
+        "cur_node_idx": acting["cur_node"],
+        "nodes": {
+            "cur_demands": sight.remaining(),
+            "active_nodes_mask": node.pending + node.is_depot > 0,
+        },
+        "agents": {
+            **own,
+            "capacity": fleet.capacity,
+            "active_agents_mask": fleet.active > 0,
+            "feasible_nodes": feasible,
+            "visited_nodes": visited,
+        },
+        "cur_agent": {**acting, "action_mask": mask},
+        "solution": {"actions": episode.actions, "agents": episode.agents},
+    }
+    return TensorDict(state, [len(agent)], agent.device).apply(_copy)
+
+
+def _feasible(episode: Episode) -> Tensor:
+    """bool [B, K, N]: the mask that the engine shows when all vehicles may move."""
+    engine = dataclasses.replace(episode.game.engine, simultaneous=True)
+    instances, rows = episode.batch.state.instances, episode.batch.state.rows
+    legal = engine.legal(Move.table(instances, rows))
+    return engine.action_mask(instances, rows.replace(legal=legal)) > 0
+
+
+def _copy(value: Tensor) -> Tensor:
+    return value.to(torch.float32 if value.is_floating_point() else value.dtype, copy=True)
