@@ -52,6 +52,7 @@ def make_batch(
         one_of(f"{name} option", key, known)
     options = {**family.defaults, **options}
     runner = {key: options.pop(key) for key in _RUNNER if key in options}
+    options |= {key: runner[key] for key in family.options(name) if key in runner}  # for both
     simultaneous = switch("simultaneous", options.pop("simultaneous", False))
     device = _device(device)
     return Batch(family.build(name, simultaneous, device, options), batch_size, device, **runner)

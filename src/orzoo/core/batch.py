@@ -1,6 +1,5 @@
 """The batch runner: seeding, illegal actions, step caps, auto-reset, sampling and compiling."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.compiling import compile_step
+from orzoo.core.compiling import CompiledStep, compile_step
 from orzoo.core.episodes import Episodes, Seed
 from orzoo.core.errors import InputError, number, one_of, switch, whole
 from orzoo.core.game import Game
 from orzoo.core.layout import Layout
 from orzoo.core.random import Sampler, Stream
 from orzoo.core.state import State
-from orzoo.core.tensors import Instances, Tensors
-from orzoo.core.transition import Transition
+from orzoo.core.tape import Taped
+from orzoo.core.tensors import GROWING, Instances, Tensors
+from orzoo.core.transition import Kernel, Transition
 
 RENDER_MODES = ("human", "rgb_array")
 _VERDICTS = ("reward", "agent_rewards", "penalty", "truncated", "illegal_action", "conflict")
@@ -78,15 +78,17 @@ class Batch:
         self.on_illegal = one_of("on_illegal", on_illegal, ("penalize", "terminate", "raise"))
         self.shared_reward = switch("shared_reward", shared_reward)
         self.render_mode = one_of("render_mode", render_mode, (None, *RENDER_MODES))
-        sparse = one_of("reward", reward, ("dense", "sparse")) == "sparse"
+        sparse = one_of("reward", reward, ("dense", "sparse", *self.spec.rewards)) == "sparse"
         self._transition = Transition(game, on_illegal == "terminate", sparse)
+        if illegal_penalty is None and on_illegal == "terminate":
+            illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
         self.illegal_penalty = number("illegal_penalty", illegal_penalty)
         self._penalty = torch.tensor(self.illegal_penalty, dtype=self.spec.dtype, device=device)
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
-        self._compile = switch("compile", compile)
-        self._kernel: Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]] | None = None
+        self._compile = switch("compile", compile) and self.spec.compiles
+        self._kernel: Kernel | None = None
         self._episodes: Episodes | None = None
         self._window: Any = None
 
@@ -103,7 +105,7 @@ class Batch:
     @property
     def compiled(self) -> bool:
         """Whether steps run compiled. The first reset builds or loads the code."""
-        return self._kernel is not None and self._kernel is not self._transition
+        return isinstance(self._kernel, CompiledStep)
 
     @property
     def state(self) -> State:
@@ -266,7 +268,7 @@ class Batch:
             built = self._compile and compile_step(
                 self._transition, self.spec.sizes, state.table, rows, given
             )
-            self._kernel = built or self._transition
+            self._kernel = built or (Taped(self._transition) if self.spec.tapes else self._transition)
         rows, shown = self._kernel(self._instances_of(state), rows, given)
         return State(state.table, rows), shown
 
@@ -287,7 +289,7 @@ class Batch:
         terminated, done = state.terminated, state.done
         state, fresh = self._started().restart(state, rows)
         fresh, first = self._advance(fresh)
-        verdicts = {name: value for name, value in vars(shown).items() if name in _VERDICTS}
+        verdicts = {k: v for k, v in vars(shown).items() if k in _VERDICTS + self.spec.info}
         state = State(state.table, state.rows.put(rows, fresh.rows))
         step = self._publish(state, shown.put(rows, first).replace(**verdicts))
         step.terminated, step.done, step.final = terminated, done, final
@@ -299,6 +301,8 @@ class Batch:
         info = {"penalty": shown.penalty, "illegal_action": shown.illegal_action}
         if self.spec.simultaneous:
             info["conflict"] = shown.conflict
+        for name in self.spec.info:
+            info[name] = getattr(shown, name)
         self._last: Step = Step(
             self._observation(self._instances_of(state), vars(shown), mask),
             mask,
@@ -335,4 +339,7 @@ class Batch:
 def _form(state: State) -> list[dict[str, Any]]:
     """All that compiled code assumes about a state."""
     parts = (state.table, state.rows)
-    return [{k: (v.shape[1:], v.dtype, v.device) for k, v in vars(part).items()} for part in parts]
+    return [
+        {k: (v.shape[1 : v.ndim - (k == GROWING)], v.dtype, v.device) for k, v in vars(p).items()}
+        for p in parts
+    ]

@@ -89,6 +89,10 @@ class Canvas:
         if width > 0 and height > 0:
             self._pygame.draw.rect(self._surface, color, (x, y, width, height), edge)
 
+    def paste(self, x: int, y: int, pixels: np.ndarray) -> None:
+        """A uint8 [H, W, 3] picture, with its top left corner at (x, y)."""
+        self._surface.blit(self._pygame.surfarray.make_surface(pixels.swapaxes(0, 1)), (x, y))
+
     def line(self, start: Point, end: Point, color: Color, width: float = 1) -> None:
         """A straight line, at least one pixel wide."""
         (x0, y0), (x1, y1) = start, end

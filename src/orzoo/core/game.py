@@ -47,6 +47,11 @@ class Spec:
     about: Mapping[str, Any] = field(default_factory=dict)  # conventions that results must state
     sizes: tuple[int, ...] = ()  # axis lengths that one compiled step may leave open
     render_fps: float = 10.0
+    info: tuple[str, ...] = ()  # what `observe` also returns for `Step.info`: [B], 0 at the start
+    forfeit_penalty: float | None = None  # stands for `illegal_penalty` where that ends the episode
+    compiles: bool = True  # False: it is faster eager, and `compile=True` leaves it so
+    tapes: bool = False  # a step is known to make the same torch calls every time; see `tape`
+    rewards: tuple[str, ...] = ()  # further values of `reward`, which the game itself pays
 
 
 class Turn(NamedTuple):
@@ -98,7 +103,10 @@ class Game(Protocol):
         """bool [B]: the game has reached its natural end."""
 
     def close(self, instances: Instances, state: Tensors) -> Outcome:
-        """End the episode where it stands, done or not, and charge what that costs."""
+        """End the episode where it stands, done or not, and charge what that costs.
+
+        Only the rows that `state.done` flags are used, so costly work may skip the others.
+        """
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         """Named results, [B] each: counts as integers, the rest as precise as the game has them."""

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 _TRACING = ContextVar("tracing", default=False)
+# In a game that is not compiled, this field of a state may grow along its last axis.
+GROWING = "history"
 
 
 class Tensors:
@@ -38,11 +40,24 @@ class Tensors:
 
     def put(self, rows: Tensor, other: "Tensors") -> "Tensors":
         """A copy in which the given rows are those of `other`."""
-        new = vars(other)
-        return Tensors(**{k: v.index_copy(0, rows, new[k]) for k, v in vars(self).items()})
+        return Tensors(**{k: v.index_copy(0, rows, new) for k, v, new in self._beside(other)})
 
     def join(self, other: "Tensors") -> "Tensors":
-        return Tensors(**{k: torch.cat([v, vars(other)[k]]) for k, v in vars(self).items()})
+        return Tensors(**{k: torch.cat([v, more]) for k, v, more in self._beside(other)})
+
+    def _beside(self, other: "Tensors") -> Iterator[tuple[str, Tensor, Tensor]]:
+        for name, ours in vars(self).items():
+            theirs = vars(other)[name]
+            if name == GROWING:
+                length = max(ours.shape[-1], theirs.shape[-1])
+                ours, theirs = lengthened(ours, length), lengthened(theirs, length)
+            yield name, ours, theirs
+
+
+def lengthened(values: Tensor, length: int) -> Tensor:
+    """`values` with zeros after its last axis, up to at least `length`."""
+    lacking = length - values.shape[-1]
+    return torch.nn.functional.pad(values, (0, lacking)) if lacking > 0 else values
 
 
 class Instances:
@@ -99,7 +114,7 @@ def maybe(flags: Tensor) -> bool:
 def sqrt(values: Tensor) -> Tensor:
     """A square root with the same bits on every path: eager float32 on CPU is often one off."""
     if values.dtype == torch.float32 and values.is_cpu and not tracing():
-        return values.double().sqrt_().float()
+        return values.double().sqrt().float()
     return values.sqrt()
 
 

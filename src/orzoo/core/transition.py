@@ -1,5 +1,6 @@
 """One step of any game under the runner's rules. This is the function that gets compiled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor
 
 from orzoo.core.game import Game, Turn
 from orzoo.core.tensors import Instances, Tensors, maybe, positions
+
+Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
 
 RUNNER_FIELDS = (
     "instance",  # int64 [B], the row of the instance table
@@ -42,65 +45,72 @@ class Transition:
         self, instances: Instances, state: Tensors, given: Tensors
     ) -> tuple[Tensors, Tensors]:
         """`given` holds `action` [B, 1 or A], `max_cycles` and `illegal_penalty` (no axes)."""
-        game, dtype = self.game, self.game.spec.dtype
+        return self.settle(instances, *self.play(instances, state, given))
+
+    def play(self, instances: Instances, state: Tensors, given: Tensors) -> tuple[Tensors, Tensors]:
+        """All of a step but what the end of an episode adds."""
+        game = self.game
         mask = game.action_mask(instances, state)
         if game.spec.simultaneous:
             legal = mask.gather(2, given.action[..., None]).squeeze(2)
         else:
             legal = mask.gather(1, given.action)
         plays = state.deciding * legal
-        illegal = state.deciding - plays
+        minus_illegal = plays - state.deciding
         decisions = state.decisions + state.deciding
         spent = decisions * state.deciding >= given.max_cycles
         outcome = game.step(instances, state, Turn(given.action, plays.bool(), spent))
-        after, reward, penalty = outcome.state, outcome.reward, illegal * -given.illegal_penalty
-        reward = reward + penalty
+        after, penalty = outcome.state, minus_illegal * given.illegal_penalty
+        reward = outcome.reward + penalty
         if outcome.penalty is not None:
             penalty = penalty + outcome.penalty
 
-        terminated = game.done(after)
-        deciding = game.acting(after).float()
+        terminated, deciding = game.done(after), game.acting(after).float()
+        anyone_illegal = minus_illegal.sum(1).bool()
         if self.terminate_on_illegal:
-            terminated = terminated | state.terminated | (illegal.sum(1) > 0)
+            terminated = terminated | state.terminated | anyone_illegal
             deciding = deciding * ~terminated[:, None]
-        done = deciding.sum(1).logical_not()
+        goes_on = deciding.sum(1, keepdim=True)
+        done = goes_on.logical_not().squeeze(1)
         mask = game.action_mask(instances, after)
-        some_done = maybe(done)
-        if some_done and maybe(ending := (done & ~state.done)[:, None]):
-            closed = game.close(instances, after)
-            reward = reward + closed.reward * ending
-            if closed.penalty is not None:
-                penalty = penalty + closed.penalty * ending
+        shown = {"truncated": done ^ terminated, "ending": done ^ state.done}
         if game.spec.simultaneous:
-            mask = _or_first(mask, deciding[..., None])
-        elif some_done:
-            mask = _or_first(mask, (~done).float()[:, None])
+            shown["mask"] = _or_first(mask, deciding[..., None])
+            shown["illegal_action"] = minus_illegal.bool()
+            shown["conflict"] = minus_illegal > 0 if outcome.conflict is None else outcome.conflict
+        else:
+            shown["mask"] = _or_first(mask, goes_on)
+            shown["illegal_action"], shown["agent"] = anyone_illegal, deciding.argmax(1)
 
-        reward, penalty = reward.to(dtype), penalty.sum(1).to(dtype)
+        reward, penalty = reward.to(game.spec.dtype), penalty.sum(1).to(game.spec.dtype)
         if self.sparse:
-            owed, owed_penalty = state.owed + reward, state.owed_penalty + penalty
-            reward, penalty = owed * done[:, None], owed_penalty * done
-            after = after.replace(owed=owed - reward, owed_penalty=owed_penalty - penalty)
+            after = after.replace(owed=state.owed + reward, owed_penalty=state.owed_penalty + penalty)
+            reward, penalty = torch.zeros_like(reward), torch.zeros_like(penalty)
         after = after.replace(
             deciding=deciding, decisions=decisions, terminated=terminated, done=done
         )
-        shown = {
-            "mask": mask,
-            "reward": reward.sum(1),
-            "agent_rewards": reward,
-            "penalty": penalty,
-            "truncated": done ^ terminated,
-        }
-        if game.spec.simultaneous:
-            shown["illegal_action"] = illegal > 0
-            shown["conflict"] = illegal < 0 if outcome.conflict is None else outcome.conflict
-        else:
-            shown["illegal_action"] = illegal.sum(1).bool()
-            shown["agent"] = (deciding * positions(deciding, torch.float32)).sum(1).long()
+        shown |= {"reward": reward.sum(1), "agent_rewards": reward, "penalty": penalty}
         return after, Tensors(**shown, **game.observe(instances, after))
+
+    def settle(self, instances: Instances, state: Tensors, shown: Tensors) -> tuple[Tensors, Tensors]:
+        """Pay the rows that have just ended what closing costs, and what was held back."""
+        ending = vars(shown).pop("ending")
+        if not maybe(ending):
+            return state, shown
+        closed, dtype = self.game.close(instances, state.replace(done=ending)), shown.reward.dtype
+        reward = closed.reward.to(dtype)
+        penalty = None if closed.penalty is None else closed.penalty.sum(1).to(dtype)
+        if self.sparse:
+            reward = reward + state.owed
+            penalty = state.owed_penalty if penalty is None else penalty + state.owed_penalty
+        reward = shown.agent_rewards + reward * ending[:, None]
+        shown = shown.replace(reward=reward.sum(1), agent_rewards=reward)
+        if penalty is not None:
+            shown = shown.replace(penalty=shown.penalty + penalty * ending)
+        return state, shown
 
 
 def _or_first(mask: Tensor, deciding: Tensor) -> Tensor:
     """The mask of an agent that decides; action 0 alone for the others."""
     first = (positions(mask, torch.float32) == 0).float()
-    return mask * deciding + first * (1 - deciding)
+    return torch.addcmul(first, mask - first, deciding)
