@@ -47,11 +47,15 @@ class Stream:
         key = _mix(_mix(seed_key + row * _GOLDEN) + episode * _GOLDEN)
         return cls(key & -2 | int(held_out), row, episode)
 
+    def bits(self, label: str, counter: Tensor) -> Tensor:
+        """int64 [B, *counter.shape]: the 64 random bits at each place, from 0 to 2**31 - 1."""
+        place = (counter + (zlib.crc32(label.encode()) << 31)) * _GOLDEN
+        return _mix(self.key.view(-1, *[1] * counter.ndim) + place)
+
     def uniform(self, label: str, *shape: int, skip: int = 0) -> Tensor:
         """float64 [B, *shape] in [0, 1), with 24 bits, so that float32 holds it exactly."""
-        first = (zlib.crc32(label.encode()) << 31) + skip
-        counter = torch.arange(first, first + math.prod(shape), device=self.key.device) * _GOLDEN
-        bits = (_mix(self.key[:, None] + counter) >> 40).bitwise_and_(2**24 - 1)
+        counter = torch.arange(skip, skip + math.prod(shape), device=self.key.device)
+        bits = (self.bits(label, counter) >> 40).bitwise_and_(2**24 - 1)
         return bits.double().mul_(2.0**-24).view(len(self.key), *shape)
 
     def between(self, label: str, low: Tensor | float, high: Tensor | float, *shape: int) -> Tensor:
