@@ -1,0 +1,21 @@
+"""Graph colouring: graphs and their files, generators, the view and the checker."""
+
+from orzoo.coloring.checker import Report, check
+from orzoo.coloring.formats import read_instance, read_solution, write_instance, write_solution
+from orzoo.coloring.generators import ErdosRenyi, Generator
+from orzoo.coloring.instance import Graph
+from orzoo.coloring.view import Scene, draw
+
+__all__ = [
+    "ErdosRenyi",
+    "Generator",
+    "Graph",
+    "Report",
+    "Scene",
+    "check",
+    "draw",
+    "read_instance",
+    "read_solution",
+    "write_instance",
+    "write_solution",
+]

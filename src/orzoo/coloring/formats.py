@@ -1,0 +1,133 @@
+"""DIMACS graph files, and files that give each node a colour."""
+
+import io
+import re
+import reprlib
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from orzoo.coloring.instance import MAX_NODES, Graph
+from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, read_text, write_text
+
+MAX_BYTES = 100_000_000
+
+# What spreadsheets, JSON and DOS put around words.
+_PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]\x1a', " "))
+_WHOLE = re.compile(r"([-+]?\d{1,18})(\.0*)?")
+_NUMERIC = re.compile(r"[-+]?\.?\d")
+_DIMACS = re.compile(rb'^\W*(p[\s,;"]+(edges?|col)\b|e[\s,;"]+\d+[\s,;"]+\d)', re.I | re.M)
+_HEADER = "'p edge NODES EDGES'"
+
+
+def looks_like_dimacs(path: PathLike) -> bool:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            head = file.read(2**16)
+    except OSError:
+        return False
+    return Path(path).suffix.lower() == ".col" or bool(_DIMACS.search(head.replace(b"\r", b"\n")))
+
+
+def read_instance(path: PathLike) -> Graph:
+    """A DIMACS `.col` file. Its nodes count from 1, and the graph's from 0."""
+    lines = _lines(path)
+    size, announced = _header(path, lines)
+    matrix, listed = np.zeros((size, size), bool), 0
+    for where, words in lines:
+        if words[0] == "e" and len(words) == 3:
+            first, second = _node(where, words[1], size), _node(where, words[2], size)
+            matrix[first, second] = matrix[second, first] = True
+            listed += 1
+        elif words[0] == "n" or (words[0] == "e" and len(words) > 3):
+            raise InputError(f"{where}: plain colouring has no weights, but found {_quote(words)}")
+        elif words[0] != "c" and not words[0].startswith(("c:", "c-")):
+            raise InputError(f"{where}: expected an edge, 'e NODE NODE', not {_quote(words)}")
+    # Published headers count an edge once or twice, however often it is listed.
+    if listed < announced != 2 * listed:
+        warnings.warn(
+            f"{path}: the header announces {announced:,} edges, but {listed:,} are listed; "
+            "the file may be cut short",
+            stacklevel=2,
+        )
+    return Graph(matrix, Path(path).stem)
+
+
+def write_instance(path: PathLike, graph: Graph) -> None:
+    edges = "".join(f"e {first + 1} {second + 1}\n" for first, second in graph.edges())
+    write_text(path, f"p edge {graph.num_nodes} {graph.num_edges}\n{edges}")
+
+
+def read_solution(path: PathLike) -> list[int]:
+    """A colour for each node, -1 for none: one a line, all on one line, or `node colour` rows."""
+    rows: list[tuple[str, list[int]]] = []
+    for where, words in _lines(path):
+        is_title = not rows and not (_NUMERIC.match(words[0]) and _NUMERIC.match(words[-1]))
+        if words[0] != "c" and not is_title:
+            rows.append((where, [_whole(where, "a colour", word, least=-1) for word in words]))
+            if max(len(rows), len(words)) > MAX_NODES:
+                raise InputError(f"{where}: more colours than the limit of {MAX_NODES:,} nodes")
+    if not rows:
+        raise InputError(f"{path}: found no colours; write a whole number for each node")
+    if len(rows) == 1:
+        return rows[0][1]
+    width = min(2, len(rows[0][1]))
+    for where, values in rows:
+        if len(values) != width:
+            layout = "a colour" if width == 1 else "a node and its colour"
+            raise InputError(f"{where}: expected {layout}, but found {len(values)} value(s)")
+    if width == 2:
+        rows.sort(key=lambda row: row[1][0])
+        for expected, (where, (node, _)) in enumerate(rows, int(rows[0][1][0] > 0)):
+            if node != expected:
+                cause = f"node {expected} is missing" if node > expected else "it cannot come here"
+                raise InputError(f"{where}: found node {node}, but {cause}; list each node once")
+    return [values[-1] for _, values in rows]
+
+
+def write_solution(path: PathLike, colors: Iterable[int]) -> None:
+    write_text(path, "".join(f"{int(color)}\n" for color in colors))
+
+
+def _lines(path: PathLike) -> Iterator[tuple[str, list[str]]]:
+    """Where each line is, and its words in lower case. Blank lines and # comments are left out."""
+    if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB")
+    for number, line in enumerate(io.StringIO(read_text(path).lower().translate(_PUNCTUATION)), 1):
+        if words := line.partition("#")[0].split():
+            yield f"{path}, line {number}", words
+
+
+def _header(path: PathLike, lines: Iterator[tuple[str, list[str]]]) -> tuple[int, int]:
+    """The numbers of nodes and edges. Whatever comes before them is a comment or a title."""
+    for where, words in lines:
+        if words[0] == "e" and len(words) == 3 and words[1].isdigit():
+            raise InputError(f"{where}: an edge comes before the line {_HEADER}")
+        if words[0] == "p":
+            if len(words) != 4 or words[1] not in ("edge", "edges", "col"):
+                raise InputError(f"{where}: expected {_HEADER}, not {_quote(words)}")
+            if (size := _whole(where, "the number of nodes", words[2], least=1)) > MAX_NODES:
+                raise InputError(f"{where}: {size:,} nodes are over the limit of {MAX_NODES:,}")
+            return size, _whole(where, "the number of edges", words[3], least=0)
+    raise InputError(f"{path}: not a DIMACS graph: it has no line {_HEADER}")
+
+
+def _node(where: str, word: str, size: int) -> int:
+    if not 1 <= (node := _whole(where, "a node", word)) <= size:
+        raise InputError(f"{where}: node {node} does not exist; the nodes are 1 to {size}")
+    return node - 1
+
+
+def _whole(where: str, what: str, word: str, least: int | None = None) -> int:
+    if not (found := _WHOLE.fullmatch(word)):
+        raise InputError(f"{where}: {what} must be a whole number, not {reprlib.repr(word)}")
+    if least is not None and int(found[1]) < least:
+        raise InputError(f"{where}: {what} must be at least {least}, not {word}")
+    return int(found[1])
+
+
+def _quote(words: list[str]) -> str:
+    return reprlib.repr(" ".join(words))

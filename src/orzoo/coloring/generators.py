@@ -1,0 +1,113 @@
+"""Where the graph of each episode comes from: a generator, or a list that a user gave."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.coloring.instance import Graph, node_count
+from orzoo.coloring.loading import as_graph
+from orzoo.core.errors import InputError, number
+from orzoo.core.random import Stream
+
+Graphs = tuple[Tensor, Tensor]  # bool [G, N, N], and each one's own number of nodes, int64 [G]
+
+_CHUNK = 2**15  # random words made at once, so that they stay in the processor's cache
+
+
+@runtime_checkable
+class Generator(Protocol):
+    """Draws the graphs of a whole batch at once."""
+
+    num_nodes: int
+
+    def draw(self, stream: Stream) -> Tensor:
+        """bool [B, N, N], symmetric and with no self-loops. A row depends on its own key only."""
+
+
+class ErdosRenyi:
+    """G(n, p): each pair of nodes is joined with the same probability."""
+
+    def __init__(self, num_nodes: int = 20, edge_probability: float = 0.8) -> None:
+        self.num_nodes = node_count(num_nodes)
+        self.edge_probability = number("edge_probability", edge_probability, most=1.0)
+
+    def draw(self, stream: Stream) -> Tensor:
+        rows, size, chance = len(stream.key), self.num_nodes, self.edge_probability
+        # Hashing is most of the cost, so a word decides four pairs, or two if the odds are long.
+        lane = torch.int16 if 0.05 <= chance <= 0.95 else torch.int32
+        lanes, span = 8 // lane.itemsize, torch.iinfo(lane).max + 1
+        limit = round(chance * span) - span // 2
+        node = torch.arange(size, device=stream.key.device)
+        lower = node.new_zeros(rows, size, size, dtype=torch.bool)
+        block = max(1, _CHUNK * lanes // (rows * size))
+        for first in range(0, size, block):
+            end = min(first + block, size)
+            words = stream.bits("edges", node[first:end, None] * size + node[:end:lanes])
+            coins = (words.view(lane) >> 1) < limit
+            lower[:, first:end, :end] = coins[..., :end] & (node[:end] < node[first:end, None])
+        return lower | lower.mT
+
+
+class Batched:
+    """A `Generator`. A user's own is not trusted, since compiled code checks nothing."""
+
+    def __init__(self, generator: Generator) -> None:
+        self.num_nodes, self._generator = node_count(generator.num_nodes), generator
+
+    def __call__(self, stream: Stream) -> Graphs:
+        drawn, size = self._generator.draw(stream), self.num_nodes
+        shape = [len(stream.key), size, size]
+        if type(self._generator) is not ErdosRenyi:
+            if not isinstance(drawn, Tensor) or (drawn.dtype, [*drawn.shape]) != (
+                torch.bool,
+                shape,
+            ):
+                raise InputError(f"the generator must draw a bool tensor of shape {shape}")
+            if not drawn.equal(drawn.mT) or drawn.diagonal(0, 1, 2).any():
+                raise InputError("the generator must draw symmetric matrices with no self-loops")
+        return drawn.to(stream.key.device).contiguous(), torch.full_like(stream.key, size)
+
+
+class OneByOne:
+    """A function from a NumPy random generator to a graph in any form, called for each row."""
+
+    def __init__(self, make: Callable[[np.random.Generator], Any], num_nodes: int | None) -> None:
+        self._make = make
+        self.num_nodes = self._graph(0).num_nodes if num_nodes is None else node_count(num_nodes)
+
+    def __call__(self, stream: Stream) -> Graphs:
+        graphs = [self._graph(key) for key in stream.key.tolist()]
+        if (size := max(graph.num_nodes for graph in graphs)) > self.num_nodes:
+            raise InputError(
+                f"the generator made a graph of {size} nodes, but there is room for "
+                f"{self.num_nodes}; set num_nodes to the most that it makes"
+            )
+        return stacked(graphs, self.num_nodes, stream.key.device)
+
+    def _graph(self, key: int) -> Graph:
+        return as_graph(self._make(np.random.default_rng(key % 2**64)))
+
+
+class Given:
+    """Row r plays graph r first, and the next of the list in each further episode."""
+
+    def __init__(self, graphs: Sequence[Graph]) -> None:
+        self.graphs, self.num_nodes = graphs, max(graph.num_nodes for graph in graphs)
+
+    def index(self, stream: Stream) -> Tensor:
+        return (stream.row + stream.episode) % len(self.graphs)
+
+
+Source = Batched | OneByOne | Given
+
+
+def stacked(graphs: Sequence[Graph], size: int, device: torch.device) -> Graphs:
+    """Smaller graphs are filled up with lone nodes, which never get a turn."""
+    matrices = np.zeros((len(graphs), size, size), bool)
+    for matrix, graph in zip(matrices, graphs, strict=True):
+        matrix[: graph.num_nodes, : graph.num_nodes] = graph.adj_matrix
+    sizes = [graph.num_nodes for graph in graphs]
+    return torch.from_numpy(matrices).to(device), torch.tensor(sizes, device=device)

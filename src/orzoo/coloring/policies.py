@@ -1,0 +1,88 @@
+"""Policies that plan a whole colouring, and then play it in whatever order the nodes come."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.coloring.dsatur import dsatur
+from orzoo.coloring.search import improve
+from orzoo.core.batch import Batch, Step
+from orzoo.core.errors import number, whole
+from orzoo.core.state import State
+
+MOST_ITERATIONS, MOST_SECONDS = 600_000, 40.0  # of the expert's default effort
+
+
+class Greedy:
+    """DSATUR. It plans anew for a row whose graph has changed, or whose play has left the plan."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._planned: State | None = None  # the latest state that the plan was right for
+        self._plan = torch.empty(0)  # int64 [B, N]
+
+    def __call__(self, step: Step) -> Tensor:
+        state = self._batch.state
+        colors = state.colors.long()
+        if self._planned is None or len(self._planned) != len(state):
+            self._plan, stale = torch.zeros_like(colors), torch.ones_like(state.done)
+        else:
+            begun = colors >= 0
+            stale = (begun & (colors != self._plan)).any(1) | ~begun.any(1)
+            if (
+                self._planned.table is not state.table
+                or self._planned.instance is not state.instance
+            ):
+                graphs = (one.instances.adj_matrix for one in (self._planned, state))
+                stale |= torch.ne(*graphs).flatten(1).any(1)
+        if len(rows := (stale & ~state.done).nonzero()[:, 0]):
+            self._plan[rows] = self._complete(state, rows).to(colors.device)
+        self._planned = state
+        if self._batch.spec.simultaneous:
+            return self._plan * (state.deciding > 0)
+        return self._plan.gather(1, state.node)[:, 0] * ~state.done
+
+    def _complete(self, state: State, rows: Tensor) -> Tensor:
+        """Solvers number the colours in use first, so that they reuse them."""
+        chosen = state[rows]
+        palette = chosen.used.cpu().argsort(dim=1, descending=True, stable=True)
+        colors = chosen.colors.long().cpu()
+        given = palette.argsort(1).gather(1, colors.clamp(min=0)).where(colors >= 0, -1)
+        solved = self._solve(chosen.instances.adj_matrix.cpu().numpy(), given.numpy(), rows)
+        return palette.gather(1, torch.from_numpy(solved))
+
+    def _solve(self, adjacent: np.ndarray, given: np.ndarray, rows: Tensor) -> np.ndarray:
+        return dsatur(adjacent, given)
+
+
+class Expert(Greedy):
+    """DSATUR, improved by tabu search. Effort is per plan; its default grows with the graph."""
+
+    def __init__(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> None:
+        super().__init__(batch)
+        self._seconds = math.inf if seconds is None else number("seconds", seconds)
+        self._iterations = math.inf if iterations is None else whole("iterations", iterations)
+        self._by_default = seconds is None and iterations is None
+
+    def _solve(self, adjacent: np.ndarray, given: np.ndarray, rows: Tensor) -> np.ndarray:
+        colors = dsatur(adjacent, given)
+        keys = self._batch.stream().key[rows].tolist()
+        sizes = self._batch.state.instances.num_nodes[rows].tolist()
+        for row, (key, size) in enumerate(zip(keys, sizes, strict=True)):
+            seconds, iterations = self._seconds, self._iterations
+            if self._by_default:
+                seconds, iterations = MOST_SECONDS, min(size**3 // 8 + 200, MOST_ITERATIONS)
+            colors[row, :size] = improve(
+                adjacent[row, :size, :size],
+                colors[row, :size],
+                given[row, :size] >= 0,
+                np.random.default_rng([key % 2**64, 1]),  # not the numbers that made the graph
+                iterations,
+                time.monotonic() + seconds,
+            )
+        return colors

@@ -1,0 +1,160 @@
+"""The rules of colouring, for nodes that take turns and for nodes that choose at once.
+
+Node i is agent i, and there are as many colours as nodes. Flags are float32 0/1, which compiles
+to faster code than bool. A state holds:
+
+    colors    [B, N]       each node's, or -1
+    pending   [B, N]       the nodes that still need one
+    used      [B, N]       the colours in use
+    paid      [B, N]       the nodes that brought a new colour in
+    free      [B, (N), N]  the colours that the acting node, or each node, may take
+    live      [B, 1]       0 once a node without a colour has run out of tries
+"""
+
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Outcome, Turn
+from orzoo.core.tensors import Instances, Tensors, positions
+
+ORDERS = ("index", "degree", "saturation")
+WORD = 32  # colours in one int32 of `ByTurns`' saturation table
+
+
+def standing(adj_matrix: Tensor) -> Tensor:
+    """int64 [B, N], from N - 1 for the node of highest degree down to 0. Ties go by index."""
+    degree = adj_matrix.view(torch.uint8).sum(2, dtype=torch.int16)
+    return degree.shape[1] - 1 - degree.argsort(dim=1, descending=True, stable=True).argsort(1)
+
+
+def neighbors(instances: Instances, node: Tensor) -> Tensor:
+    """bool [B, N]: the row of `node` [B, 1], read without copying the matrices."""
+    return instances.table.adj_matrix[instances.index, node[:, 0]]
+
+
+def free_colors(around: Tensor, colors: Tensor) -> Tensor:
+    """[..., N]: the colours that none of the nodes `around` has."""
+    slots = ((colors + 1) * around).long()  # slot 0 takes strangers and uncoloured neighbours
+    ones = colors.new_ones(*slots.shape[:-1], slots.shape[-1] + 1)
+    return ones.scatter(-1, slots, 0.0)[..., 1:].contiguous()
+
+
+class Rules:
+    """What both ways to play share. The order says whose turn it is, or who wins a tie."""
+
+    def __init__(self, order: str) -> None:
+        self.order = order
+
+    def reset(self, instances: Instances) -> Tensors:
+        every = positions(instances.table.adj_matrix)
+        pending = (every < instances.num_nodes[:, None]).float()
+        none = torch.zeros_like(pending)
+        live = torch.ones_like(none[:, :1])
+        return Tensors(colors=none - 1, pending=pending, used=none, paid=none, live=live)
+
+    def acting(self, state: Tensors) -> Tensor:
+        return state.pending * state.live
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        raise NotImplementedError
+
+    def close(self, instances: Instances, state: Tensors) -> Outcome:
+        """An unfinished colouring costs as much as the worst one: every node pays for a colour."""
+        unfinished = state.pending.amax(1, keepdim=True)
+        real = state.pending + (state.colors >= 0).float()
+        return Outcome(state, (state.paid - real) * unfinished)
+
+    def _paint(self, state: Tensors, turn: Turn, accepted: Tensor, pays: Tensor) -> Tensors:
+        pending = state.pending - accepted
+        return state.replace(
+            colors=state.colors + accepted * (turn.actions.float() + 1),
+            pending=pending,
+            paid=state.paid + pays,
+            live=state.live * (1 - (turn.spent.float() * pending).amax(1, keepdim=True)),
+        )
+
+    def _priority(self, instances: Instances, state: Tensors, saturation: Tensor | None) -> Tensor:
+        """int64 [B, N], distinct and not negative. The highest comes first."""
+        size = state.pending.shape[1]
+        if self.order == "index":
+            return (size - 1 - positions(state.pending)).expand_as(state.pending)
+        if saturation is None:
+            return instances.standing
+        return saturation.long() * size + instances.standing
+
+
+class ByTurns(Rules):
+    """The state also holds `node`, int64 [B, 1], whose turn it is.
+
+    Ordered by saturation, it holds each node's `saturation` [B, N] as well, and `seen`, int32
+    [B, N / WORD, N], with a bit for each colour among a node's neighbours.
+    """
+
+    def reset(self, instances: Instances) -> Tensors:
+        state = super().reset(instances)
+        rows, size = state.colors.shape
+        if self.order == "saturation":
+            seen = state.colors.new_zeros(rows, -(-size // WORD), size, dtype=torch.int32)
+            state = state.replace(saturation=state.used, seen=seen)
+        return state.replace(free=state.used + 1, node=self._next(instances, state))
+
+    def acting(self, state: Tensors) -> Tensor:
+        here = positions(state.colors, torch.float32) == state.node.float()
+        return super().acting(state) * here
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        accepted, color = turn.plays.float(), turn.actions
+        played = accepted.sum(1, keepdim=True)
+        new = played * (1 - state.used.gather(1, color))
+        pays = accepted * new
+        used = state.used + new * (positions(state.used, torch.float32) == color.float())
+        state = self._paint(state, turn, accepted, pays).replace(used=used)
+        if self.order == "saturation":
+            state = _saturate(state, neighbors(instances, state.node) * played, color)
+        node = self._next(instances, state)
+        free = free_colors(neighbors(instances, node), state.colors)
+        return Outcome(state.replace(node=node, free=free), 0 - pays)
+
+    def _next(self, instances: Instances, state: Tensors) -> Tensor:
+        """Node 0 once all have a colour, as in Jumanji."""
+        if self.order == "index":
+            left = state.pending.sum(1, keepdim=True).long()
+            return (instances.num_nodes[:, None] - left) * left.clamp(max=1)
+        priority = self._priority(instances, state, vars(state).get("saturation"))
+        return ((priority + 1) * state.pending.long()).argmax(1, keepdim=True)
+
+
+def _saturate(state: Tensors, told: Tensor, color: Tensor) -> Tensors:
+    """The nodes `told` [B, N] have a new neighbour of the colour [B, 1]."""
+    word, bit = color // WORD, (color % WORD).int()
+    at = word[..., None].expand(-1, -1, told.shape[1])
+    before = state.seen.gather(1, at)[:, 0]
+    news = told.int() & ~(before >> bit)
+    seen = state.seen.scatter(1, at, (before | news << bit)[:, None])
+    return state.replace(seen=seen, saturation=state.saturation + news)
+
+
+class Together(Rules):
+    """A node keeps its choice unless a neighbour that comes first has made the same one."""
+
+    def reset(self, instances: Instances) -> Tensors:
+        state = super().reset(instances)
+        return state.replace(free=state.used.new_ones(*state.used.shape, state.used.shape[1]))
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        plays, color, adjacent = turn.plays.float(), turn.actions, instances.adj_matrix
+        saturation = (1 - state.free).sum(2) if self.order == "saturation" else None
+        priority = self._priority(instances, state, saturation).int()
+        offer = torch.where(turn.plays, color, -1).int()
+        ahead = (offer[:, None] == offer[..., None]) & (priority[:, None] > priority[..., None])
+        lost = plays * (ahead & adjacent).any(2)
+        accepted = plays - lost
+
+        # Of the nodes that take a new colour, the last one pays for it.
+        number = accepted * (positions(plays, torch.float32) + 1)
+        taker = torch.zeros_like(number).scatter_reduce(1, color, number, "amax")
+        pays = accepted * (taker.gather(1, color) == number) * (1 - state.used.gather(1, color))
+        used = torch.maximum(state.used, taker.clamp(max=1))
+        state = self._paint(state, turn, accepted, pays)
+        state = state.replace(used=used, free=free_colors(adjacent, state.colors[:, None]))
+        return Outcome(state, 0 - pays, conflict=lost > 0)

@@ -1,0 +1,118 @@
+"""Tabu search over partial colourings, after Blöchliger and Zufferey's PartialCol (2008)."""
+
+import time
+from itertools import count
+
+import numpy as np
+
+_NEVER = 2**31 - 1
+_NOISE = 2**12
+# Runs take turns: (iterations between two raises of the weights, or 0; most random tenure).
+# Weights suit most graphs, but hide the planted colourings that a long tenure finds.
+_STYLES = ((20, 10), (0, 10), (20, 10), (0, 60))
+
+
+def improve(
+    adjacent: np.ndarray,
+    colors: np.ndarray,
+    fixed: np.ndarray,
+    rng: np.random.Generator,
+    iterations: float,
+    deadline: float,
+) -> np.ndarray:
+    """A proper colouring with no more colours than `colors`, and the same at the nodes `fixed`.
+
+    Colours count from 0 with no gaps, those of fixed nodes first. The search ends after so many
+    iterations, at the deadline (of `time.monotonic`), or once a clique shows that it is optimal.
+    """
+    pinned = int(colors[fixed].max(initial=-1)) + 1
+    least = max(pinned, clique_size(adjacent))
+    length, failures = 20 * len(colors), 0
+    while (best := int(colors.max()) + 1) > least and iterations > 0:
+        if time.monotonic() > deadline:
+            break
+        # The largest classes are kept, and the nodes of the smallest must find a place in them.
+        sizes = np.bincount(colors)
+        sizes[:pinned] = len(colors)
+        start = np.argsort(np.argsort(-sizes, kind="stable"))[colors]
+        start[start == best - 1] = -1
+        run = _Run(adjacent, start, fixed, best - 1, rng)
+        style = _STYLES[failures % len(_STYLES)]
+        iterations -= run.search(min(iterations, length), deadline, *style)
+        if run.waiting:
+            length, failures = length * 5 // 4, failures + 1
+        else:
+            colors = np.unique(run.colors, return_inverse=True)[1]
+    return colors
+
+
+def clique_size(adjacent: np.ndarray) -> int:
+    """The size of a clique found greedily: no colouring has fewer colours."""
+    degree = np.array([np.count_nonzero(row) for row in adjacent])
+    best, steps = 1, 0
+    for node in np.argsort(-degree, kind="stable").tolist():
+        if degree[node] < best or steps > 20_000:
+            break
+        candidates, size = np.flatnonzero(adjacent[node]), 1
+        while len(candidates):
+            chosen = candidates[degree[candidates].argmax()]
+            candidates, size = candidates[adjacent[chosen, candidates]], size + 1
+        best, steps = max(best, size), steps + size
+    return best
+
+
+class _Run:
+    """A proper colouring with k colours of all nodes but those `waiting`.
+
+    A move gives a waiting node a colour and evicts its neighbours of that colour, which may not
+    return to it for a while. It minimises the weight that waits, and nodes gain weight by waiting.
+    """
+
+    def __init__(
+        self,
+        adjacent: np.ndarray,
+        colors: np.ndarray,
+        fixed: np.ndarray,
+        k: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.adjacent, self.colors, self.rng = adjacent, colors, rng
+        self.waiting: list[int] = np.flatnonzero(colors < 0).tolist()
+        self.weight = np.ones(len(colors), np.float32)
+        # Both [k, N]: the weight that a move would evict, and the iteration until which it is tabu.
+        self.evicts = np.stack([adjacent[colors == c].sum(0, np.float32) for c in range(k)])
+        self.tabu = np.zeros(self.evicts.shape, np.int32)
+        for node in np.flatnonzero(fixed).tolist():
+            self.tabu[colors[node], adjacent[node]] = _NEVER
+
+    def search(self, iterations: float, deadline: float, period: int, tenure: int) -> int:
+        """Returns the number of iterations made."""
+        adjacent, colors, waiting = self.adjacent, self.colors, self.waiting
+        weight, evicts, tabu = self.weight, self.evicts, self.tabu
+        noise = self.rng.random(_NOISE + evicts.size, np.float32) / 2  # breaks ties only
+        for now in count():
+            if now % 256 == 0:
+                luck, late = (
+                    self.rng.integers(_NOISE, size=256).tolist(),
+                    time.monotonic() > deadline,
+                )
+            if not waiting or now >= iterations or late:
+                break
+            nodes, chance = np.array(waiting), luck[now % 256]
+            if period and now % period == 0:
+                weight[nodes] += 1
+            cost = evicts.take(nodes, 1) - weight.take(nodes)
+            cost[tabu.take(nodes, 1) > now] = np.inf
+            cost = cost.ravel() + noise[chance : chance + cost.size]
+            if cost[move := int(cost.argmin())] == np.inf:
+                continue
+            color, place = divmod(move, len(nodes))
+            node, row = waiting.pop(place), evicts[color]
+            for other in (adjacent[node] & (colors == color)).nonzero()[0].tolist():
+                waiting.append(other)
+                colors[other] = -1
+                row -= adjacent[other] * weight[other]
+                tabu[color, other] = now + 1 + int(0.6 * len(waiting)) + chance % tenure
+            colors[node] = color
+            row += adjacent[node] * weight[node]
+        return now
