@@ -268,7 +268,9 @@ class Batch:
             built = self._compile and compile_step(
                 self._transition, self.spec.sizes, state.table, rows, given
             )
-            self._kernel = built or (Taped(self._transition) if self.spec.tapes else self._transition)
+            self._kernel = built or (
+                Taped(self._transition) if self.spec.tapes else self._transition
+            )
         rows, shown = self._kernel(self._instances_of(state), rows, given)
         return State(state.table, rows), shown
 

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from orzoo.core.files import cache_folder, replacing
 from orzoo.core.tensors import Instances, Tensors, as_traced
-
-Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
+from orzoo.core.transition import Kernel
 
 # A step is recorded at these sizes, whatever the real ones, so that one build serves them all.
 # Being distinct primes, they also tell the axes apart.

@@ -84,7 +84,9 @@ class Transition:
 
         reward, penalty = reward.to(game.spec.dtype), penalty.sum(1).to(game.spec.dtype)
         if self.sparse:
-            after = after.replace(owed=state.owed + reward, owed_penalty=state.owed_penalty + penalty)
+            after = after.replace(
+                owed=state.owed + reward, owed_penalty=state.owed_penalty + penalty
+            )
             reward, penalty = torch.zeros_like(reward), torch.zeros_like(penalty)
         after = after.replace(
             deciding=deciding, decisions=decisions, terminated=terminated, done=done
@@ -92,7 +94,9 @@ class Transition:
         shown |= {"reward": reward.sum(1), "agent_rewards": reward, "penalty": penalty}
         return after, Tensors(**shown, **game.observe(instances, after))
 
-    def settle(self, instances: Instances, state: Tensors, shown: Tensors) -> tuple[Tensors, Tensors]:
+    def settle(
+        self, instances: Instances, state: Tensors, shown: Tensors
+    ) -> tuple[Tensors, Tensors]:
         """Pay the rows that have just ended what closing costs, and what was held back."""
         ending = vars(shown).pop("ending")
         if not maybe(ending):

@@ -214,7 +214,7 @@ class Engine:
 
         count = moved.sum(1, keepdim=True)
         mover = total(positions(weight, torch.float32)).long()
-        entry = (mover * state.pending.shape[1] + node + 1) * (count if one_mover else moved)
+        entry = (mover * state.pending.shape[1] + node) * (count if one_mover else moved)
         fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + count
         if "mover" in state and one_mover:
             fields["mover"] = torch.where(count > 0, mover, state.mover)

@@ -15,13 +15,13 @@ from orzoo.routing.table import finite
 class Sight:
     """What a feature is computed from. All tensors broadcast against one another.
 
-    `me` is the observing vehicle, and `move` its moves to every `node`. `vehicle` is the one
-    described: `me` in the group `agent`, the whole `fleet` in the others.
+    `me` is the observing vehicle, and `move` its moves to every `node`. `vehicle` is the
+    whole fleet; the group `agent` shows the observer's entry of such a feature.
     """
 
-    def __init__(self, move: Move, fleet: Side, vehicle: Side, force_visit: bool = False) -> None:
+    def __init__(self, move: Move, vehicle: Side, *, force_visit: bool = False) -> None:
         self.move, self.me, self.node, self.instance = move, move.vehicle, move.node, move.instance
-        self.fleet, self.vehicle, self._force_visit = fleet, vehicle, force_visit
+        self.vehicle, self._force_visit = vehicle, force_visit
 
     def scaled(self, time: Tensor) -> Tensor:
         """As a fraction of the horizon; 0 if there is none."""
@@ -54,7 +54,7 @@ class Sight:
         return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
 
     def per_largest(self, amount: Tensor) -> Tensor:
-        return ratio(amount, self.fleet.shown_capacity.amax(-1, keepdim=True))
+        return ratio(amount, self.vehicle.shown_capacity.amax(-1, keepdim=True))
 
     def unit_square(self, coordinate: Tensor) -> Tensor:
         low, high = span(self.known, self.node.x, self.node.y)
@@ -76,7 +76,7 @@ class Sight:
     def reach(self) -> Tensor:
         reach = self.node.reach
         if self._force_visit:
-            held, home = self._held(self.fleet), self.fleet.vehicle_depot
+            held, home = self._held(self.vehicle), self.vehicle.vehicle_depot
             reach = reach.scatter_add(-1, home, -held)
         return reach / self.instance.num_vehicles
 
@@ -227,9 +227,9 @@ VEHICLES = _group(
 
 GLOBAL = _group(
     fraction={
-        "frac_done_agents": lambda s: 1 - total(s.fleet.active) / s.instance.num_vehicles,
+        "frac_done_agents": lambda s: 1 - total(s.vehicle.active) / s.instance.num_vehicles,
         "frac_fleet_load_capacity": lambda s: ratio(
-            total(s.free(s.fleet)), total(s.fleet.shown_capacity * s.fleet.in_fleet)
+            total(s.free(s.vehicle)), total(s.vehicle.shown_capacity * s.vehicle.in_fleet)
         ),
         "frac_demands": lambda s: s.share(s.remaining().abs(), s.node.demand.abs()),
         "frac_linehaul_demands": lambda s: s.share(s.remaining().abs(), s.node.demand.abs()),
@@ -239,7 +239,7 @@ GLOBAL = _group(
         "frac_profits": lambda s: s.share(s.node.prize * s.node.pending, s.node.prize),
         "frac_colect_profits": lambda s: s.share(s.node.prize * (1 - s.node.pending), s.node.prize),
         "frac_not_done_nodes": lambda s: total(s.node.pending) / total(s.node.customer),
-        "frac_used_agents": lambda s: total(s.fleet.stops.sign()) / s.instance.num_vehicles,
+        "frac_used_agents": lambda s: total(s.vehicle.stops.sign()) / s.instance.num_vehicles,
         "open_routes": lambda s: s.instance.open_routes,
         "is_problem_backhaul_mixed": lambda s: (
             (1 - s.instance.strict_backhauls) * total(s.node.backhaul * s.known).sign()

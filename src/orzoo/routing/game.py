@@ -86,8 +86,18 @@ class RoutingGame:
             objective="objective",
             maximize=self.terms.objective == "prize",
             shortfall=None if self.terms.optional_customers else "unserved",
+            tapes=self._all_our_own(),
             about={"rounding": self.rounding},
         )
+
+    def _all_our_own(self) -> bool:
+        """A user's rule, selector or feature runs as written, and can be stepped through."""
+        columns = (column for group in self.observer.features.values() for column in group)
+        pieces = (*self.engine.rules, self.engine.objective, self.engine.selector)
+        ours = all(
+            getattr(piece, "__module__", "").startswith("orzoo.routing.") for piece in pieces
+        )
+        return ours and all(isinstance(column.source, str) for column in columns)
 
     def _typical_step(self) -> float:
         table, objective = self._table, self.problem.objective
@@ -164,7 +174,7 @@ class RoutingGame:
     def moves(self, state: Tensors) -> Iterator[tuple[int, int]]:
         """The vehicle and the action of each move of a one-row state, in order."""
         for entry in state.log[0, : int(state.moves)].tolist():
-            yield divmod(entry - 1, state.pending.shape[1])
+            yield divmod(entry, state.pending.shape[1])
 
     def solution(self, instances: Instances, state: Tensors) -> list[list[int]]:
         homes = instances.vehicle_depot[0].tolist()
@@ -212,4 +222,4 @@ class RoutingGame:
 
     def _known(self, instances: Instances, state: Tensors) -> Tensor:
         move = Move.of(instances, state, state.who)
-        return Sight(move, move.vehicle, move.vehicle).known
+        return Sight(move, move.vehicle).known

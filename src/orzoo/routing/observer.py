@@ -27,7 +27,7 @@ class Observer:
         """The table with the features that never change as further columns."""
         instances = Instances(table, torch.arange(len(table), device=table.x.device))
         move = Move.of(instances, Tensors())
-        sight = Sight(move, move.vehicle, move.vehicle)
+        sight = Sight(move, move.vehicle)
         groups = [group for group in self._constant if group in self.features]
         return table.replace(**{GROUPS[group][0]: self._nodes(group, sight) for group in groups})
 
@@ -39,21 +39,20 @@ class Observer:
             Move.table(instances, state) if vehicle is None else Move.of(instances, state, vehicle)
         )
         fleet = Side("vehicle", instances, state, axis=1 if vehicle is None else None)
-        sight = Sight(move, fleet, fleet, self._force_visit)
+        sight = Sight(move, fleet, force_visit=self._force_visit)
         seen = {"agents_mask": fleet.active}
         for group, columns in self.features.items():
             if group in self._constant and not everything:
                 continue
             if group.startswith("nodes"):
                 value = self._nodes(group, sight)
-            elif group.endswith("agents"):
-                rows = [column.feature.compute(sight) * fleet.active for column in columns]
-                value = _stack(rows)
             else:
-                own = Sight(move, fleet, move.vehicle, self._force_visit)
-                parts = [column.feature.compute(own) for column in columns]
-                value = torch.cat(torch.broadcast_tensors(*parts), -1)
-                value = value * move.vehicle.active if group == "agent" else value
+                value = _stack([column.feature.compute(sight) for column in columns])
+                if group == "global":
+                    value = value.squeeze(-1)
+                else:
+                    value = value * fleet.active.unsqueeze(-2)
+                    value = _own(value, vehicle) if group == "agent" else value.mT
             seen[GROUPS[group][0]] = value
         return seen
 
@@ -64,7 +63,7 @@ class Observer:
             if column.norm:
                 values = NORMS[column.norm](values, sight.known)
             rows.append(values * sight.known if self._masks_nodes else values)
-        return _stack(rows)
+        return _stack(rows).mT
 
     def fields(
         self, sample: Tensors, nodes: int, hard_horizon: bool, dtype: torch.dtype
@@ -83,8 +82,16 @@ class Observer:
 
 
 def _stack(rows: list[Tensor]) -> Tensor:
-    """[..., entity, feature], stored feature by feature, which is far quicker to write."""
-    return torch.stack(torch.broadcast_tensors(*rows), -2).mT
+    """[..., feature, entity]: far quicker to write than the transpose that is handed out."""
+    alike = all(row.shape == rows[0].shape for row in rows)
+    return torch.stack(rows if alike else torch.broadcast_tensors(*rows), -2)
+
+
+def _own(values: Tensor, vehicle: Tensor | None) -> Tensor:
+    """Each observer's entry of the fleet's features."""
+    if vehicle is None:
+        return values.expand(-1, values.shape[3], -1, -1).diagonal(0, 1, 3).mT
+    return values.gather(2, vehicle.unsqueeze(1).expand(-1, values.shape[1], 1)).squeeze(2)
 
 
 def _bounds(
