@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 
+from orzoo.coloring.family import Coloring
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of, switch
 from orzoo.core.family import Family, Policy
+from orzoo.grid.family import Grid
 from orzoo.routing.family import Routing
 
-FAMILIES: tuple[Family, ...] = (Routing(),)
+FAMILIES: tuple[Family, ...] = (Routing(), Coloring(), Grid())
 FAMILY_OF = {name: family for family in FAMILIES for name in family.problems}
 POLICIES = ("random", "greedy", "expert")
 

@@ -1,0 +1,17 @@
+"""Multi-agent path finding on a grid: instances, their files, and the checker of plans."""
+
+from orzoo.grid.checker import Report, Violation, check
+from orzoo.grid.formats import read_map, read_scenario
+from orzoo.grid.instance import Instance
+from orzoo.grid.plans import read_plan, write_plan
+
+__all__ = [
+    "Instance",
+    "Report",
+    "Violation",
+    "check",
+    "read_map",
+    "read_plan",
+    "read_scenario",
+    "write_plan",
+]

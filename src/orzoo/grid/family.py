@@ -1,0 +1,53 @@
+"""Grid, as the catalogue and the command line see it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from orzoo.core.batch import Batch
+from orzoo.core.family import Policy
+from orzoo.core.files import PathLike
+from orzoo.core.game import Game
+from orzoo.grid import building, judging
+from orzoo.grid.expert import Expert
+from orzoo.grid.formats import kind_of
+from orzoo.grid.loading import packaged_maps
+from orzoo.grid.plans import write_plan
+from orzoo.grid.policies import Greedy
+
+
+class Grid:
+    problems: Mapping[str, str] = {
+        "Grid": "Lead every agent to its goal on a grid with walls, without collisions."
+    }
+    defaults: Mapping[str, Any] = {"simultaneous": True}
+    benchmarks: tuple[str, ...] = ("movingai",)
+    instance_option = "obstacle_map"
+
+    build = staticmethod(building.build)
+    judge = staticmethod(judging.judge)
+
+    def options(self, name: str) -> dict[str, Any]:
+        return dict(building.OPTIONS)
+
+    def greedy(self, batch: Batch) -> Policy:
+        return Greedy(batch)
+
+    def expert(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> Policy:
+        return Expert(batch, seconds, iterations)
+
+    def suite(self, name: str) -> list[str]:
+        if name.lower() == "packaged":
+            return list(packaged_maps())
+        return [name] if name.lower() in (*packaged_maps(), "random") else []
+
+    def best_known(self, instance: str, game: Game) -> float | None:
+        """Optima depend on the number of agents; a result carries its `lower_bound` instead."""
+        return None
+
+    def save(self, path: PathLike, solution: Any, objective: float) -> None:
+        write_plan(path, solution)
+
+    def recognises(self, path: PathLike) -> bool:
+        return bool(kind_of(path) or self.suite(str(path)))

@@ -1,0 +1,119 @@
+"""Map files, in MovingAI's layout or as bare rows, and MovingAI's scenario files."""
+
+import re
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import StringIO
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, read_text
+from orzoo.grid.instance import MAX_AGENTS, MAX_SIDE, Tasks, parse_rows
+
+_MEGABYTES = 20
+_BLANK = " \t\n\xa0,;\x1a"  # a spreadsheet pads its rows, and Ctrl-Z ends a DOS file
+_HEADER = re.compile(r"(type|height|width)\b[\s:=,;]*(.*)", re.IGNORECASE)
+_ROW = re.compile(r"[01]+|[01]([\s,;]+[01])+|[.@#]*\.[.@#T]*|[@#]{2}[.@#T]*")
+_VERSION = re.compile(r"version[\s,;]+\d[\d.,]*", re.IGNORECASE)
+_FIELDS = ("width", "height", "start x", "start y", "goal x", "goal y")
+_HEAD = 50  # lines, among which a header must be
+
+
+def limited_text(path: PathLike, megabytes: int = _MEGABYTES) -> str:
+    if Path(path).is_file() and Path(path).stat().st_size > megabytes * 10**6:
+        raise InputError(f"{path}: the file is over the limit of {megabytes} MB")
+    if not (text := read_text(path)).strip(_BLANK):
+        raise InputError(f"{path}: the file is empty")
+    return text
+
+
+def numbered(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without the space around them."""
+    lines = enumerate((line.strip(_BLANK) for line in StringIO(text)), 1)
+    return ((number, line) for number, line in lines if line)
+
+
+def kind_of(path: PathLike) -> str | None:
+    """What a file's first lines look like: a "map", a "scenario" or neither."""
+    try:
+        head = [line for _, line in islice(numbered(limited_text(path)), _HEAD)]
+    except InputError:
+        head = []
+    if any(
+        _VERSION.fullmatch(line) or (len(_fields(line)) == 9 and ".map" in line) for line in head
+    ):
+        return "scenario"
+    if any(line.lower() == "map" for line in head) or (head and all(map(_ROW.fullmatch, head))):
+        return "map"
+    return {".map": "map", ".scen": "scenario"}.get(Path(path).suffix.lower())
+
+
+def read_map(path: PathLike) -> np.ndarray:
+    """The walls, uint8 [H, W], of a MovingAI map or of a file with one row of cells per line."""
+    lines = list(islice(numbered(limited_text(path)), MAX_SIDE + _HEAD + 1))
+    heading = [k for k, (_, line) in enumerate(lines[:_HEAD]) if line.lower() == "map"]
+    first = heading[0] + 1 if heading else 0
+    stated = {}
+    for number, line in lines[:first]:
+        if (found := _HEADER.fullmatch(line)) and (key := found[1].lower()) != "type":
+            stated[key] = number, _whole(f"{path}, line {number}", key, found[2], MAX_SIDE)
+    if not (rows := lines[first:]):
+        raise InputError(f"{path}, line {lines[-1][0]}: the file ends before the map's rows")
+    walls = parse_rows([row for _, row in rows], lambda k: f"{path}, line {rows[k][0]} (row {k})")
+    for key, size in zip(("height", "width"), walls.shape, strict=True):
+        if key in stated and stated[key][1] != size:
+            number, value = stated[key]
+            raise InputError(
+                f"{path}, line {number}: the {key} is {value}, but the rows give {size}"
+            )
+    return walls
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A list of tasks, of which N agents take the first N."""
+
+    map_name: str
+    shape: tuple[int, int]  # of the map that it was made for
+    tasks: Tasks
+
+
+def read_scenario(path: PathLike) -> Scenario:
+    """A MovingAI `.scen` file. Its (x, y) become (row, column), and its lengths are not used."""
+    tasks: list[tuple[str, str, list[int]]] = []
+    for number, line in numbered(limited_text(path)):
+        where, fields = f"{path}, line {number}", _fields(line)
+        is_task = len(fields) > 3 and fields[2].isdigit() and fields[3].isdigit()
+        if line[0] == "#" or not (tasks or is_task):
+            continue  # a comment, a title or the version
+        if len(fields) != 9:
+            wanted = f"bucket, map, {', '.join(_FIELDS)}, length"
+            raise InputError(f"{where}: expected 9 values ({wanted}), found {len(fields)}")
+        values = [_whole(where, *pair, MAX_SIDE) for pair in zip(_FIELDS, fields[2:8], strict=True)]
+        if tasks and (fields[1], values[:2]) != (tasks[0][1], tasks[0][2][:2]):
+            raise InputError(f"{where}: this task is for another map than the first, {tasks[0][1]}")
+        tasks.append((where, fields[1], values))
+        if len(tasks) == MAX_AGENTS:
+            break
+    if not tasks:
+        raise InputError(f"{path}: no task found; a scenario has lines of 9 values, between tabs")
+    origins, names, numbers = zip(*tasks, strict=True)
+    shapes, starts, goals = ([(n[k + 1], n[k]) for n in numbers] for k in (0, 2, 4))
+    return Scenario(names[0], shapes[0], Tasks(starts, goals, origins))
+
+
+def _fields(line: str) -> list[str]:
+    """Split at the first separator that the line is full of: a map's name may hold the others."""
+    separator = next((mark for mark in "\t;," if line.count(mark) >= 8), None)
+    return [word for part in line.split(separator, 40) if (word := part.strip(' "'))]
+
+
+def _whole(where: str, what: str, word: str, most: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", word) or float(word) > most:
+        wanted = f"a whole number from 0 to {most:,}"
+        raise InputError(f"{where}: the {what} must be {wanted}, not {reprlib.repr(word)}")
+    return int(float(word))

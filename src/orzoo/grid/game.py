@@ -1,0 +1,255 @@
+"""Multi-agent path finding as a `Game`. All agents move at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.canvas import Color
+from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.random import Stream, seed_keys
+from orzoo.core.tensors import Instances, Tensors
+from orzoo.grid import history
+from orzoo.grid.board import MOVES
+from orzoo.grid.collisions import movers
+from orzoo.grid.instance import Instance, Place, Plan, as_rows
+from orzoo.grid.observer import Observer
+from orzoo.grid.search import distances
+from orzoo.grid.sources import GivenMap, RandomMaps, next_goal
+from orzoo.grid.view import Scene, draw
+
+
+@dataclass(frozen=True)
+class Rules:
+    on_goal: str
+    collisions: str
+    pays_goals: bool  # +1 for a goal, instead of -1 for a step
+
+
+class GridGame:
+    """The state, [B, A] unless said, with cells as `Board` numbers them:
+
+    `start`, `cell`, `first_goal`, `goal`; `active`, who may still move; `blocked`, who was stopped
+    by another agent in the last step; `cost`, the last time that it was off its goal or arrived;
+    `reached`, its lifelong goals; `mask` [B, A, 5]; and `time`, `collisions` and `key`, [B].
+    """
+
+    def __init__(
+        self,
+        title: str,
+        source: GivenMap | RandomMaps,
+        rules: Rules,
+        observer: Observer,
+        colors: list[Color],
+        seed: int | None,
+        device: torch.device,
+    ) -> None:
+        self.title, self.source, self.rules, self.observer = title, source, rules, observer
+        self.board, self.colors, self.lifelong = source.board, colors, rules.on_goal == "lifelong"
+        self.steps = torch.tensor(self.board.steps, device=device)
+        self._seed = None if seed is None else seed_keys([seed], device)
+        height, width, agents = self.board.height, self.board.width, source.agents
+        highest = np.concatenate(
+            [np.ones(height * width), np.tile([height, width, height, width, 1], agents)]
+        )
+        cap = 4 * source.span + 2 * agents
+        self.spec = Spec(
+            "Grid",
+            tuple(f"agent_{k}" for k in range(agents)),
+            len(MOVES),
+            simultaneous=True,
+            fields=observer.fields(),
+            overview=Field(highest.shape, 0.0, highest),
+            max_cycles=cap,
+            illegal_penalty=0.0,
+            dtype=torch.float32,
+            objective="throughput" if self.lifelong else "sum_of_costs",
+            maximize=self.lifelong,
+            shortfall=None if self.lifelong else "unfinished",
+            about={"num_agents": agents, "on_goal": rules.on_goal, "collisions": rules.collisions},
+            # Ending the episode against a wall must be no short cut.
+            forfeit_penalty=0 if rules.pays_goals else cap * agents,
+            compiles=False,
+            rewards=("goals",),
+        )
+
+    def draw(self, stream: Stream) -> Instances:
+        return self.source.maps(self._pinned(stream))
+
+    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+        stream = self._pinned(stream)
+        tasks = self.source.tasks(instances, stream)
+        cell, zero = tasks.start, torch.zeros_like(tasks.start)
+        return tasks.replace(
+            cell=cell,
+            first_goal=tasks.goal,
+            active=self._going(cell == tasks.goal),
+            blocked=zero.bool(),
+            cost=zero,
+            reached=zero,
+            mask=self._mask(instances, cell),
+            time=zero[:, 0],
+            collisions=zero[:, 0],
+            key=stream.key,
+            **history.blank(cell),
+        )
+
+    def acting(self, state: Tensors) -> Tensor:
+        return state.active
+
+    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+        return state.mask
+
+    def observe(
+        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        cell, goal = (
+            at if agent is None else at.gather(1, agent) for at in (state.cell, state.goal)
+        )
+        return self.observer.observe(
+            instances.walls, self.occupied(state.cell, state.goal), cell, goal
+        )
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        live = state.deciding.any(1)  # time passes even if everyone walks into a wall
+        wish = turn.actions * turn.plays
+        here = self.occupied(state.cell, state.goal)
+        move = wish * movers(
+            here, here + self.steps.take(wish), self.board.size, self.rules.collisions
+        )
+        cell, time, blocked = state.cell + self.steps.take(move), state.time + live, move != wish
+        on_goal = cell == state.goal
+        late = live[:, None] & (self.lifelong | ~on_goal | (move > 0))
+        after = state.replace(
+            cell=cell,
+            active=state.active & self._going(on_goal) & ~turn.spent,
+            blocked=blocked.where(live[:, None], state.blocked),
+            cost=time[:, None].where(late, state.cost),
+            mask=self._mask(instances, cell),
+            time=time,
+            collisions=state.collisions + blocked.sum(1),
+            **history.record(state, move, live),
+        )
+        if not self.rules.pays_goals:
+            return Outcome(after, torch.where(late, -1.0, 0.0), conflict=blocked)
+        paid = on_goal & late
+        if self.rules.on_goal == "stay":
+            paid = (on_goal.all(1) & live)[:, None].expand_as(late)
+        elif self.lifelong and paid.any():
+            after = self._with_next_goals(instances, after, paid)
+        return Outcome(after, paid.float(), conflict=blocked)
+
+    def done(self, state: Tensors) -> Tensor:
+        return (state.cell == state.goal).all(1) & (not self.lifelong)
+
+    def close(self, instances: Instances, state: Tensors) -> Outcome:
+        """An agent that is off its goal is charged the shortest way there."""
+        away = state.done[:, None] & (state.cell != state.goal) & (not self.lifelong)
+        rest = self._distances(instances, state.cell, state.goal, away)
+        closed = state.replace(cost=state.cost + rest)
+        return Outcome(closed, -rest * (not self.rules.pays_goals))
+
+    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+        goals = state.reached if self.lifelong else (state.cell == state.goal).long()
+        alone = self._distances(instances, state.start, state.first_goal, state.start > 0)
+        return {
+            "sum_of_costs": state.cost.sum(1),
+            "makespan": state.cost.amax(1),
+            "success": goals.all(1).long(),
+            "unfinished": (goals == 0).sum(1),
+            "lower_bound": alone.sum(1),
+            "throughput": goals.sum(1).double() / state.time.clamp(min=1),
+            "collisions": state.collisions,
+        }
+
+    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+        """The walls; then for each agent its place, its goal, and whether it is on the grid."""
+        present = self.occupied(state.cell, state.goal) > 0
+        agents = [*self.board.place(state.cell), *self.board.place(state.goal), present]
+        parts = self.board.inner(instances.walls), torch.stack(agents, -1)
+        return torch.cat([part.flatten(1).float() for part in parts], 1)
+
+    def instance(self, instances: Instances, state: Tensors) -> Instance:
+        again = state.replace(goal=state.first_goal, reached=torch.zeros_like(state.reached))
+        goals = [again.goal[0]]
+        while (behind := again.reached < state.reached).any():
+            again = self._with_next_goals(instances, again, behind)
+            goals.append(again.goal[0])
+        given = self._places(torch.stack(goals, 1))
+        later = zip(given, state.reached[0].tolist(), strict=True)
+        return Instance(
+            as_rows(self._walls(instances)),
+            tuple(self._places(state.start)[0]),
+            tuple(own[0] for own in given),
+            self.rules.on_goal,
+            self.rules.collisions,
+            tuple(tuple(own[1 : count + 1]) for own, count in later) if self.lifelong else (),
+        )
+
+    def solution(self, instances: Instances, state: Tensors) -> Plan:
+        plan = Plan(self._places(self._paths(state)))
+        for agent in (self.occupied(state.cell, state.goal)[0] == 0).nonzero()[:, 0].tolist():
+            del plan[agent][int(state.cost[0, agent]) + 1 :]
+        plan.instance = self.instance(instances, state)
+        return plan
+
+    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+        arrived = state.reached if self.lifelong else state.cell == state.goal
+        scene = Scene(
+            self.title,
+            self._walls(instances),
+            np.stack(self.board.place(self._paths(state).cpu().numpy()), -1),
+            self._places(state.goal)[0],
+            (self.occupied(state.cell, state.goal)[0] > 0).tolist(),
+            self.colors,
+            f"{int(arrived.sum())} goals"
+            if self.lifelong
+            else f"{int(arrived.sum())} of {len(self.colors)} arrived",
+        )
+        return draw(scene)
+
+    def occupied(self, cell: Tensor, goal: Tensor) -> Tensor:
+        """Each agent's cell; for one that has left, cell 0, which lies in the border."""
+        return cell * (cell != goal) if self.rules.on_goal == "finish" else cell
+
+    def _going(self, on_goal: Tensor) -> Tensor:
+        if self.rules.on_goal == "stay":
+            return ~on_goal.all(1, keepdim=True).expand_as(on_goal)
+        return ~on_goal | self.lifelong
+
+    def _mask(self, instances: Instances, cell: Tensor) -> Tensor:
+        around = (cell[..., None] + self.steps).flatten(1)
+        return (instances.walls.gather(1, around) ^ 1).view(*cell.shape, -1).float()
+
+    def _with_next_goals(self, instances: Instances, state: Tensors, arrived: Tensor) -> Tensors:
+        rows, agents = arrived.nonzero(as_tuple=True)
+        goal = state.goal.index_put((rows, agents), next_goal(instances, state, rows, agents))
+        return state.replace(goal=goal, reached=state.reached + arrived)
+
+    def _pinned(self, stream: Stream) -> Stream:
+        """With the option `seed`, every episode is the first of that seed."""
+        if self._seed is None:
+            return stream
+        zero = torch.zeros_like(stream.key)
+        return Stream.of(self._seed + zero, zero, zero)
+
+    def _distances(self, instances: Instances, start: Tensor, goal: Tensor, of: Tensor) -> Tensor:
+        """Shortest ways [B, A], for the agents `of` only."""
+        lengths = torch.zeros_like(start)
+        if of.any():
+            maps = instances.index[:, None].expand_as(start)
+            given = instances.table.walls, maps[of], start[of], goal[of]
+            lengths[of] = start.new_tensor(distances(self.board, *(x.cpu().numpy() for x in given)))
+        return lengths
+
+    def _walls(self, instances: Instances) -> np.ndarray:
+        return self.board.inner(instances.walls)[0].cpu().numpy()
+
+    def _paths(self, state: Tensors) -> Tensor:
+        """[A, time + 1]"""
+        return torch.cat([state.start.T, self.steps.take(history.moves_of(state))], 1).cumsum(1)
+
+    def _places(self, cells: Tensor) -> list[list[Place]]:
+        rows, columns = (part.tolist() for part in self.board.place(cells))
+        return [list(zip(*pair, strict=True)) for pair in zip(rows, columns, strict=True)]

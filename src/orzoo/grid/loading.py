@@ -1,0 +1,100 @@
+"""From the options `obstacle_map` and `scenario` to walls and tasks."""
+
+import os
+import reprlib
+from importlib.resources import files
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orzoo import benchmarks
+from orzoo.benchmarks.catalogue import natural
+from orzoo.core.errors import InputError, one_of, whole
+from orzoo.grid.formats import Scenario, kind_of, read_map, read_scenario
+from orzoo.grid.instance import MAX_SIDE, parse_rows
+
+
+class Loaded(NamedTuple):
+    name: str
+    walls: np.ndarray
+    scenario: Scenario | None
+
+
+def packaged_maps() -> dict[str, Path]:
+    """The maps that come with orzoo, by name."""
+    folder = Path(str(files("orzoo.maps")))
+    return {path.stem: path for path in sorted(folder.glob("*.map"), key=lambda p: natural(p.stem))}
+
+
+def load(given: Any, scenario: Any) -> Loaded:
+    """A benchmark's name and a `.scen` file bring their scenario, unless one is asked for."""
+    if isinstance(given, str) and "\n" in given:
+        given = given.strip().splitlines()
+    if not isinstance(given, str | os.PathLike):
+        return Loaded("custom map", _from_rows(given), _scenario(scenario, None))
+    text, path = os.fspath(given), Path(given).expanduser()
+    if isinstance(given, str) and given.lower() in packaged_maps():
+        return Loaded(
+            given.lower(), read_map(packaged_maps()[given.lower()]), _scenario(scenario, None)
+        )
+    if _is_benchmark(text):
+        name, path = benchmarks.lookup(text).name.partition("/")[2], benchmarks.instance_path(text)
+        own = _scenario(text if scenario is None else scenario, f"movingai/{path.stem}")
+        return Loaded(name, read_map(path), own)
+    if not (os.path.exists(path) or path.suffix or len(path.parts) > 1):  # noqa: PTH110 - never raises
+        one_of("map", text, [*packaged_maps(), "random", "movingai/NAME", "a path", "rows"])
+    if kind_of(path) != "scenario":
+        return Loaded(path.stem, read_map(path), _scenario(scenario, path))
+    own = read_scenario(path)
+    beside = path.with_name(PureWindowsPath(own.map_name).name or "map")
+    if not beside.is_file():
+        raise InputError(
+            f"{path}: its map {beside.name} is not beside it; "
+            "give the map as obstacle_map, and this file as scenario"
+        )
+    return Loaded(
+        path.stem, read_map(beside), own if scenario is None else _scenario(scenario, beside)
+    )
+
+
+def _is_benchmark(text: str) -> bool:
+    if not benchmarks.is_name(text) or Path(text).is_file():
+        return False
+    if benchmarks.lookup(text).family != "movingai":
+        raise InputError(f"{text} is no grid map; those are named movingai/NAME")
+    return True
+
+
+def _from_rows(given: Any) -> np.ndarray:
+    rows = given.tolist() if hasattr(given, "tolist") else given
+    if not isinstance(rows, list | tuple) or not rows:
+        raise InputError(f"obstacle_map must be a name, a path or rows, not {reprlib.repr(given)}")
+    texts = []
+    for number, row in enumerate(rows[: MAX_SIDE + 1]):
+        if isinstance(row, list | tuple | np.ndarray):
+            row = " ".join("0" if cell == 0 else "1" if cell == 1 else str(cell) for cell in row)
+        if not isinstance(row, str):
+            raise InputError(
+                f"obstacle_map, row {number}: write it in quotes, as '0010', not {row!r}"
+            )
+        texts.append(row)
+    return parse_rows(texts, lambda number: f"obstacle_map, row {number}")
+
+
+def _scenario(given: Any, of: str | Path | None) -> Scenario | None:
+    """`of` is the benchmark or the file whose scenarios are numbered."""
+    if given is None or (isinstance(given, str) and given.lower() == "random"):
+        return None
+    if not isinstance(given, str | os.PathLike) or str(given).isdecimal():
+        number = whole("scenario", int(given) if isinstance(given, str) else given)
+        if of is None:
+            raise InputError("only MovingAI maps have numbered scenarios; give a .scen file")
+        if isinstance(of, Path):
+            return read_scenario(of.with_name(f"{of.stem}-random-{number}.scen"))
+        if number > (count := len(benchmarks.scenarios(of))):
+            raise InputError(f"{of} has the scenarios 1 to {count}, not {number}")
+        given = f"{of}-random-{number}"
+    text = os.fspath(given)
+    named = _is_benchmark(text) and benchmarks.scenario_path(text)
+    return read_scenario(named or Path(text).expanduser())

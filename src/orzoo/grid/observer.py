@@ -1,0 +1,76 @@
+"""What an agent sees: walls, agents and its goal, around itself or on the whole map."""
+
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Field
+from orzoo.grid.board import Board
+
+_FLOOR, _WALL, _GOAL = (255, 255, 255), (60, 64, 72), (0, 170, 90)
+_SELF, _OTHER = (0, 90, 220), (220, 50, 40)
+
+
+class Observer:
+    def __init__(self, board: Board, radius: int | None, pixels: int, device: torch.device) -> None:
+        """With `pixels` per cell, a picture takes the place of the three channels."""
+        self.board, self.radius, self.pixels = board, radius, pixels
+        self.shape = (board.height, board.width) if radius is None else (2 * radius + 1,) * 2
+        if radius is not None:
+            reach = torch.arange(-radius, radius + 1, device=device)
+            self._row_starts = reach * board.stride - radius
+        if pixels:
+            self._tiles = _tiles(pixels).to(device)
+
+    def fields(self) -> dict[str, Field]:
+        (rows, columns), far = self.shape, max(self.board.height, self.board.width)
+        if self.pixels:
+            shape = (rows * self.pixels, columns * self.pixels, 3)
+            fields = {"pixels": Field(shape, 0, 255, torch.uint8)}
+        else:
+            fields = {"view": Field((3, rows, columns))}
+        fields["goal_offset"] = Field((2,), -far, far, columns=("row", "column"))
+        if self.radius is None:
+            fields["position"] = Field((2,), 0, far, columns=("row", "column"))
+        return fields
+
+    def observe(
+        self, walls: Tensor, occupied: Tensor, cell: Tensor, goal: Tensor
+    ) -> dict[str, Tensor]:
+        """The fields [B, M, ...] of agents at `cell`. `occupied` [B, A] is 0 for one that left."""
+        board, radius = self.board, self.radius
+        place, aim = torch.stack(board.place(cell), -1), torch.stack(board.place(goal), -1)
+        fields = {"goal_offset": (aim - place).float()}
+        plane = walls.scatter(1, occupied, 2).contiguous()  # 1 is a wall and 2 an agent
+        plane[:, 0] = 1
+        if radius is None:
+            fields["position"] = place.float()
+            seen = board.inner(plane)[:, None].expand(*cell.shape, *self.shape)
+        else:
+            corner = torch.arange(len(cell), device=cell.device)[:, None] * board.size
+            starts = ((cell + corner)[..., None] + self._row_starts).ravel()
+            strips = plane.view(-1).unfold(0, 2 * radius + 1, 1)
+            seen = strips.index_select(0, starts).view(*cell.shape, *self.shape)
+            place, aim = (
+                torch.full_like(place, radius),
+                (aim - place).clamp(-radius, radius) + radius,
+            )
+        own, goal = (at[..., :1] * self.shape[1] + at[..., 1:] for at in (place, aim))
+        seen = seen.flatten(2)
+        if self.pixels:
+            kind = seen.long().scatter_(2, own, 3).scatter_add_(2, goal, torch.full_like(goal, 4))
+            tiles = self._tiles[kind.unflatten(2, self.shape)]
+            return fields | {"pixels": tiles.transpose(3, 4).flatten(4, 5).flatten(2, 3)}
+        view = seen.new_empty((*cell.shape, 3, seen.shape[2]), dtype=torch.float32)
+        view[:, :, 0], view[:, :, 1], view[:, :, 2] = seen & 1, seen >> 1, 0
+        view[:, :, 2].scatter_(2, goal, 1)
+        return fields | {"view": view.unflatten(3, self.shape)}
+
+
+def _tiles(side: int) -> Tensor:
+    """uint8 [8, side, side, 3]: floor, wall, another agent and oneself; then each with the goal."""
+    colors = torch.tensor([_FLOOR, _WALL, _OTHER, _SELF], dtype=torch.uint8)
+    tiles = colors.repeat(2, 1)[:, None, None].repeat(1, side, side, 1)
+    rim = max(1, side // 4)
+    tiles[4:] = colors.new_tensor(_GOAL)
+    tiles[5:, rim:-rim, rim:-rim] = colors[1:, None, None]
+    return tiles

@@ -1,0 +1,130 @@
+"""Where an episode's map and tasks come from: a given map, or a random one for each row.
+
+A table of maps holds `walls`, uint8 [T, size]; `cells`, int32 [T, size], which lists the cells
+region by region, the largest first; and `room`, [T], the size of that region.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import InputError
+from orzoo.core.random import Stream
+from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.grid.board import Board
+from orzoo.grid.generators import STYLES, distinct, uniform
+from orzoo.grid.instance import Tasks
+from orzoo.grid.search import distance_tables, regions
+
+
+class GivenMap:
+    """One map, shared by all rows. Without `tasks`, each episode draws its own."""
+
+    def __init__(
+        self,
+        board: Board,
+        walls: np.ndarray,
+        agents: int,
+        tasks: Tasks | None,
+        device: torch.device,
+    ) -> None:
+        self.board, self.agents = board, agents
+        walls = board.bordered(walls[None])
+        region = regions(board, walls)[0]
+        size = np.where(region, np.bincount(region)[region], 0)
+        cells = np.lexsort((region, -size))
+        self._table = _table(walls, cells[None], size[None, cells[0]], device)
+        self._tasks, origins = None, cells[:1]
+        if tasks is None and size.max() < max(agents, 2):
+            raise InputError(
+                f"{agents} agent(s) do not fit: the map's largest region has {size.max()} cell(s)"
+            )
+        if tasks is not None:
+            start, goal = (board.cell(*np.transpose(at)) for at in (tasks.starts, tasks.goals))
+            numbers, firsts = np.unique(region[cells], return_index=True)
+            first = firsts[np.searchsorted(numbers, region[start])]
+            given = {"start": start, "goal": goal, "first": first, "room": size[start]}
+            self._tasks = Tensors(
+                **{k: torch.tensor(v[None], device=device) for k, v in given.items()}
+            )
+            origins = cells[np.unique(first)]
+        # A cell's farthest is at least half as far as any two cells of its region are apart.
+        farthest = max(_farthest(board, walls, cell, size[cell]) for cell in origins)
+        self.span = max(board.height + board.width, farthest)
+
+    def maps(self, stream: Stream) -> Instances:
+        return Instances(self._table, torch.zeros_like(stream.key))
+
+    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
+        if self._tasks is None:
+            return _random_tasks(instances, stream, self.agents)
+        return self._tasks.take(instances.index)
+
+
+@dataclass(frozen=True)
+class RandomMaps:
+    board: Board
+    style: str
+    density: float
+    agents: int
+
+    @property
+    def span(self) -> int:
+        """About the longest trip."""
+        return (self.board.height + self.board.width) * (2 if self.style == "maze" else 1)
+
+    def maps(self, stream: Stream) -> Instances:
+        board, rounds = self.board, 0
+        walls = STYLES[self.style][0](stream, board.height, board.width, self.density)
+        while True:
+            bordered = board.bordered(walls).view(np.uint8)
+            region = regions(board, bordered)
+            size = np.where(region, np.bincount(region.ravel())[region], 0)
+            room = size.max(1)
+            if not (cramped := room < max(self.agents, 2)).any():
+                break
+            # Rather than fail in the middle of a training run, take a quarter of the walls away.
+            rounds += 1
+            kept = uniform(stream, f"opening {rounds}", board.height, board.width) >= 0.25
+            walls[cramped] &= kept[cramped]
+        largest = np.take_along_axis(region, size.argmax(1)[:, None], 1)
+        cells = np.argsort(region != largest, 1, kind="stable")
+        return Instances(_table(bordered, cells, room, stream.key.device), positions(stream.key))
+
+    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
+        return _random_tasks(instances, stream, self.agents)
+
+
+def _farthest(board: Board, walls: np.ndarray, cell: int, room: int) -> int:
+    if room <= board.height + board.width:
+        return room
+    return int(distance_tables(board, walls, np.zeros(1, int), np.array([cell])).max())
+
+
+def _table(walls: np.ndarray, cells: np.ndarray, room: np.ndarray, device: torch.device) -> Tensors:
+    columns = {"walls": walls, "cells": cells.astype(np.int32), "room": room}
+    return Tensors(**{name: torch.from_numpy(value).to(device) for name, value in columns.items()})
+
+
+def _random_tasks(instances: Instances, stream: Stream, agents: int) -> Tensors:
+    """`start` and `goal`, and the `first` place and the `room` of their region in `cells`."""
+    among = instances.room.cpu().numpy()
+    starts = distinct(stream, "starts", agents, among)
+    goals = distinct(stream, "goals", agents, among, unlike=starts)
+    index = instances.index[:, None]
+    start, goal = (
+        instances.table.cells[index, index.new_tensor(k)].long() for k in (starts, goals)
+    )
+    room = instances.room[:, None].expand_as(start)
+    return Tensors(start=start, goal=goal, first=torch.zeros_like(start), room=room)
+
+
+def next_goal(instances: Instances, state: Tensors, rows: Tensor, agents: Tensor) -> Tensor:
+    """A random cell of each agent's region, other than the goal that it has just reached."""
+    at = rows, agents
+    chance = Stream.of(state.key[rows], agents, state.reached[at]).uniform("next goal")
+    cells, maps, others = instances.table.cells, instances.index[rows], state.room[at] - 1
+    drawn = cells[maps, state.first[at] + (chance * others).long()]
+    return drawn.where(drawn != state.goal[at], cells[maps, state.first[at] + others]).long()
