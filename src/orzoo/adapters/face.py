@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from orzoo.adapters.arrays import Observations, array, box
-from orzoo.catalog import make_batch
+from orzoo.catalog import FAMILY_OF, make_batch, name_of
 from orzoo.core.batch import RENDER_MODES, Step
 from orzoo.core.errors import InputError
 from orzoo.core.layout import Layout
@@ -91,7 +91,8 @@ class AgentsFace(LoneFace):
 
     def __init__(self, env_id: str, **options: Any) -> None:
         self.metadata = {**METADATA, "is_parallelizable": False}
-        self._open(env_id, 1, options, joint=False)
+        defaults = getattr(FAMILY_OF[name_of(env_id)], "agent_defaults", {})
+        self._open(env_id, 1, {**defaults, **options}, joint=False)
         spec = self.batch.spec
         self.metadata["name"] = re.sub("(?<=[a-z])(?=[A-Z])", "_", spec.name).lower() + "_v0"
         self.possible_agents = list(spec.agents)
@@ -140,6 +141,7 @@ class AgentsFace(LoneFace):
             masks[int(step.agent)] = step.action_mask[0].cpu().numpy()
             illegal = mover if step.info["illegal_action"] else None
             flags = {"illegal_action": [agent == illegal for agent in range(size)]}
+        flags |= {name: step.info[name].tolist() * size for name in spec.info}
         return {
             agent: {"action_mask": masks[k], **{name: flag[k] for name, flag in flags.items()}}
             for agent, k in self._number.items()

@@ -29,6 +29,7 @@ class Verdict:
 class Family(Protocol):
     problems: Mapping[str, str]  # each name, with a line that says what it is
     defaults: Mapping[str, Any]  # options of `Batch`, and `simultaneous`, that differ here
+    # It may also have `agent_defaults`: options that differ on PettingZoo's faces.
     benchmarks: tuple[str, ...]  # the families of `orzoo.benchmarks` that it reads
     instance_option: str  # the option that `--instance` stands for
 
