@@ -1,0 +1,111 @@
+"""The expert policy: a solver's plan, played through the masks."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.batch import Batch, Step
+from orzoo.core.errors import require
+from orzoo.core.state import State
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.instance import Instance
+from orzoo.routing.solvers import plan
+from orzoo.routing.solvers.dispatching import Dispatcher, Progress
+from orzoo.routing.solvers.effort import Effort
+from orzoo.routing.solvers.following import Episode
+from orzoo.routing.solvers.model import Routes
+
+
+class Expert:
+    """Its effort is per episode. With `iterations` alone, or with neither, it is repeatable.
+
+    It reads from the state what has been played, so it copes with resets, forks, lost conflicts
+    and actions that were not its own.
+    """
+
+    def __init__(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> None:
+        assert isinstance(batch.game, RoutingGame)
+        require("pyvrp", "solvers")
+        self._batch, self._game, self._effort = batch, batch.game, Effort.of(seconds, iterations)
+        self._table: Any = None
+        self._keys: dict[int, bytes] = {}  # for rows of the table
+        self._plans: dict[bytes, tuple[Dispatcher, Routes]] = {}
+        self._episodes: dict[int, Episode] = {}
+
+    def __call__(self, step: Step) -> Tensor:
+        state, engine = self._batch.state, self._game.engine
+        masks = step.action_mask.cpu().numpy()
+        actions = np.zeros(masks.shape[:-1], np.int64)
+        names = ("at", "clock", "able", "pending")
+        at, clock, able, pending = (getattr(state, name).cpu().numpy() for name in names)
+        load = state.load.cpu().numpy() if "load" in state.rows else np.zeros_like(clock)
+        who, nodes = state.who[:, 0].tolist(), pending.shape[1]
+        for row, episode in self._catch_up(state).items():
+            instance = episode.dispatcher.instance
+            fleet, real = (row, slice(instance.num_vehicles)), slice(instance.num_nodes)
+            now = Progress(
+                at[fleet].copy(),
+                clock[fleet].astype(float),
+                load[fleet].astype(float),
+                able[fleet] > 0,
+                pending[row, real] > 0,
+            )
+            if engine.simultaneous:
+                for vehicle in episode.queue(now):
+                    actions[row, vehicle] = episode.choose(now, vehicle, masks[row, vehicle, real])
+                    episode.assume(now, vehicle, actions[row, vehicle])
+            elif engine.joint:
+                vehicle = episode.queue(now)[0]
+                mask = masks[row].reshape(-1, nodes)[vehicle, real]
+                actions[row] = vehicle * nodes + episode.choose(now, vehicle, mask)
+            else:
+                actions[row] = episode.choose(now, who[row], masks[row, real])
+        return torch.from_numpy(actions).to(step.action_mask.device)
+
+    def _catch_up(self, state: State) -> dict[int, Episode]:
+        """The episode of each row that is not done, told of the moves since the last call."""
+        if state.table is not self._table:
+            self._table, self._keys = state.table, {}
+        episodes, plans, nodes = {}, {}, state.pending.shape[1]
+        log, moves, done = state.log.cpu().numpy(), state.moves[:, 0].tolist(), state.done.tolist()
+        for row, index in enumerate(state.instance.tolist()):
+            if done[row]:
+                continue
+            key = self._key(index)
+            if key not in self._plans:
+                self._plans[key] = self._plan(self._batch.instance(row))
+            dispatcher, routes = plans[key] = self._plans[key]
+            played = [divmod(entry, nodes) for entry in log[row, : moves[row]].tolist()]
+            episode = self._episodes.get(row)
+            if not (episode and episode.dispatcher is dispatcher and episode.follow(played)):
+                episode = Episode(dispatcher, routes, self._effort)
+                episode.follow(played)
+            episodes[row] = episode
+        self._episodes, self._plans = episodes, plans or self._plans
+        return episodes
+
+    def _key(self, index: int) -> bytes:
+        """Names an instance by its content, since an auto-reset renumbers those still in play."""
+        if index not in self._keys:
+            digest = hashlib.blake2b()
+            for values in vars(self._table).values():
+                digest.update(values[index].cpu().numpy().tobytes())
+            self._keys[index] = digest.digest()
+        return self._keys[index]
+
+    def _plan(self, instance: Instance) -> tuple[Dispatcher, Routes]:
+        instance = instance.replace(speed_factor=None, rounding=self._game.rounding)
+        terms, objective = self._game.terms, self._game.problem.objective
+        weights: dict[str, Any] = {
+            "travel_weight": objective.travel_weight,
+            "unserved_weight": objective.unserved_weight,
+        }
+        dispatcher = Dispatcher(instance, terms, **weights)
+        if dispatcher.dynamic:
+            return dispatcher, [[] for _ in range(instance.num_vehicles)]
+        return dispatcher, plan(instance, terms, **vars(self._effort), **weights)

@@ -1,0 +1,94 @@
+"""A routing problem in whole numbers, as both solvers read it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+Routes = list[list[int]]
+
+
+class Vehicle(NamedTuple):
+    """Vehicles that compare equal are interchangeable."""
+
+    start: int
+    end: int
+    reload: int | None  # the node at which it takes on goods for a further trip
+    pace: int  # which of the model's `travel` matrices is its own
+    leaves: int
+    due: int
+    max_duration: int
+    capacity: int
+    initial_load: int | None  # where it leaves with this, and not with just what it will deliver
+    rate: int  # cost per tick of length
+    fixed_cost: int
+
+
+class SoftWindows(NamedTuple):
+    late_after: np.ndarray  # [M]
+    early_rate: int  # cost per tick
+    late_rate: int
+    max_wait: int | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """M nodes: the instance's own, then a twin of each depot to reload at, then an open end.
+
+    Every limit is finite. One that the instance does not have is too high to bind.
+    """
+
+    rows: np.ndarray  # [M], each node's row in the instance
+    customers: list[int]
+    pairs: list[tuple[int, int]]  # pickup and delivery
+    vehicles: list[Vehicle]
+    value: np.ndarray  # [M], what is lost if the customer is not served
+    required: np.ndarray  # bool [M]; these come before any saving
+
+    length: np.ndarray  # [M, M]
+    barred: np.ndarray  # bool [M, M], legs that no route may have
+    max_length: int | None
+    counted: np.ndarray  # [M], what a stop adds to the length that is limited
+
+    drop: np.ndarray  # [M], goods brought from the depot
+    gain: np.ndarray  # [M], goods taken aboard; negative at the delivery of a pair
+
+    timed: bool  # if not, all times are 0 and all deadlines are `never`
+    never: int  # later than any route can end
+    travel: list[np.ndarray]  # [M, M] for each speed in the fleet
+    service: np.ndarray  # [M]
+    opens: np.ndarray  # [M], with `closes` the hard bounds on the start of service
+    closes: np.ndarray
+    release: np.ndarray | None  # [M], the earliest time at which to set out for the node
+    soft: SoftWindows | None
+
+    def kinds(self) -> dict[Vehicle, list[int]]:
+        """The vehicles of each kind, by number, but for those whose day is over at its start."""
+        kinds: dict[Vehicle, list[int]] = {}
+        for number, vehicle in enumerate(self.vehicles):
+            if max(vehicle.leaves, self.opens[vehicle.end]) <= vehicle.due:
+                kinds.setdefault(vehicle, []).append(number)
+        return kinds
+
+    def within_reach(self) -> np.ndarray:
+        """bool [M]: the customers, or pairs, that some vehicle could serve if it had no others."""
+        stops = np.array(self.pairs) if self.pairs else np.array(self.customers)[:, None]
+        reached = np.zeros(len(self.rows), bool)
+        load = np.maximum(self.drop, self.gain)[stops[:, 0]]
+        for vehicle in self.kinds():
+            travel, fits = self.travel[vehicle.pace], load <= vehicle.capacity
+            if vehicle.initial_load is not None:
+                fits &= self.drop[stops[:, 0]] <= vehicle.initial_load
+            here, clock = np.full_like(load, vehicle.start), np.full_like(load, vehicle.leaves)
+            busy = length = np.zeros_like(load)
+            for node in (*stops.T, np.full_like(load, vehicle.end)):
+                clock = np.maximum(clock + travel[here, node], self.opens[node])
+                fits &= clock <= self.closes[node]
+                clock = clock + self.service[node]
+                busy = busy + travel[here, node] + self.service[node]
+                length, here = length + self.length[here, node] + self.counted[node], node
+            fits &= (clock <= vehicle.due) & (busy <= vehicle.max_duration)
+            if self.max_length is not None:
+                fits &= length <= self.max_length
+            reached[stops[fits]] = True
+        return reached

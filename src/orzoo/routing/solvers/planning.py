@@ -1,0 +1,74 @@
+"""From an instance to feasible routes: model it, search, and have the result checked."""
+
+import dataclasses
+import time
+
+import numpy as np
+
+from orzoo.core.errors import number, whole
+from orzoo.routing.instance import Instance
+from orzoo.routing.solvers import with_ortools, with_pyvrp
+from orzoo.routing.solvers.effort import Effort
+from orzoo.routing.solvers.mending import mend
+from orzoo.routing.solvers.model import Model, Routes
+from orzoo.routing.solvers.modelling import describe
+from orzoo.routing.solvers.splitting import serve_by_splitting
+from orzoo.routing.terms import Terms
+
+_TRIAL = 0.4  # the share of the effort after which to give up on serving everyone
+
+
+def plan(
+    instance: Instance,
+    terms: Terms = Terms(),  # noqa: B008  it is frozen
+    *,
+    seconds: float | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    travel_weight: float | None = None,
+    unserved_weight: float | None = None,
+    start: Routes | None = None,
+) -> Routes:
+    """One list of customer rows for each vehicle, with a depot only between trips.
+
+    The routes break no rule, but may leave customers unserved. Mandatory ones are all served if
+    the search finds a way. Otherwise it seeks the highest return under the two weights, which are
+    those of `Objective` and by default the usual ones for `terms.objective`.
+
+    The search stops after `seconds` or `iterations`, whichever comes first; without `seconds` the
+    result depends only on the arguments. `start` is a plan to improve on. Release times are all
+    known here: a policy that must not foresee them plans on what has been released.
+    """
+    began, effort = time.perf_counter(), Effort.of(seconds, iterations)
+    seed = whole("seed", seed, least=0) % 2**31
+    if travel_weight is None:
+        travel_weight = 0.0 if terms.objective == "prize" else 1.0
+    if unserved_weight is None:
+        unserved_weight = 0.0 if terms.optional_customers else 10.0
+    weights = number("travel_weight", travel_weight), number("unserved_weight", unserved_weight)
+    model = describe(instance, terms, *weights)
+    if not model.kinds():
+        return [[] for _ in model.vehicles]
+    unsplit = dataclasses.replace(terms, split_delivery=False)
+
+    def search(model: Model, effort: Effort, routes: Routes | None) -> Routes:
+        solver = with_pyvrp if with_pyvrp.expresses(model) else with_ortools
+        found = solver.solve(model, effort, seed, routes and _as_nodes(model, routes))
+        return mend(instance, [model.rows[route].tolist() for route in found], unsplit)
+
+    routes = start and mend(instance, start, unsplit)
+    if model.required.any():
+        routes = search(model, effort.left_since(began).part(_TRIAL), routes)
+        if not set(model.required.nonzero()[0]) <= {node for route in routes for node in route}:
+            model = dataclasses.replace(model, required=np.zeros_like(model.required))
+        effort = Effort(effort.seconds, effort.part(1 - _TRIAL).iterations)
+    routes = search(model, effort.left_since(began), routes)
+    return serve_by_splitting(instance, terms, model, routes) if terms.split_delivery else routes
+
+
+def _as_nodes(model: Model, routes: Routes) -> Routes:
+    """Between trips the model has a depot's twin."""
+    return [
+        [vehicle.reload if vehicle.reload and row == vehicle.start else row for row in route]
+        for vehicle, route in zip(model.vehicles, routes, strict=True)
+    ]
