@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from orzoo.core.errors import InputError, one_of, switch, whole
-from orzoo.routing.composing import as_rules, compose, refuse_mismatch
+from orzoo.routing.composing import as_rules, compose, refuse_clash, refuse_mismatch, stocked
 from orzoo.routing.default_features import default_features
 from orzoo.routing.feature_list import read_features
 from orzoo.routing.game import RoutingGame
@@ -66,6 +66,7 @@ def build(
         instances = [
             one if one.rounding == rounding else one.replace(rounding=rounding) for one in instances
         ]
+        instances = [stocked(one, rules) for one in instances]
         subset = options.get("num_nodes"), chosen["subset"]
         source = Given(instances, device, chosen["shuffle"], *subset)
     else:
@@ -89,6 +90,7 @@ def build(
         rounding=rounding,
         dtype=_dtype(chosen["dtype"]),
     )
+    refuse_clash(game.engine.rules)
     for instance in instances:
         refuse_mismatch(name, problem, instance, game.engine.rules)
     if not instances and (idle := [rule for rule in rules if rule not in game.engine.rules]):

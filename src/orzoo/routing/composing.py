@@ -33,6 +33,12 @@ _RULES = {
     rule.__name__.lower(): rule
     for rule in (*_RULE_OF.values(), known.SoftWindows, known.SplitDelivery, known.MultiTrip)
 }
+_CLASHES: dict[type[Rule], tuple[type[Rule], ...]] = {
+    known.SplitDelivery: (known.Capacity, known.Backhauls, known.Pairs, known.MultiTrip),
+    known.InitialLoad: (known.Capacity, known.SplitDelivery, known.Pairs),
+    known.MultiTrip: (known.Pairs,),
+    known.SoftWindows: (known.TimeWindows,),
+}
 _OBJECTIVES = {objective.kind: objective for objective in (DISTANCE, TRAVEL_TIME, PRIZE, PROFIT)}
 
 
@@ -64,6 +70,28 @@ def refuse_mismatch(name: str, problem: Problem, instance: Instance, rules: Sequ
         )
     if "prize" in read and instance.prize is None:
         raise InputError(f"{instance.name} has no prize, which {name} needs")
+    if any(isinstance(rule, known.MultiTrip) for rule in rules):
+        ends = instance.end_depot
+        if instance.open_routes or (ends is not None and (ends != instance.vehicle_depot).any()):
+            raise InputError(
+                f"the routes of {instance.name} do not end at home, where MultiTrip reloads"
+            )
+
+
+def refuse_clash(rules: Sequence[Rule]) -> None:
+    """Refuse rules that replace one another, or that have no meaning together."""
+    kinds = [type(rule) for rule in rules]
+    for kind, others in _CLASHES.items():
+        for other in others:
+            if kind in kinds and other in kinds:
+                raise InputError(f"{kind.__name__} cannot be combined with {other.__name__}")
+
+
+def stocked(instance: Instance, rules: Sequence[Rule]) -> Instance:
+    """Under `InitialLoad` vehicles leave full by default, which the checker must be told."""
+    if instance.initial_load is None and any(isinstance(r, known.InitialLoad) for r in rules):
+        return instance.replace(initial_load=instance.capacity)
+    return instance
 
 
 def as_rules(rules: Any) -> tuple[Rule, ...]:
@@ -88,6 +116,10 @@ def compose(instances: Sequence[Instance], rules: Any, objective: str | None) ->
     elif instances:
         has |= {"horizon"} if "time_window" in has else set()
         wanted = has - {"capacity"} if "initial_load" in has else has
+        if "initial_load" in has and any(
+            one.initial_load is None and "backhaul" in carried(one) for one in instances
+        ):
+            raise InputError("with backhauls, all the instances need an initial_load, or none")
         rules = tuple(rule() for name, rule in _RULE_OF.items() if name in wanted)
     else:
         rules = PROBLEMS["CVRPTW"].rules
@@ -118,4 +150,9 @@ def _generator(reads: Collection[str]) -> tuple[parts.Part, ...]:
         if "pickup_of" in reads or "time_window" in reads:
             made.append(parts.PairedWindows() if "pickup_of" in reads else parts.Windows())
     made += [parts.InitialLoads()] if "initial_load" in reads else []
-    return (*made, parts.Prizes()) if "prize" in reads else tuple(made)
+    made += [parts.Prizes()] if "prize" in reads else []
+    # The parts come in bundles, and an instance must carry nothing that the rules would ignore.
+    kept = {*reads, "horizon"} if "time_window" in reads else reads
+    columns = {"time_window": ("opens", "closes")}
+    idle = [column for name in _RULE_OF if name not in kept for column in columns.get(name, [name])]
+    return (*made, parts.Without(idle))

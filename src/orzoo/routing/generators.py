@@ -313,3 +313,15 @@ class InitialLoads:
         capacity = made["capacity"][0, 0].item()
         load = capacity if self.initial_load is None else self.initial_load
         return {"initial_load": _per_vehicle(made, number("initial_load", load, most=capacity))}
+
+
+class Without:
+    """Takes away columns that the parts before it made. It has no options."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self._columns = columns
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        for name in self._columns:
+            made.pop(name, None)
+        return {}

@@ -83,7 +83,7 @@ def _about_cost(
     claim = f"the stated cost {stated:.12g}"
     if not matches:
         return [f"{claim} holds under no rounding"]
-    *_, rounding, scale = min(matches, key=lambda match: (match[0], round(match[1], 6)))
+    *_, rounding, scale = min(matches, key=lambda m: (m[0], m[2] in others, round(m[1], 6)))
     scaled = "" if scale == 1 else f" as {scale:g} times the objective"
     if rounding == instance.rounding:
         return [f"{claim} holds{scaled}"] if scaled else []

@@ -52,7 +52,10 @@ class Objective:
             cost = cost * fleet.distance_cost.amax(1, keepdim=True)
         if "fixed_cost" in fleet:
             cost = cost + fleet.fixed_cost.amax(1, keepdim=True)
-        return (cost * unserved).sum(1, keepdim=True) * self.unserved_weight
+        forfeit = (cost * unserved).sum(1, keepdim=True) * self.unserved_weight
+        if "prize" in node and "pickup_of" in node:  # an undelivered pickup gives its prize back
+            forfeit = forfeit + (node.prize * (unserved - node.pending)).sum(1, keepdim=True)
+        return forfeit
 
     def value(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
         """[B], in the instance's units."""

@@ -253,6 +253,9 @@ class SoftWindows(Rule):
             if value is not None or name.endswith("weight"):
                 number(name, value)
 
+    def applies(self, present: Collection[str]) -> bool:
+        return any(name in present for name in self.reads)
+
     def allows(self, move: Move) -> Tensor | None:
         if self.max_deviation is None:
             return None
@@ -265,8 +268,11 @@ class SoftWindows(Rule):
         return in_time & move.fits(move.node.opens, move.arrive + deviation + wait)
 
     def charge(self, move: Move) -> Tensor:
-        early, late = move.start - move.arrive, (move.arrive - move.node.closes).clamp(min=0)
-        return early * self.early_weight + late * self.late_weight
+        customer = move.node.customer > 0
+        closes = torch.where(customer, move.node.closes, move.vehicle.due)
+        early, late = move.start - move.arrive, (move.arrive - closes).clamp(min=0)
+        driven = customer | (~move.from_depot & (move.instance.open_routes == 0))
+        return (early * self.early_weight + late * self.late_weight) * driven
 
     def terms(self) -> dict[str, Any]:
         return {"soft_windows": True, **vars(self)}
@@ -324,11 +330,14 @@ class RouteDuration(Rule):
 
     def allows(self, move: Move) -> Tensor:
         vehicle, after = move.vehicle, self.advance(move)
+        back, waited = move.finish + move.back_time, after["waited"]
+        if "opens" in move.node and "end_depot" in vehicle:  # it may have to wait there too
+            wait = (move.node.lookup("opens", vehicle.end) - back).relu()
+            wait = wait * (1 - move.instance.open_routes)
+            back, waited = back + wait, waited + wait
         # The return's own deadline allows a delay of at least all the waiting, so it never binds.
-        delay = torch.minimum(after["waited"], after["leeway"])
-        return move.fits(
-            move.finish + move.back_time, vehicle.leaves + delay + vehicle.max_route_duration
-        )
+        delay = torch.minimum(waited, after["leeway"])
+        return move.fits(back, vehicle.leaves + delay + vehicle.max_route_duration)
 
     def advance(self, move: Move) -> Fields:
         waited = move.vehicle.waited + (move.start - move.arrive)
