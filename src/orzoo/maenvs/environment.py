@@ -14,7 +14,7 @@ from orzoo.maenvs.episode import Episode
 from orzoo.maenvs.generators import BatchSize, InstanceGenerator, as_seed, as_size
 from orzoo.maenvs.instances import InstanceDict
 from orzoo.maenvs.observations import Observations
-from orzoo.maenvs.parts import AgentSelector, DenseReward
+from orzoo.maenvs.parts import AgentSelector, DenseReward, is_ours, refuse_dead_overrides
 from orzoo.maenvs.published import BenchmarkInstanceGenerator
 from orzoo.maenvs.solutions import broken_rules
 from orzoo.routing.composing import as_rules
@@ -22,7 +22,7 @@ from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.rules import Rule
 from orzoo.routing.selectors import SELECTORS
 
-_ENGINE_HOOKS = ("feasibility", "state", "done", "cur_agent", "solution")
+_FORMER_HOOKS = [f"_update_{n}" for n in ("feasibility", "state", "done", "cur_agent", "solution")]
 
 
 class Environment:
@@ -31,9 +31,7 @@ class Environment:
     problem: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        for hook in (f"_update_{name}" for name in _ENGINE_HOOKS):
-            if hook in vars(cls):
-                raise TypeError(f"{hook} would never be called; pass a Rule in extra_rules")
+        refuse_dead_overrides(cls, _FORMER_HOOKS, ("step",), "pass a Rule in extra_rules")
 
     def __init__(
         self,
@@ -181,7 +179,7 @@ class Environment:
             seed=self.seed + (self._resets << 128),  # far from any other seed's episodes
         )
         # Rows from our own generators are valid and alike, so the first speaks for all.
-        if not (generated and type(self.inst_generator).__module__.startswith(f"{__package__}.")):
+        if not (generated and is_ours(type(self.inst_generator))):
             for row in range(1, len(episode.data)):
                 episode.vet(self.problem, problem, row)
         self._playing, self._td_state, self._stale = episode, None, True

@@ -9,8 +9,7 @@ from torch import Tensor
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Tensors
-from orzoo.maenvs.instances import InstanceDict, as_columns, data_of, rounding_of
+from orzoo.maenvs.instances import InstanceDict, as_columns, data_of, instance_in, rounding_of
 from orzoo.routing.composing import refuse_mismatch
 from orzoo.routing.feature_list import read_features
 from orzoo.routing.features import Sight
@@ -19,7 +18,7 @@ from orzoo.routing.instance import Instance
 from orzoo.routing.move import Move, Side
 from orzoo.routing.problems import Problem
 from orzoo.routing.selectors import Selector
-from orzoo.routing.table import Columns, instance_at
+from orzoo.routing.table import Columns
 
 # The observation builder does the observing. This makes the engine keep the counts that it reads.
 _COUNTING = read_features({"agent": ["frac_feasible_nodes"]})
@@ -93,10 +92,8 @@ class Episode:
 
     def vet(self, name: str, problem: Problem, row: int) -> None:
         """Refuse a row that is no valid instance of the problem."""
-        known = {"name": f"{self.name}, row {row}", "rounding": self.rounding}
-        if "given_speeds" in self.columns:
-            known["speed_factor"] = self.columns["given_speeds"][row].tolist()
-        instance = instance_at(Tensors(**self.columns), row, **known)
+        label = f"{self.name}, row {row}"
+        instance = instance_in(self.columns, row, name=label, rounding=self.rounding)
         refuse_mismatch(name, problem, instance, problem.rules)
 
     def step(self, action: Tensor) -> Tensor:
@@ -145,4 +142,4 @@ class Episode:
         """The nodes and the whole fleet, as `agent` sees them."""
         instances, rows = self.batch.state.instances, self.batch.state.rows
         fleet = Side("vehicle", instances, rows)
-        return Sight(Move.of(instances, rows, self.agent), fleet, fleet)
+        return Sight(Move.of(instances, rows, self.agent), fleet)

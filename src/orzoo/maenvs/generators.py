@@ -8,14 +8,29 @@ import torch
 
 from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.random import Stream, seed_keys
-from orzoo.maenvs.instances import InstanceDict, as_dict
+from orzoo.maenvs.instances import InstanceDict, as_dict, data_of, rounding_of
+from orzoo.maenvs.parts import refuse_dead_overrides
 from orzoo.routing.instance import Instance
-from orzoo.routing.loading import FIXED_SETS, SET_SIZE, load
+from orzoo.routing.loading import FIXED_SETS, SET_SIZE, is_fixed_set, load
+from orzoo.routing.move import NEUTRAL
 from orzoo.routing.problems import PROBLEMS
 from orzoo.routing.sources import generate
 from orzoo.routing.table import Columns, stack
 
 BatchSize = int | Sequence[int] | None
+
+_RANDOM = "random_instance"
+_HOOKS = ("sample_instance", "random_generate_instance", "get_instance")
+_FORMER_HOOKS = (
+    "augment_generate_instance",
+    "get_time_windows",
+    "load_set_of_instances",
+    "parse_instance_data",
+    "random_sample_instance",
+    "read_instance_data",
+    "sample_first_n_services",
+    "sample_name_from_set",
+)
 
 
 def as_size(batch_size: BatchSize) -> torch.Size:
@@ -34,6 +49,9 @@ class Generator:
 
     problem: ClassVar[str]
 
+    def __init_subclass__(cls) -> None:
+        refuse_dead_overrides(cls, _FORMER_HOOKS, _HOOKS, "override sample_instance")
+
     def __init__(
         self,
         instance_type: str,
@@ -51,52 +69,61 @@ class Generator:
 
     def get_instance(self, instance_name: str, num_agents: int | None = None) -> InstanceDict:
         """The named instance, in every row of the batch."""
-        columns = stack([self._named(instance_name, num_agents)], torch.device(self.device))
-        return as_dict(str(instance_name), self._tiled(columns), self._rounding(instance_name))
+        instance = self._named(instance_name)
+        if num_agents is not None:
+            instance = instance.with_fleet(whole("num_agents", num_agents) * instance.num_depots)
+        columns = stack([instance], torch.device(self.device))
+        rounding = None if is_fixed_set(instance_name) else instance.rounding
+        return self._filled(str(instance_name), columns, rounding)
 
     def _set_seed(self, seed: int | None) -> None:
         self.seed, self._draws = as_seed(seed), 0
 
     def _begin(
         self, sample_type: str | None, batch_size: BatchSize, n_augment: Any, seed: int | None
-    ) -> Stream:
-        """The numbers of the next draw, with a row for each distinct instance."""
+    ) -> int:
+        """Take over the settings of a draw. Returns how many of its rows are distinct."""
         if seed is not None:
             self._set_seed(seed)
-        if batch_size is not None:
-            self.batch_size = as_size(batch_size)
+        size = self.batch_size if batch_size is None else as_size(batch_size)
         copies = whole("n_augment", n_augment) if sample_type == "augment" else 1
-        if self.batch_size[0] % copies:
-            raise InputError(f"n_augment {copies} does not divide batch_size {self.batch_size[0]}")
-        rows = torch.arange(self.batch_size[0] // copies, device=self.device)
-        self._draws += 1
-        key = seed_keys([self.seed], rows.device).expand_as(rows)
+        if size[0] % copies:
+            raise InputError(f"n_augment {copies} does not divide batch_size {size[0]}")
+        self.batch_size = size
+        return size[0] // copies
+
+    def _stream(self, size: int) -> Stream:
+        """The numbers of the next draw, which are those of a batch's next episode."""
+        rows = torch.arange(size, device=self.device)
+        key, self._draws = seed_keys([self.seed], rows.device).expand_as(rows), self._draws + 1
         return Stream.of(key, rows, torch.full_like(rows, self._draws - 1))
 
-    def _shuffled(self, stream: Stream) -> list[str]:
+    def _shuffled(self) -> list[str]:
         names = sorted(self.set_of_instances, key=str)
-        return [names[index] for index in stream.uniform("names", len(names))[0].argsort()]
+        return [names[i] for i in self._stream(1).uniform("names", len(names))[0].argsort()]
 
-    def _tiled(self, columns: Columns) -> Columns:
-        rows = torch.arange(self.batch_size[0], device=self.device) % len(columns["x"])
-        return {name: column[rows] for name, column in columns.items()}
+    def _filled(self, name: str, columns: Columns, rounding: str | None) -> InstanceDict:
+        """A whole batch. A multi-task instance also states the switches that it has off."""
+        if "max_route_length" in PROBLEMS[self.problem].reads():
+            for key in ("horizon", "max_route_length", "open_routes"):
+                off = torch.full_like(columns["num_nodes"], NEUTRAL["instance"][key])
+                columns = {key: off} | columns
+        return self._tiled(as_dict(name, columns, rounding))
 
-    def _named(self, name: str, num_agents: int | None = None) -> Instance:
+    def _tiled(self, instance: InstanceDict) -> InstanceDict:
+        data = data_of(instance)
+        return instance | {"data": data[torch.arange(self.batch_size[0]) % len(data)]}
+
+    def _named(self, name: str) -> Instance:
         if name not in self._loaded:
             instance, *more = self._load(name)
             if more:
                 raise InputError(f"{name} is a set of instances; name one, such as {name}/0")
             self._loaded[name] = instance
-        instance = self._loaded[name]
-        if num_agents is None:
-            return instance
-        return instance.with_fleet(whole("num_agents", num_agents) * instance.num_depots)
+        return self._loaded[name]
 
     def _load(self, name: str) -> list[Instance]:
         return load(name, PROBLEMS[self.problem])
-
-    def _rounding(self, name: str) -> str | None:
-        return None
 
     def _refuse_options(self, options: dict[str, Any]) -> None:
         for key, value in options.items():
@@ -142,28 +169,55 @@ class InstanceGenerator(Generator):
     ) -> InstanceDict:
         """A batch of instances. `options` are the problem's other generator options."""
         one_of("sample_type", sample_type, ("random", "augment", "saved"))
-        stream = self._begin(sample_type, batch_size, n_augment, seed)
+        distinct = self._begin(sample_type, batch_size, n_augment, seed)
         options |= {"capacity": capacity, "service_times": service_times}
         if instance_name is not None or self.set_of_instances:
             self._refuse_options(options)
-            names = self._shuffled(stream) if instance_name is None else [instance_name]
-            columns = self._saved(names[: len(stream.key)], num_agents, num_nodes)
-        elif sample_type == "saved":
+            names = self._shuffled() if instance_name is None else [instance_name]
+            instance = self._saved(names[:distinct], num_agents, num_nodes)
+            return self._tiled(instance | {"name": instance_name or _RANDOM})
+        if sample_type == "saved":
             raise InputError('sample_type="saved" needs an instance_name or a set_of_instances')
-        else:
-            problem = PROBLEMS[self.problem]
-            known = [key for key in problem.generator_options() if key in problem.options()]
-            options |= {"num_agents": num_agents, "num_nodes": num_nodes}
-            what = f"{self.problem} generator option"
-            given = {one_of(what, k, known): v for k, v in options.items() if v is not None}
-            columns = generate(problem.configured(given).generator, stream)
-        return as_dict(instance_name or "random_instance", self._tiled(columns))
+        options |= {"num_agents": num_agents, "num_nodes": num_nodes}
+        usual = PROBLEMS[self.problem].options()
+        options = {
+            key: usual[key] if value is None else value
+            for key, value in options.items()
+            if key in usual or value is not None
+        }
+        instance = self.random_generate_instance(batch_size=as_size(distinct), seed=seed, **options)
+        return self._tiled(instance) if sample_type == "augment" else instance
 
-    def _saved(self, names: list[str], num_agents: int | None, num_nodes: int | None) -> Columns:
+    def random_generate_instance(
+        self,
+        num_agents: int | None = None,
+        num_nodes: int | None = None,
+        capacity: float | None = None,
+        service_times: float | None = None,
+        batch_size: BatchSize = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> InstanceDict:
+        """New instances, all distinct."""
+        if seed is not None:
+            self._set_seed(seed)
+        problem, what = PROBLEMS[self.problem], f"{self.problem} generator option"
+        known = [key for key in problem.generator_options() if key in problem.options()]
+        options |= {"num_agents": num_agents, "num_nodes": num_nodes}
+        options |= {"capacity": capacity, "service_times": service_times}
+        given = {one_of(what, k, known): v for k, v in options.items() if v is not None}
+        stream = self._stream(as_size(self.batch_size if batch_size is None else batch_size)[0])
+        return as_dict(_RANDOM, generate(problem.configured(given).generator, stream))
+
+    def _saved(self, names: list[str], num_agents: int | None, nodes: int | None) -> InstanceDict:
         """A batch has one size, so those unlike the first are left for another draw."""
-        first, *_ = drawn = [self._named(name, num_agents) for name in names]
-        if num_nodes not in (None, first.num_nodes):
-            raise InputError(f"num_nodes is {num_nodes}, but {first.name} has {first.num_nodes}")
-        size = first.num_nodes, first.num_vehicles
-        alike = [one for one in drawn if (one.num_nodes, one.num_vehicles) == size]
-        return stack(alike, torch.device(self.device))
+        first, *_ = drawn = [self.get_instance(name, num_agents) for name in names]
+        if nodes not in (None, first["num_nodes"]):
+            raise InputError(f"num_nodes is {nodes}, but {names[0]} has {first['num_nodes']}")
+        alike = [one["data"][:1] for one in drawn if _form(one) == _form(first)]
+        return first | {"data": torch.cat(alike)}
+
+
+def _form(instance: InstanceDict) -> tuple[Any, ...]:
+    shapes = {key: value.shape for key, value in instance["data"].items()}
+    return instance["num_agents"], rounding_of(instance), shapes

@@ -9,10 +9,10 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from orzoo.core.errors import InputError, one_of, whole
-from orzoo.core.tensors import positions
-from orzoo.routing.instance import ROUNDINGS, VEHICLE_FIELDS
+from orzoo.core.tensors import Tensors, positions
+from orzoo.routing.instance import ROUNDINGS, VEHICLE_FIELDS, Instance
 from orzoo.routing.move import NEUTRAL
-from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns
+from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns, instance_at
 
 InstanceDict = dict[str, Any]
 
@@ -93,7 +93,7 @@ def data_of(instance: InstanceDict) -> TensorDict:
     if not isinstance(instance, Mapping) or not {"num_agents", "data"} <= instance.keys():
         raise InputError("an instance is a dict with num_agents and data, as a generator gives")
     data = instance["data"]
-    shape = getattr(data.get("coords", None), "shape", ())
+    shape: Any = getattr(data.get("coords", None), "shape", ())
     if len(shape) != 3 or shape[2] != 2 or not shape[0]:
         raise InputError("an instance's data needs coords of shape [batch, nodes, 2]")
     if instance.get("num_nodes", shape[1]) != shape[1]:
@@ -138,6 +138,13 @@ def as_columns(data: TensorDict, num_agents: int) -> Columns:
         closes = columns.setdefault("closes", torch.full_like(x, math.inf))
         columns.setdefault("horizon", closes[:, :depots].amax(1, keepdim=True))
     return columns
+
+
+def instance_in(columns: Columns, row: int, **known: Any) -> Instance:
+    """One row, validated."""
+    if "given_speeds" in columns:
+        known.setdefault("speed_factor", columns["given_speeds"][row].tolist())
+    return instance_at(Tensors(**columns), row, **known)
 
 
 def _count_depots(data: TensorDict) -> int:

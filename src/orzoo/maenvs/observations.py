@@ -32,7 +32,7 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class _Own(Feature):
-    """A feature that is a subclass's method, which takes no `Sight`."""
+    """A feature that is a subclass's method of the same name."""
 
     dim: int = 1
 
@@ -160,8 +160,8 @@ class Observations(Part):
         """Normalised, and zero for retired vehicles and unreleased customers, as ours are."""
         sight, group = self.env._episode.sight(), column.group
         single = {"agent": sight.me.active, "global": torch.ones_like(sight.me.active)}
-        shown = single.get(group, sight.known if "nodes" in group else sight.fleet.active)
-        values = column.feature.compute()  # type: ignore[call-arg]
+        shown = single.get(group, sight.known if "nodes" in group else sight.vehicle.active)
+        values = getattr(self, column.feature.name)()
         wanted = shown.shape[: 1 if group in single else 2]
         if values.shape[: len(wanted)] != wanted:
             raise InputError(

@@ -1,11 +1,25 @@
 """Selectors and rewards. Each reports what the engine found, until a subclass says otherwise."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar
 
 from torch import Tensor
 
 if TYPE_CHECKING:
     from orzoo.maenvs.environment import Environment
+
+
+def refuse_dead_overrides(
+    cls: type, dead: Collection[str], callers: Collection[str], advice: str
+) -> None:
+    """Nothing here calls MAEnvs4VRP's methods `dead`, though a user's own `callers` might."""
+    own = {name for base in cls.__mro__ if not is_ours(base) for name in vars(base)}
+    if own.isdisjoint(callers) and (unused := own.intersection(dead)):
+        raise TypeError(f"{cls.__name__}.{min(unused)} would never be called; {advice}")
+
+
+def is_ours(cls: type) -> bool:
+    return cls.__module__.startswith(f"{__package__}.")
 
 
 class Part:

@@ -34,8 +34,8 @@ def plot_instance_coords(
     row = row_of(batch_idx, len(data["coords"]))
     axes = _panels(1, 1, figsize)[1][0] if ax is None else ax
     coords = data["coords"][row].cpu().numpy()
-    depot = data["is_depot"][row].cpu().numpy() if "is_depot" in data else _first(len(coords))
-    depot = depot & show_depot
+    first = np.arange(len(coords)) == 0
+    depot = (data["is_depot"][row].cpu().numpy() if "is_depot" in data else first) & show_depot
     axes.scatter(*coords[~depot].T, s=point_size, color="0.55", zorder=3, label="customer")
     if depot.any():
         axes.scatter(
@@ -103,12 +103,11 @@ def plot_solution(
     solution, state = get_solution(env, batch_idx, include_depot_edges), env.td_state[batch_idx]
     coords, places = state["coords"].cpu().numpy(), state["agents", "cur_node"].tolist()
     depot, is_open = state["is_depot"].tolist(), bool(state.get("open_routes", False))
-    fleets = {"": list(solution["tours"])}
+    fleets = {f"{env._episode.name}, row {batch_idx}": list(solution["tours"])}
     if per_depot_subplots:
-        fleets = {f", depot {number}": own for number, own in solution["depot_agents"].items()}
+        fleets = {f"depot {number}": own for number, own in solution["depot_agents"].items()}
     _, panels = _panels(len(fleets), cols, figsize_per_subplot)
-    for (label, fleet), ax in zip(fleets.items(), panels, strict=True):
-        title = f"{env.env_name}: {env._episode.name}, row {batch_idx}{label}"
+    for (title, fleet), ax in zip(fleets.items(), panels, strict=True):
         plot_env_instance_coords(env, batch_idx, annotate, title, point_size=30, ax=ax)
         used = [vehicle for vehicle in fleet if solution["tours"][vehicle]]
         for vehicle in used:
@@ -130,10 +129,6 @@ def plot_solution(
 
 def _playing(env: "Environment") -> InstanceDict:
     return {"name": env._episode.name, "data": env.td_state}
-
-
-def _first(nodes: int) -> np.ndarray:
-    return np.arange(nodes) == 0
 
 
 def _panels(count: int, cols: int | None, size: Size) -> tuple[Any, list[Any]]:

@@ -9,7 +9,13 @@ import torch
 from orzoo import benchmarks
 from orzoo.core.errors import InputError, one_of, whole
 from orzoo.maenvs.generators import BatchSize, Generator
-from orzoo.maenvs.instances import InstanceDict, as_dict
+from orzoo.maenvs.instances import (
+    InstanceDict,
+    as_columns,
+    data_of,
+    instance_in,
+    rounding_of,
+)
 from orzoo.routing.instance import Instance
 from orzoo.routing.sources import Given
 
@@ -90,15 +96,17 @@ class BenchmarkInstanceGenerator(Generator):
         """One instance, cut to at most `num_nodes`: random customers in each row, or the first."""
         one_of("sample_type", sample_type, ("random", "augment", "saved", None))
         self._refuse_options(options | {"capacity": capacity, "service_times": service_times})
-        stream = self._begin(sample_type, batch_size, n_augment, seed)
-        name = self._shuffled(stream)[0] if instance_name is None else instance_name
-        instance = self._named(name, num_agents)
+        distinct = self._begin(sample_type, batch_size, n_augment, seed)
+        name = self._shuffled()[0] if instance_name is None else instance_name
+        full = self.get_instance(name, num_agents)
+        columns = as_columns(data_of(full)[:1], full["num_agents"])
+        instance = instance_in(columns, 0, name=full["name"], rounding=rounding_of(full))
         if num_nodes is not None:
             num_nodes = min(whole("num_nodes", num_nodes), instance.num_nodes)
         subset = "random" if sample_type in ("random", "augment") else "first"
         source = Given([instance], torch.device(self.device), False, num_nodes, subset)
-        columns = source.sample if source.fixed else source.draw(stream)
-        return as_dict(f"{name}_samp", self._tiled(columns), instance.rounding)
+        columns = source.sample if source.fixed else source.draw(self._stream(distinct))
+        return self._filled(f"{instance.name}_samp", columns, instance.rounding)
 
     def _load(self, name: str) -> list[Instance]:
         family = _FAMILIES[self.problem].get(self.instance_type)
@@ -106,6 +114,3 @@ class BenchmarkInstanceGenerator(Generator):
             return super()._load(name)
         found = super()._load(f"{family.catalogue}/{name}")
         return [one.replace(rounding=family.rounding or one.rounding) for one in found]
-
-    def _rounding(self, name: str) -> str:
-        return self._named(name).rounding

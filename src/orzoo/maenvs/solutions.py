@@ -5,10 +5,9 @@ from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any
 
 from orzoo.core.errors import InputError, whole
-from orzoo.core.tensors import Tensors
-from orzoo.maenvs.instances import as_columns
+from orzoo.maenvs.instances import as_columns, instance_in
 from orzoo.routing.checker import check
-from orzoo.routing.table import TOLERANCE, instance_at
+from orzoo.routing.table import TOLERANCE
 
 if TYPE_CHECKING:
     from orzoo.maenvs.environment import Environment
@@ -54,11 +53,11 @@ def get_solution(
 
 def broken_rules(env: "Environment") -> Iterator[str]:
     episode, state = env._episode, env._episode.batch.state
-    table = Tensors(**as_columns(env.td_state, -(-env.num_agents // env.num_depots)))
+    table = as_columns(env.td_state, -(-env.num_agents // env.num_depots))
     tolerance = 2 * TOLERANCE[state.clock.dtype]  # the masks' own, and rounding on top
     for row, order in enumerate(env.td_state["solution", "agents"].tolist()):
         speeds = state.speed_factor[row].tolist() if "speed_factor" in state.rows else None
-        instance = instance_at(table, row, rounding=episode.rounding, speed_factor=speeds)
+        instance = instance_in(table, row, rounding=episode.rounding, speed_factor=speeds)
         routes = _routes(env, row)
         report = check(instance, routes, episode.game.terms, order=order, tolerance=tolerance)
         yield from (f"row {row}, {one}" for one in report.violations if one.rule != "unserved")

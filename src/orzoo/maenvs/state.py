@@ -1,6 +1,7 @@
 """The engine's state under the keys of MAEnvs4VRP's `td_state`."""
 
 import dataclasses
+from typing import Any
 
 import torch
 from tensordict import TensorDict
@@ -18,16 +19,16 @@ def constants(episode: Episode) -> TensorDict:
     data.setdefault("is_depot", node.is_depot > 0)
     data["depot_loc"] = data["coords"][:, :depots].clone()
     if depots == 1:
-        data["time2depot"] = (node.from_depots / sight.fleet.speed[:, :1]).float()
+        data["time2depot"] = (node.from_depots / sight.vehicle.speed[:, :1]).float()
     if "horizon" in sight.instance:
-        data["max_tour_duration"] = (sight.instance.horizon - sight.fleet.leaves)[:, 0].float()
+        data["max_tour_duration"] = (sight.instance.horizon - sight.vehicle.leaves)[:, 0].float()
     return data
 
 
 def variables(episode: Episode) -> TensorDict:
     """Copies, so that nothing that a user does to them reaches the episode."""
     sight, last, agent = episode.sight(), episode.batch.last, episode.agent
-    node, fleet, totals = sight.node, sight.fleet, episode.totals()
+    node, fleet, totals = sight.node, sight.vehicle, episode.totals()
     own = {
         "cur_node": fleet.at,
         "cur_time": fleet.clock,
@@ -63,7 +64,7 @@ def variables(episode: Episode) -> TensorDict:
         "cur_agent": {**acting, "action_mask": mask},
         "solution": {"actions": episode.actions, "agents": episode.agents},
     }
-    return TensorDict(state, [len(agent)], agent.device).apply(_copy)
+    return TensorDict(_copy(state), [len(agent)], agent.device)
 
 
 def _feasible(episode: Episode) -> Tensor:
@@ -74,5 +75,7 @@ def _feasible(episode: Episode) -> Tensor:
     return engine.action_mask(instances, rows.replace(legal=legal)) > 0
 
 
-def _copy(value: Tensor) -> Tensor:
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copy(part) for key, part in value.items()}
     return value.to(torch.float32 if value.is_floating_point() else value.dtype, copy=True)

@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("tensordict", reason="the extra `maenvs` is not installed")
