@@ -86,6 +86,7 @@ class Episode:
         )
         self.batch = Batch(self.game, len(self.data), device, on_illegal="raise", reward=reward)
         self.agent = self.batch.reset(seed).agent[:, None]  # the mover, until the next is chosen
+        self.instances = self.batch.state.instances  # kept, since it gathers each column once
         self.is_last_step = self.batch.last.done
         self.actions = self.agents = self.agent[:, :0]
         self.before = self.totals()  # as they were before each vehicle's latest move
@@ -98,10 +99,10 @@ class Episode:
 
     def step(self, action: Tensor) -> Tensor:
         """Returns the action as played, [B, 1]: a finished row stays at its first depot."""
-        done, totals, state = self.batch.last.done, self.totals(), self.batch.state
+        done, totals = self.batch.last.done, self.totals()
         self.is_last_step = self.batch.step(action).done & ~done
         action = torch.as_tensor(action, device=done.device).long().reshape(-1, 1)
-        action = torch.where(done[:, None], state.instances.vehicle_depot[:, :1], action)
+        action = torch.where(done[:, None], self.instances.vehicle_depot[:, :1], action)
         self.actions = torch.cat([self.actions, action], 1)
         self.agents = torch.cat([self.agents, self.agent], 1)
         self.before = {
@@ -130,8 +131,7 @@ class Episode:
 
     def totals(self) -> dict[str, Tensor]:
         """What each vehicle has gathered so far, [B, K]."""
-        state = self.batch.state
-        fleet = Side("vehicle", state.instances, state.rows)
+        fleet = Side("vehicle", self.instances, self.batch.state.rows)
         return {
             "ttime": fleet.length / fleet.speed,
             "profit": fleet.profit,
@@ -140,6 +140,6 @@ class Episode:
 
     def sight(self) -> Sight:
         """The nodes and the whole fleet, as `agent` sees them."""
-        instances, rows = self.batch.state.instances, self.batch.state.rows
+        instances, rows = self.instances, self.batch.state.rows
         fleet = Side("vehicle", instances, rows)
         return Sight(Move.of(instances, rows, self.agent), fleet)

@@ -153,7 +153,7 @@ class Observations(Part):
         episode = self.env._episode
         state, hides = episode.batch.state, "release_time" in episode.columns
         observer = Observer({group: columns}, self.env.force_visit, hides, padded=False)
-        seen = observer.observe(state.instances, state.rows, episode.agent, everything=True)
+        seen = observer.observe(episode.instances, state.rows, episode.agent, everything=True)
         return seen[GROUPS[group][0]].float().contiguous()
 
     def _own(self, column: Column) -> Tensor:

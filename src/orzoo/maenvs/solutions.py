@@ -34,7 +34,7 @@ def get_solution(
         return [get_solution(env, row, include_depot, drop_empty_tours) for row in rows]
     row = row_of(batch_idx, env.batch_size[0])
     homes = env.td_state["agents", "depot_idx"][row].tolist()
-    ends = env._episode.batch.state.instances.end[row].tolist()
+    ends = env._episode.instances.end[row].tolist()
     tours = {}
     for vehicle, (route, home) in enumerate(zip(_routes(env, row), homes, strict=True)):
         trips = [list(stops) for out, stops in groupby(route, home.__ne__) if out]

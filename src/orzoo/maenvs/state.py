@@ -70,7 +70,7 @@ def variables(episode: Episode) -> TensorDict:
 def _feasible(episode: Episode) -> Tensor:
     """bool [B, K, N]: the mask that the engine shows when all vehicles may move."""
     engine = dataclasses.replace(episode.game.engine, simultaneous=True)
-    instances, rows = episode.batch.state.instances, episode.batch.state.rows
+    instances, rows = episode.instances, episode.batch.state.rows
     legal = engine.legal(Move.table(instances, rows))
     return engine.action_mask(instances, rows.replace(legal=legal)) > 0
 
