@@ -94,7 +94,7 @@ class ColoringGame:
         self, instances: Instances, state: Tensors, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         colors, used = state.colors, state.used
-        info = {"num_colors": used.sum(1).long(), "valid": self.done(state)}
+        info = {"num_colors": state.count[:, 0].long(), "valid": self.done(state)}
         if self.spec.simultaneous:
             colors, used = colors[:, None], used[:, None]
             node = positions(colors).expand_as(state.colors)
@@ -116,16 +116,16 @@ class ColoringGame:
         return self.rules.step(instances, state, turn)
 
     def done(self, state: Tensors) -> Tensor:
-        return state.pending.sum(1) == 0
+        return state.left[:, 0] == 0
 
     def close(self, instances: Instances, state: Tensors) -> Outcome:
         return self.rules.close(instances, state)
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         return {
-            "num_colors": state.used.count_nonzero(1),
+            "num_colors": state.count[:, 0].long(),
             "valid": self.done(state),
-            "uncolored": state.pending.count_nonzero(1),
+            "uncolored": state.left[:, 0].long(),
         }
 
     def overview(self, instances: Instances, state: Tensors) -> Tensor:

@@ -8,6 +8,8 @@ to faster code than bool. A state holds:
     used      [B, N]       the colours in use
     paid      [B, N]       the nodes that brought a new colour in
     free      [B, (N), N]  the colours that the acting node, or each node, may take
+    left      [B, 1]       how many are pending; counting along a row is slow, so counts are kept
+    count     [B, 1]       how many colours are in use
     live      [B, 1]       0 once a node without a colour has run out of tries
 """
 
@@ -49,8 +51,9 @@ class Rules:
         every = positions(instances.table.adj_matrix)
         pending = (every < instances.num_nodes[:, None]).float()
         none = torch.zeros_like(pending)
-        live = torch.ones_like(none[:, :1])
-        return Tensors(colors=none - 1, pending=pending, used=none, paid=none, live=live)
+        left = instances.num_nodes[:, None].float()
+        counts = {"left": left, "count": torch.zeros_like(left), "live": torch.ones_like(left)}
+        return Tensors(colors=none - 1, pending=pending, used=none, paid=none, **counts)
 
     def acting(self, state: Tensors) -> Tensor:
         return state.pending * state.live
@@ -60,9 +63,8 @@ class Rules:
 
     def close(self, instances: Instances, state: Tensors) -> Outcome:
         """An unfinished colouring costs as much as the worst one: every node pays for a colour."""
-        unfinished = state.pending.amax(1, keepdim=True)
         real = state.pending + (state.colors >= 0).float()
-        return Outcome(state, (state.paid - real) * unfinished)
+        return Outcome(state, (state.paid - real) * state.left.clamp(max=1))
 
     def _paint(self, state: Tensors, turn: Turn, accepted: Tensor, pays: Tensor) -> Tensors:
         pending = state.pending - accepted
@@ -70,8 +72,14 @@ class Rules:
             colors=state.colors + accepted * (turn.actions.float() + 1),
             pending=pending,
             paid=state.paid + pays,
-            live=state.live * (1 - (turn.spent.float() * pending).amax(1, keepdim=True)),
+            left=state.left - self._total(state, accepted),
+            count=state.count + self._total(state, pays),
+            live=state.live * (self._total(state, turn.spent.float() * pending) == 0),
         )
+
+    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+        """[B, 1]: the sum of values that are 0 for the nodes that do not act."""
+        return values.sum(1, keepdim=True)
 
     def _priority(self, instances: Instances, state: Tensors, saturation: Tensor | None) -> Tensor:
         """int64 [B, N], distinct and not negative. The highest comes first."""
@@ -104,7 +112,7 @@ class ByTurns(Rules):
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
         accepted, color = turn.plays.float(), turn.actions
-        played = accepted.sum(1, keepdim=True)
+        played = self._total(state, accepted)
         new = played * (1 - state.used.gather(1, color))
         pays = accepted * new
         used = state.used + new * (positions(state.used, torch.float32) == color.float())
@@ -115,10 +123,13 @@ class ByTurns(Rules):
         free = free_colors(neighbors(instances, node), state.colors)
         return Outcome(state.replace(node=node, free=free), 0 - pays)
 
+    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+        return values.gather(1, state.node)
+
     def _next(self, instances: Instances, state: Tensors) -> Tensor:
         """Node 0 once all have a colour, as in Jumanji."""
         if self.order == "index":
-            left = state.pending.sum(1, keepdim=True).long()
+            left = state.left.long()
             return (instances.num_nodes[:, None] - left) * left.clamp(max=1)
         priority = self._priority(instances, state, vars(state).get("saturation"))
         return ((priority + 1) * state.pending.long()).argmax(1, keepdim=True)
