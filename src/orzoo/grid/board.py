@@ -10,7 +10,7 @@ MOVES = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))  # stay, up, down, left, righ
 
 @dataclass(frozen=True)
 class Board:
-    """Its methods take numbers, arrays and tensors alike."""
+    """Where a type is `Any`, numbers, arrays and tensors all do."""
 
     height: int
     width: int

@@ -115,9 +115,7 @@ class GridGame:
         live = state.deciding.any(1)  # time passes even if everyone walks into a wall
         wish = turn.actions * turn.plays
         here = self.occupied(state.cell, state.goal)
-        move = wish * movers(
-            here, here + self.steps.take(wish), self.board.size, self.rules.collisions
-        )
+        move = wish * movers(self.board, here, here + self.steps.take(wish), self.rules.collisions)
         cell, time, blocked = state.cell + self.steps.take(move), state.time + live, move != wish
         on_goal = cell == state.goal
         late = live[:, None] & (self.lifelong | ~on_goal | (move > 0))

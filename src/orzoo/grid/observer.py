@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from orzoo.core.game import Field
 from orzoo.grid.board import Board
@@ -15,6 +16,8 @@ class Observer:
         """With `pixels` per cell, a picture takes the place of the three channels."""
         self.board, self.radius, self.pixels = board, radius, pixels
         self.shape = (board.height, board.width) if radius is None else (2 * radius + 1,) * 2
+        cells = torch.arange(board.size, device=device)
+        self._places = torch.stack(board.place(cells), 1).float()
         if radius is not None:
             reach = torch.arange(-radius, radius + 1, device=device)
             self._row_starts = reach * board.stride - radius
@@ -27,7 +30,7 @@ class Observer:
             shape = (rows * self.pixels, columns * self.pixels, 3)
             fields = {"pixels": Field(shape, 0, 255, torch.uint8)}
         else:
-            fields = {"view": Field((3, rows, columns))}
+            fields = {"view": Field((3, rows, columns), 0, 1, torch.uint8)}
         fields["goal_offset"] = Field((2,), -far, far, columns=("row", "column"))
         if self.radius is None:
             fields["position"] = Field((2,), 0, far, columns=("row", "column"))
@@ -38,32 +41,37 @@ class Observer:
     ) -> dict[str, Tensor]:
         """The fields [B, M, ...] of agents at `cell`. `occupied` [B, A] is 0 for one that left."""
         board, radius = self.board, self.radius
-        place, aim = torch.stack(board.place(cell), -1), torch.stack(board.place(goal), -1)
-        fields = {"goal_offset": (aim - place).float()}
+        place, aim = embedding(cell, self._places), embedding(goal, self._places)
+        offset = aim - place
+        fields = {"goal_offset": offset}
         plane = walls.scatter(1, occupied, 2).contiguous()  # 1 is a wall and 2 an agent
-        plane[:, 0] = 1
+        plane.select(1, 0).fill_(1)
         if radius is None:
-            fields["position"] = place.float()
-            seen = board.inner(plane)[:, None].expand(*cell.shape, *self.shape)
+            fields["position"] = place
+            seen = board.inner(plane).flatten(1).unsqueeze(1).expand(*cell.shape, -1)
         else:
-            corner = torch.arange(len(cell), device=cell.device)[:, None] * board.size
-            starts = ((cell + corner)[..., None] + self._row_starts).ravel()
+            corner = torch.arange(0, plane.numel(), board.size, device=cell.device).unsqueeze(1)
+            starts = (cell + corner).view(-1, 1) + self._row_starts
             strips = plane.view(-1).unfold(0, 2 * radius + 1, 1)
-            seen = strips.index_select(0, starts).view(*cell.shape, *self.shape)
-            place, aim = (
-                torch.full_like(place, radius),
-                (aim - place).clamp(-radius, radius) + radius,
-            )
-        own, goal = (at[..., :1] * self.shape[1] + at[..., 1:] for at in (place, aim))
-        seen = seen.flatten(2)
+            seen = strips.index_select(0, starts.view(-1)).view(*cell.shape, -1)
+            aim = offset.clamp(-radius, radius) + radius
+        goal = self._in_view(aim)
         if self.pixels:
+            own = self._in_view(place if radius is None else torch.full_like(place, radius))
             kind = seen.long().scatter_(2, own, 3).scatter_add_(2, goal, torch.full_like(goal, 4))
             tiles = self._tiles[kind.unflatten(2, self.shape)]
             return fields | {"pixels": tiles.transpose(3, 4).flatten(4, 5).flatten(2, 3)}
-        view = seen.new_empty((*cell.shape, 3, seen.shape[2]), dtype=torch.float32)
-        view[:, :, 0], view[:, :, 1], view[:, :, 2] = seen & 1, seen >> 1, 0
-        view[:, :, 2].scatter_(2, goal, 1)
-        return fields | {"view": view.unflatten(3, self.shape)}
+        # Each channel is stored in one piece, which is written twice as fast as agent by agent.
+        view = seen.new_empty(3, *seen.shape)
+        torch.bitwise_and(seen, 1, out=view[0])
+        torch.bitwise_right_shift(seen, 1, out=view[1])
+        view[2].zero_().scatter_(2, goal, 1)
+        return fields | {"view": view.unflatten(3, self.shape).movedim(0, 2)}
+
+    def _in_view(self, place: Tensor) -> Tensor:
+        """int64 [..., 1]: where a (row, column) comes in a flattened channel."""
+        row, column = place.split(1, -1)
+        return column.add(row, alpha=self.shape[1]).long()
 
 
 def _tiles(side: int) -> Tensor:

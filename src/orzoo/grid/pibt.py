@@ -96,9 +96,7 @@ def advance(problem: Problem, cells: Cells, order: Sequence[int], forced: Cells 
         if here[agent] and agent not in target:
             push(agent, 0)
     wanted = [target.get(agent, 0) for agent in range(len(cells))]
-    moves = movers(
-        torch.tensor([here]), torch.tensor([wanted]), problem.board.size, problem.collisions
-    )
+    moves = movers(problem.board, torch.tensor([here]), torch.tensor([wanted]), problem.collisions)
     return tuple(
         new if go else old for old, new, go in zip(cells, wanted, moves[0].tolist(), strict=True)
     )
