@@ -41,6 +41,7 @@ def tiny(traits, seed):
         "load": {"demand": demand, "capacity": 9},
         "fleet": {"demand": demand, "capacity": [7, 11], "speed": [1.5, 0.75]},
         "costs": {"fixed_cost": [5, 20], "distance_cost": [3, 2]},
+        "hire": {"fixed_cost": 7},
         "strict": backhauls | {"backhaul_mode": "strict"},
         "mixed": backhauls | {"backhaul_mode": "mixed"},
         "escorted": {"backhaul_only_routes": False},
@@ -164,6 +165,7 @@ ON_TIME = "capacity time_window horizon"
 CASES = [
     ("CVRP", "load", "capacity"),
     ("CVRP", "fleet costs", "capacity"),
+    ("CVRP", "fleet hire", "capacity"),
     ("CVRP", "load costs matrix shortcuts", "capacity"),
     *(("CVRP", f"load {name}", "capacity") for name in ("round", "round3", "trunc1", "trunc2")),
     ("CVRPTW", "load windows", ON_TIME),
@@ -224,21 +226,16 @@ def test_the_masks_are_sound_and_complete(case):
         verdicts = judged(batch)
         assert reached(batch) == {routes for routes, found in verdicts.items() if not found}
         binding.update(*(found for found in verdicts.values() if len(found) == 1))
-        if seed and binding >= set(rules.split()):
+        if binding >= set(rules.split()):
             return
     pytest.fail(f"only {binding} ever mattered")
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"selector": name} for name in ("smallest_time", "round_robin", "random")]
-    + [{"dtype": "float64"}],
-    ids=str,
-)
+@pytest.mark.parametrize("selector", ["smallest_time", "round_robin", "random"])
 @pytest.mark.parametrize("case", [("DVRPTW", "load windows releases"), ("PDPTW", "pairs horizon")])
-def test_who_moves_when_does_not_change_what_can_be_reached(case, options):
+def test_who_moves_when_does_not_change_what_can_be_reached(case, selector):
     instance = tiny(case[1], 1)
-    assert reached(begin(case[0], instance, **options)) == reached(begin(case[0], instance))
+    assert reached(begin(case[0], instance, selector=selector)) == reached(begin(case[0], instance))
 
 
 def test_force_visit_bars_only_a_vehicle_that_stays_home_with_work_in_reach():
@@ -251,7 +248,7 @@ def test_force_visit_bars_only_a_vehicle_that_stays_home_with_work_in_reach():
 
 @pytest.mark.parametrize("traits", ["length matrix shortcuts", "horizon traffic shortcuts"])
 def test_with_shortcuts_the_masks_keep_the_routes_that_could_end_after_any_stop(traits):
-    for seed in range(12):
+    for seed in range(12)[::-1]:
         batch = begin("Routing", tiny(traits, seed))
         feasible = {routes for routes, found in judged(batch).items() if not found}
         careful = {

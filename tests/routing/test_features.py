@@ -192,7 +192,7 @@ class World:
     def vehicle(self, v, view):
         me, to_depot = view.me, math.dist(v.at.xy, v.home.xy) / v.speed
         # A vehicle that is ahead in time would count customers who have not yet called.
-        secret = self.instance.release_time is not None and v.t > me.t
+        secret = len(view.known) < len(self.nodes) and v.t > me.t
         return {
             "x_coordinate": v.at.xy[0],
             "y_coordinate": v.at.xy[1],
@@ -317,11 +317,19 @@ def tight(name):
     return {"num_nodes": 9, "num_agents": 3} | (capacity if has else {}) | TIGHT.get(name, {})
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", PROBLEMS)
+def pairings():
+    """Every problem in every mode, of which two in turn are quick enough for each run."""
+    for row, name in enumerate(PROBLEMS):
+        for column, mode in enumerate(MODES):
+            yield pytest.param(
+                name, mode, marks=[pytest.mark.exhaustive] * bool((row + column) % 3)
+            )
+
+
+@pytest.mark.parametrize(("name", "mode"), list(pairings()))
 def test_every_feature_follows_its_formula(name, mode):
     seed = MODES.index(mode)
-    force_visit = (seed + list(PROBLEMS).index(name)) % 3 > 0
+    force_visit = (seed + list(PROBLEMS).index(name)) % 2 > 0
     assert_follows_the_formulas(name, seed, mode, force_visit, **tight(name))
 
 

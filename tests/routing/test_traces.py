@@ -42,7 +42,7 @@ def turns(batch, episode):
 
 
 def assert_matches(name, episode, reward):
-    batch = begin(name, episode, reward=reward)
+    batch = begin(name, episode, reward=reward, features={})
     steps = [play(batch, action)[0] for action in turns(batch, episode)]
     rewards, penalties = episode["steps"]["reward"], episode["steps"]["penalty"]
     if reward == "sparse":

@@ -70,6 +70,9 @@ def build(
         subset = options.get("num_nodes"), chosen["subset"]
         source = Given(instances, device, chosen["shuffle"], *subset)
     else:
+        for key in ("format", "subset", "shuffle"):
+            if chosen[key] != _COMMON[key]:
+                raise InputError(f"{key} is for a given instance, and there is none")
         source = Generated(problem.generator, device)
 
     features, selector = chosen["features"], chosen["selector"]
@@ -93,9 +96,8 @@ def build(
     refuse_clash(game.engine.rules)
     for instance in instances:
         refuse_mismatch(name, problem, instance, game.engine.rules)
-    if not instances and (idle := [rule for rule in rules if rule not in game.engine.rules]):
-        if name not in PROBLEMS or idle[-1] in rules[len(PROBLEMS[name].rules) :]:
-            rule = idle[-1]
+    for rule in rules[len(PROBLEMS[name].rules) :] if name in PROBLEMS else rules:
+        if not instances and rule not in game.engine.rules:
             raise InputError(f"{type(rule).__name__} needs an instance with {rule.reads[0]}")
     return game
 

@@ -144,7 +144,8 @@ def _generator(reads: Collection[str]) -> tuple[parts.Part, ...]:
         preset = "vrp" + "".join(mark for name, mark in switches.items() if name in reads)
         made += [parts.Demands(1, 9), parts.MultiTaskFleet(), parts.Variants(preset)]
     else:
-        made += [parts.Demands(), parts.Fleet(capacity=50)]
+        if "capacity" in reads or "pickup_of" in reads:
+            made += [parts.Demands(), parts.Fleet(capacity=50)]
         if any(name in reads for name in ("horizon", "time_window", "pickup_of")):
             made.append(parts.Day())
         if "pickup_of" in reads or "time_window" in reads:

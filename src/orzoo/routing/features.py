@@ -1,5 +1,6 @@
 """Named observation features: one formula each, over what a vehicle can see."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,8 +41,13 @@ class Sight:
         return self.scaled(self.node.opens)
 
     @cached_property
+    def day(self) -> Tensor:
+        """1; 0 if there is no horizon."""
+        return self.scaled(self.instance.shown_horizon)
+
+    @cached_property
     def closes(self) -> Tensor:
-        return self.scaled(self.node.shown_closes)
+        return torch.where(self.node.closes < math.inf, self.scaled(self.node.closes), self.day)
 
     @cached_property
     def known(self) -> Tensor:
@@ -85,7 +91,8 @@ class Sight:
         if self._force_visit:
             options = options - self._held(vehicle)
         if "release_time" in self.node:  # a vehicle that is ahead in time counts future customers
-            options = torch.where(vehicle.clock <= self.me.clock, options, 0.0)
+            all_known = total(self.known) == self.instance.num_nodes
+            options = torch.where(all_known | (vehicle.clock <= self.me.clock), options, 0.0)
         return options / self.instance.num_nodes
 
     def _held(self, vehicle: Side) -> Tensor:
@@ -160,7 +167,9 @@ NODES_STATIC = _group(
         "x_coordinate_min_max": lambda s: s.unit_square(s.node.x),
         "y_coordinate_min_max": lambda s: s.unit_square(s.node.y),
         "is_depot": lambda s: s.node.is_depot,
-        "is_pickup": lambda s: s.node.customer * (s.node.pickup_of < 0) * ("partner" in s.node),
+        "is_pickup": lambda s: (
+            s.node.customer * (s.node.pickup_of < 0) * ("partner" in s.node and s.node.partner > 0)
+        ),
         "is_delivery": lambda s: s.node.customer * (s.node.pickup_of >= 0),
     },
     day={
@@ -184,7 +193,7 @@ NODES_DYNAMIC = _group(
         "arrive2node_div_end_time": lambda s: s.arrive,
         "time2open_after_step_div_end_time": lambda s: s.opens - s.arrive,
         "time2close_after_step_div_end_time": lambda s: s.closes - s.arrive,
-        "time2end_after_step_div_end_time": lambda s: s.scaled(s.instance.shown_horizon) - s.arrive,
+        "time2end_after_step_div_end_time": lambda s: s.day - s.arrive,
         "fract_time_after_step_div_end_time": lambda s: s.arrive - s.scaled(s.me.leaves),
     },
     fraction={"reachable_frac_agents": Sight.reach, "is_pending": _is_pending},

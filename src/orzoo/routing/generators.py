@@ -281,7 +281,7 @@ class Variants:
         }
 
     def _switches(self, stream: Stream) -> tuple[Any, ...]:
-        """bool [B, 1] for open, backhauls, length and windows; then whether backhauls are strict."""
+        """bool [B, 1] for open, backhauls, length and windows; then if backhauls are strict."""
         preset = one_of("variant_preset", str(self.variant_preset).lower(), PRESETS)
         strict = one_of("backhaul_mode", self.backhaul_mode, ("strict", "mixed")) == "strict"
         combine, draw = (

@@ -240,6 +240,8 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
 def _enough_vehicles(data: dict[str, Any], customers: int) -> int:
     """How many vehicles stand in for an unlimited fleet."""
     limits = ("horizon", "time_window", "max_route_length", "max_route_duration", "initial_load")
+    if data["capacity"] and data["demand"] is not None:  # a split delivery may take several
+        customers += int((np.ceil(data["demand"] / data["capacity"]) - 1).clip(0).sum())
     if data["capacity"] and not data["open_routes"] and all(data[key] is None for key in limits):
         # Two tours that are both under half full join at no cost, so twice the bound is enough.
         loads = [data[key].clip(0).sum() for key in ("demand", "backhaul") if data[key] is not None]

@@ -87,6 +87,10 @@ class Side:
         field = getattr(Side(self._kind, self._instances, self._state), name)
         return field.gather(1, others.flatten(1)).view(others.shape)
 
+    def know(self, **fields: Tensor) -> None:
+        """Spare fetching fields that are at hand."""
+        self.__dict__.update(fields)
+
     def fetched(self) -> list[str]:
         return [name for name in vars(self) if not name.startswith("_")]
 
@@ -214,9 +218,10 @@ class Move:
         return way * (1 - self.instance.open_routes) if "open_routes" in self.instance else way
 
     def _driven(self, way: Tensor) -> Tensor:
-        """Nobody drives the return of an open route, or from depot to depot."""
+        """Nobody drives the return of an open route, or from its home straight to its end."""
         if "open_routes" in self.instance:
             way = way * torch.maximum(self.node.customer, 1 - self.instance.open_routes)
         if any(name in self.instance for name in ("end_depot", "distance", "duration")):
-            way = way * torch.maximum(self.node.customer, (~self.from_depot).float())
+            own = (self.node.id == self.vehicle.at) | (self.node.id == self.vehicle.end)
+            way = way * ~(self.from_depot & own)
         return way

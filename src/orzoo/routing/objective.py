@@ -35,8 +35,8 @@ class Objective:
     def reward(self, move: Move) -> Tensor:
         """For the travel alone."""
         vehicle, cost = move.vehicle, move.leg
-        if "distance_cost" in vehicle:
-            cost = cost * vehicle.distance_cost
+        if "leg_cost" in vehicle:
+            cost = cost * vehicle.leg_cost
         elif "speed" in vehicle:
             cost = cost / vehicle.speed
         if "fixed_cost" in vehicle:

@@ -126,6 +126,11 @@ def prepare(plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool) ->
         vehicle = Side("vehicle", instances, Tensors(), torch.zeros_like(home[:, :1]))
         table["to_end"] = distance(instance, node_of(node), end_of(vehicle))
 
+    if "distance_cost" in table or "fixed_cost" in table:  # a fleet without costs pays for time
+        fleet = Side("vehicle", instances, Tensors())
+        priced = ((fleet.distance_cost != 1) | (fleet.fixed_cost != 0)).any(1, keepdim=True)
+        table["leg_cost"] = torch.where(priced, fleet.distance_cost, 1 / fleet.speed)
+
     horizon = instance.horizon
     table["leaves"] = node.opens.gather(1, home)
     due = torch.minimum(node.closes.gather(1, end), horizon)
@@ -134,7 +139,6 @@ def prepare(plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool) ->
     # Features show 0 where a limit is infinite, and these spare them the test at every step.
     table["per_horizon"] = finite(1 / horizon)
     table["shown_horizon"] = finite(horizon)
-    table["shown_closes"] = torch.where(node.closes.isinf(), finite(horizon), node.closes)
     table["shown_capacity"] = finite(Side("vehicle", instances, Tensors()).capacity)
     table["per_capacity"] = finite(1 / table["shown_capacity"])
     return Tensors(**{name: value.contiguous() for name, value in table.items()})
