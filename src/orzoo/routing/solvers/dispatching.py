@@ -11,10 +11,10 @@ from orzoo.routing.solvers.units import legs
 from orzoo.routing.terms import Terms
 
 # These four were chosen by trial on DVRPTW's default generator.
-_RESERVE = 1.5  # vehicles to send out, for each that the day's work would just fill
-_ON_CALL = 0.7  # the share of the day in which vehicles should be free for new requests
-_LONG_WAIT = 0.125  # as a share of the day
-_DETOUR = 3.0  # a detour is worth it if it passes so many times the time that it takes
+_RESERVE = 1.75  # vehicles to send out, for each that the day's work would just fill
+_ON_CALL = 0.65  # the share of the day in which vehicles should be free for new requests
+_LONG_WAIT = 0.06  # as a share of the day
+_DETOUR = 2.0  # a detour is worth it if it passes so many times the time that it takes
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orzoo.core.errors import number, whole
 
-DEFAULT_ITERATIONS = 600
+DEFAULT_ITERATIONS = 300
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,13 @@ def replan(
     for pair in map(list, dispatcher.delivery_of.items()):
         known[pair] = known[pair].all()
     customers = known.nonzero()[0].tolist()
-    # Of vehicles that are alike the first gets a route, and this one cannot wait for one.
-    fleet = sorted(now.able.nonzero()[0].tolist(), key=lambda other: other != vehicle)
     better: Routes = [[] for _ in routes]
     if not customers:
         return better
+    # A vehicle whose clock lags may not set out for all of them, so it cannot be counted on.
+    informed = now.able & (now.clock >= dispatcher.instance.release_time[customers].max())
+    # Of vehicles that are alike the first gets a route, and this one cannot wait for one.
+    fleet = sorted(informed.nonzero()[0].tolist(), key=lambda other: other != vehicle)
     rest = _rest_of_day(dispatcher, now, fleet, customers)
     row_of = {node: rest.num_depots + place for place, node in enumerate(customers)}
     start = [[row_of[node] for node in routes[k] if node in row_of] for k in fleet]

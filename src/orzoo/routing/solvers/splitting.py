@@ -34,17 +34,12 @@ def serve_by_splitting(instance: Instance, terms: Terms, model: Model, routes: R
             sound = (o for o in offers if not faults(instance, _extended(trial, [o]), terms))
             if (offer := next(sound, None)) is None:
                 break
-            trial, taken, missing = (
-                _extended(trial, [offer]),
-                [*taken, offer],
-                missing - offer.amount,
-            )
+            taken.append(offer)
+            trial, missing = _extended(trial, [offer]), missing - offer.amount
         # A vehicle that is not needed might come last, and find the customer served.
         for offer in sorted(taken, key=lambda offer: -offer.cost):
-            if (
-                missing + offer.amount <= 0
-                and trial[offer.vehicle] == routes[offer.vehicle] + offer.stops
-            ):
+            only_visit = trial[offer.vehicle] == routes[offer.vehicle] + offer.stops
+            if only_visit and missing + offer.amount <= 0:
                 taken.remove(offer)
                 missing += offer.amount
         pays = not terms.optional_customers or sum(o.cost for o in taken) < model.value[node]
