@@ -15,7 +15,7 @@ from orzoo.core.layout import Layout
 from orzoo.core.random import Sampler, Stream
 from orzoo.core.state import State
 from orzoo.core.tape import Taped
-from orzoo.core.tensors import GROWING, Instances, Tensors
+from orzoo.core.tensors import GROWING, Instances, Tensors, keep_memory
 from orzoo.core.transition import Kernel, Transition
 
 RENDER_MODES = ("human", "rgb_array")
@@ -87,6 +87,7 @@ class Batch:
         self.illegal_penalty = number("illegal_penalty", illegal_penalty)
         self._penalty = torch.tensor(self.illegal_penalty, dtype=self.spec.dtype, device=device)
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
+        keep_memory()
         self._compile = switch("compile", compile) and self.spec.compiles
         self._kernel: Kernel | None = None
         self._episodes: Episodes | None = None
@@ -247,7 +248,7 @@ class Batch:
             inside = ((action >= 0) & (action < size)).all()
             torch._assert_async(inside, f"an action is out of range: actions are 0 to {size - 1}")
         if self.on_illegal == "raise":
-            legal = self._mask.view(*action.shape, size).gather(2, action[..., None]).squeeze(2)
+            legal = self._mask.reshape(*action.shape, size).gather(2, action[..., None]).squeeze(2)
             for row, agent in (self._state.deciding > legal).nonzero()[:1].tolist():
                 chosen = action[row, agent if self.spec.simultaneous else 0]
                 raise InputError(
@@ -286,7 +287,7 @@ class Batch:
 
     def _replace_finished(self, state: State, shown: Tensors, rows: Tensor) -> Step:
         ended, last = state[rows], shown.take(rows)
-        mask = last.mask.bool()
+        mask = last.mask.view(torch.bool)
         final = Final(rows, self._observation(ended.instances, vars(last), mask), mask, ended)
         terminated, done = state.terminated, state.done
         state, fresh = self._started().restart(state, rows)
@@ -298,8 +299,8 @@ class Batch:
         return step
 
     def _publish(self, state: State, shown: Tensors) -> Step:
-        self._state, self._mask = state, shown.mask
-        mask, rewards = shown.mask.bool(), shown.agent_rewards
+        mask, rewards = shown.mask.view(torch.bool), shown.agent_rewards
+        self._state, self._mask = state, mask
         info = {"penalty": shown.penalty, "illegal_action": shown.illegal_action}
         if self.spec.simultaneous:
             info["conflict"] = shown.conflict

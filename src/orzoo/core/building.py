@@ -13,8 +13,8 @@ from orzoo.core.compiling import Recording
 SETTINGS: dict[str, Any] = {
     # The runner has checked the actions, and every other index is the game's own.
     "assert_indirect_indexing": False,
-    "cpp.dynamic_threads": True,
 }
+THREADS = {"one": {"cpp.threads": 1}, "several": {"cpp.dynamic_threads": True}}
 
 
 class _Step(torch.nn.Module):
@@ -29,7 +29,7 @@ class _Step(torch.nn.Module):
         return [made[key] for key in self.recording.outputs]
 
 
-def build(recording: Recording, package: str) -> None:
+def build(recording: Recording, package: str, threads: str) -> None:
     blanks = recording.blanks()
     inputs = [blanks[key] for key in recording.inputs]
     axis = functools.cache(torch.export.Dim)
@@ -47,9 +47,9 @@ def build(recording: Recording, package: str) -> None:
     torch._inductor.aoti_compile_and_package(
         program,
         package_path=package,
-        inductor_configs=SETTINGS | json.loads(os.environ.get("XS", "{}")),
+        inductor_configs=SETTINGS | THREADS[threads] | json.loads(os.environ.get("XS", "{}")),
     )
 
 
 if __name__ == "__main__":
-    build(pickle.load(sys.stdin.buffer), sys.argv[1])
+    build(pickle.load(sys.stdin.buffer), *sys.argv[1:])

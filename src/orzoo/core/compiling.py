@@ -130,7 +130,15 @@ def compile_step(
     except (RuntimeError, IndexError):
         # Something in the step fits these sizes only, such as a rule with a value for each node.
         recording = Recording(step, {}, table, state, given)
-    identity = (recording.digest, torch.__version__, _hardware(device), _BUILDER.read_text("utf-8"))
+    # One thread runs a fifth faster in code that is not written for several.
+    threads = "several" if torch.get_num_threads() > 1 else "one"
+    identity = (
+        recording.digest,
+        threads,
+        torch.__version__,
+        _hardware(device),
+        _BUILDER.read_text("utf-8"),
+    )
     name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
     package = cache_folder() / "compiled" / f"{name}.pt2"
     if package.exists():
@@ -147,15 +155,15 @@ def compile_step(
     package.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(package.with_suffix(".lock")):
         if not package.exists():
-            _build(recording, package)
+            _build(recording, package, threads)
     return CompiledStep(recording, package, device)
 
 
-def _build(recording: Recording, package: Path) -> None:
+def _build(recording: Recording, package: Path, threads: str) -> None:
     """Build in a child process, which keeps the compiler's memory and settings out of ours."""
     with replacing(package) as scratch:
         child = subprocess.run(
-            [sys.executable, "-m", "orzoo.core.building", str(scratch)],
+            [sys.executable, "-m", "orzoo.core.building", str(scratch), threads],
             input=cloudpickle.dumps(recording),
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,

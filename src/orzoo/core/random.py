@@ -54,16 +54,18 @@ class Stream:
 
     def uniform(self, label: str, *shape: int, skip: int = 0) -> Tensor:
         """float64 [B, *shape] in [0, 1), with 24 bits, so that float32 holds it exactly."""
-        counter = torch.arange(skip, skip + math.prod(shape), device=self.key.device)
-        bits = (self.bits(label, counter) >> 40).bitwise_and_(2**24 - 1)
-        return bits.double().mul_(2.0**-24).view(len(self.key), *shape)
+        size = math.prod(shape)
+        counter = torch.arange(skip // 2, (skip + size + 1) // 2, device=self.key.device)
+        halves = self.bits(label, counter).view(torch.int32).bitwise_and_(2**24 - 1)
+        numbers = halves[:, skip % 2 : skip % 2 + size].double().mul_(2.0**-24)
+        return numbers.view(len(self.key), *shape)
 
     def between(self, label: str, low: Tensor | float, high: Tensor | float, *shape: int) -> Tensor:
-        return low + (high - low) * self.uniform(label, *shape)
+        return self.uniform(label, *shape).mul_(high - low).add_(low)
 
     def integers(self, label: str, low: int, high: int, *shape: int) -> Tensor:
         """Whole numbers from `low` to `high`, both included, as float64."""
-        return self.between(label, low, high + 1, *shape).floor()
+        return self.between(label, low, high + 1, *shape).floor_()
 
     def normal(self, label: str, *shape: int) -> Tensor:
         return torch.special.ndtri(self.uniform(label, *shape) + 2.0**-25)
@@ -78,13 +80,13 @@ class Sampler:
         self._ahead: list[Tensor] = []
 
     def __call__(self, mask: Tensor) -> Tensor:
-        """`mask` is float32 0/1 [B, ..., actions]; returns int64 [B, ...]."""
+        """`mask` is bool [B, ..., actions]; returns int64 [B, ...]."""
         if not self._ahead:
             # Hashing has a fixed cost of some twenty operations, so do it for many steps at once.
             steps = max(1, min(256, 2**16 * mask.shape[-1] // mask.numel()))
             block = self._stream.uniform("actions", steps, *mask.shape[1:-1], 1, skip=self._used)
             self._used += block[0].numel()
             self._ahead = list(block.float().unbind(1))[::-1]
-        count = mask.cumsum(-1)
+        count = mask.view(torch.uint8).cumsum(-1, dtype=torch.float32)  # bytes convert faster
         chosen = count[..., -1:] * self._ahead.pop()
         return torch.searchsorted(count, chosen, right=True).squeeze(-1)

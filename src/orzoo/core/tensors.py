@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -130,3 +131,31 @@ def add_at(values: Tensor, index: Tensor, amounts: Tensor) -> Tensor:
         here = positions(values, torch.float32) == index.float()
         return torch.where(here, values + amounts, values)
     return values.scatter_add(1, index, amounts)
+
+
+def argmin(values: Tensor) -> Tensor:
+    """int64 [B, 1]: where each row of `values` first has its least value."""
+    if not tracing():
+        return values.argmin(1, keepdim=True)
+    # Compiled, two reductions of floats cost a fraction of one that carries indices.
+    least, last = values == values.amin(1, keepdim=True), values.shape[1] - 1
+    return torch.where(least, positions(values, torch.float32), last).amin(1, keepdim=True).long()
+
+
+def chosen(flags: Tensor) -> Tensor:
+    """int64 [B]: where each row of float32 `flags` has its only 1; 0 if it has none."""
+    return (flags * positions(flags, torch.float32)).sum(1).long() if tracing() else flags.argmax(1)
+
+
+def as_bool(flags: Tensor) -> Tensor:
+    """From float32 0/1, in two parts: bytes are quick to write, and `view(torch.bool)` is free."""
+    return flags.to(torch.uint8) if tracing() else flags.bool()
+
+
+@cache
+def keep_memory() -> None:
+    """Stop glibc from handing each step's tensors back to the system, only to fault them in again.
+
+    It raises its limit for that to the largest block freed so far. The block is never touched.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.game import Game, Turn
-from orzoo.core.tensors import Instances, Tensors, maybe, positions
+from orzoo.core.tensors import Instances, Tensors, as_bool, chosen, maybe, positions
 
 Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
 
@@ -80,7 +80,7 @@ class Transition:
             shown["conflict"] = minus_illegal > 0 if outcome.conflict is None else outcome.conflict
         else:
             shown["mask"] = _or_first(mask, goes_on)
-            shown["illegal_action"], shown["agent"] = anyone_illegal, deciding.argmax(1)
+            shown["illegal_action"], shown["agent"] = anyone_illegal, chosen(deciding)
 
         reward, penalty = reward.to(game.spec.dtype), penalty.sum(1).to(game.spec.dtype)
         if self.sparse:
@@ -117,4 +117,4 @@ class Transition:
 def _or_first(mask: Tensor, deciding: Tensor) -> Tensor:
     """The mask of an agent that decides; action 0 alone for the others."""
     first = (positions(mask, torch.float32) == 0).float()
-    return torch.addcmul(first, mask - first, deciding)
+    return as_bool(torch.addcmul(first, mask - first, deciding))

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, add_at, maybe, positions
+from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions
 from orzoo.routing import selectors
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
@@ -129,6 +129,7 @@ class Engine:
         reward = penalty = fleet.in_fleet * (-forfeit / instances.num_vehicles)
         if maybe(state.active):
             move = self._towards(instances, state, fleet.vehicle_depot)
+            move.node.know(x=fleet.end_x, y=fleet.end_y)
             state, driven, charged, _ = self._drive(
                 state, move, fleet.vehicle_depot, state.active > 0
             )
@@ -212,7 +213,7 @@ class Engine:
         added = {name: total(amount) for name, amount in added.items()}
         fields |= {name: add_at(old[name], node, amount) for name, amount in added.items()}
 
-        count = moved.sum(1, keepdim=True)
+        count = weight.sum(1, keepdim=True).long()
         mover = total(positions(weight, torch.float32)).long()
         entry = (mover * state.pending.shape[1] + node) * (count if one_mover else moved)
         fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + count
@@ -223,9 +224,7 @@ class Engine:
     def _offer(self, instances: Instances, state: Tensors) -> Tensors:
         """Choose who acts next, and work out what is legal."""
         rank = self.selector(Side("vehicle", instances, state), Side("instance", instances, state))
-        state = state.replace(
-            who=torch.where(state.able.bool(), rank, math.inf).argmin(1, keepdim=True)
-        )
+        state = state.replace(who=argmin(torch.where(state.able.bool(), rank, math.inf)))
         legal = self.legal(self.moves_on_offer(instances, state))
         if self.counts and legal.ndim == 3:
             return state.replace(legal=legal, reach=legal.sum(1), options=legal.sum(2))

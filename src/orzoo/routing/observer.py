@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.game import Field
-from orzoo.core.tensors import Instances, Tensors
+from orzoo.core.tensors import Instances, Tensors, tracing
 from orzoo.routing.feature_list import Column, FeatureList
 from orzoo.routing.features import COUNTED, GROUPS, NORMS, Sight
 from orzoo.routing.move import Move, Side
@@ -47,12 +47,11 @@ class Observer:
             if group.startswith("nodes"):
                 value = self._nodes(group, sight)
             else:
-                value = _stack([column.feature.compute(sight) for column in columns])
+                rows = [column.feature.compute(sight) for column in columns]
                 if group == "global":
-                    value = value.squeeze(-1)
+                    value = _stack(rows).squeeze(-1)
                 else:
-                    value = value * fleet.active.unsqueeze(-2)
-                    value = _own(value, vehicle) if group == "agent" else value.mT
+                    value = _vehicles(rows, fleet.active, group == "agent", vehicle)
             seen[GROUPS[group][0]] = value
         return seen
 
@@ -87,8 +86,16 @@ def _stack(rows: list[Tensor]) -> Tensor:
     return torch.stack(rows if alike else torch.broadcast_tensors(*rows), -2)
 
 
-def _own(values: Tensor, vehicle: Tensor | None) -> Tensor:
-    """Each observer's entry of the fleet's features."""
+def _vehicles(rows: list[Tensor], active: Tensor, own: bool, vehicle: Tensor | None) -> Tensor:
+    """The fleet's features, zero once retired; with `own`, each observer's entry alone."""
+    if tracing() and own and vehicle is not None:  # compiled, only these entries are computed
+        return torch.cat([(row * active).gather(1, vehicle) for row in rows], 1)
+    if tracing():
+        values = _stack([row * active for row in rows])
+    else:
+        values = _stack(rows) * active.unsqueeze(-2)
+    if not own:
+        return values.mT
     if vehicle is None:
         return values.expand(-1, values.shape[3], -1, -1).diagonal(0, 1, 3).mT
     return values.gather(2, vehicle.unsqueeze(1).expand(-1, values.shape[1], 1)).squeeze(2)

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NEWEST := $(VENV)-newest
+PIP := pip install --quiet --disable-pip-version-check
+TORCH := $(shell grep '^torch==' constraints.txt)
+
+.PHONY: demo test test-all lint
+
+demo: $(VENV)/.installed
+	$(BIN)/orzoo run CVRPTW --set num_nodes=51 --set num_agents=15 --episodes 1024 --compile --render demo.gif
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto --dist worksteal
+
+# Every id compiled, every published solution, and the faces on the newest Gymnasium.
+test-all: $(VENV)/.installed-dev $(NEWEST)/.installed
+	$(BIN)/pytest -n auto --dist worksteal -m ""
+	$(NEWEST)/bin/pytest -n auto tests/contract/test_faces.py tests/test_faces.py
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(VENV)/.torch $(NEWEST)/.torch: constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/$(PIP) $(TORCH)
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.torch setup.cfg
+	$(BIN)/$(PIP) -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
+	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs]"
+	touch $@ $(VENV)/.installed
+
+$(NEWEST)/.installed: $(NEWEST)/.torch setup.cfg
+	grep -v '^gymnasium==' constraints.txt > $(NEWEST)/constraints.txt
+	$(NEWEST)/bin/$(PIP) -c $(NEWEST)/constraints.txt --upgrade -e ".[dev]" gymnasium
+	touch $@
