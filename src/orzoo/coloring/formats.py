@@ -1,6 +1,7 @@
 """DIMACS graph files, and files that give each node a colour."""
 
 import io
+import math
 import re
 import reprlib
 import warnings
@@ -17,7 +18,6 @@ MAX_BYTES = 100_000_000
 
 # What spreadsheets, JSON and DOS put around words.
 _PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]\x1a', " "))
-_WHOLE = re.compile(r"([-+]?\d{1,18})(\.0*)?")
 _NUMERIC = re.compile(r"[-+]?\.?\d")
 _DIMACS = re.compile(rb'^\W*(p[\s,;"]+(edges?|col)\b|e[\s,;"]+\d+[\s,;"]+\d)', re.I | re.M)
 _HEADER = "'p edge NODES EDGES'"
@@ -65,7 +65,7 @@ def read_solution(path: PathLike) -> list[int]:
     """A colour for each node, -1 for none: one a line, all on one line, or `node colour` rows."""
     rows: list[tuple[str, list[int]]] = []
     for where, words in _lines(path):
-        is_title = not rows and not (_NUMERIC.match(words[0]) and _NUMERIC.match(words[-1]))
+        is_title = not rows and not all(map(_NUMERIC.match, words[:2]))
         if words[0] != "c" and not is_title:
             rows.append((where, [_whole(where, "a colour", word, least=-1) for word in words]))
             if max(len(rows), len(words)) > MAX_NODES:
@@ -83,8 +83,8 @@ def read_solution(path: PathLike) -> list[int]:
         rows.sort(key=lambda row: row[1][0])
         for expected, (where, (node, _)) in enumerate(rows, int(rows[0][1][0] > 0)):
             if node != expected:
-                cause = f"node {expected} is missing" if node > expected else "it cannot come here"
-                raise InputError(f"{where}: found node {node}, but {cause}; list each node once")
+                cause = f"{expected} is missing" if node > expected else f"{node} is listed twice"
+                raise InputError(f"{where}: node {cause}, in rows of a node and its colour")
     return [values[-1] for _, values in rows]
 
 
@@ -106,7 +106,7 @@ def _header(path: PathLike, lines: Iterator[tuple[str, list[str]]]) -> tuple[int
     for where, words in lines:
         if words[0] == "e" and len(words) == 3 and words[1].isdigit():
             raise InputError(f"{where}: an edge comes before the line {_HEADER}")
-        if words[0] == "p":
+        if words[0] == "p" and any(map(str.isdigit, words)):
             if len(words) != 4 or words[1] not in ("edge", "edges", "col"):
                 raise InputError(f"{where}: expected {_HEADER}, not {_quote(words)}")
             if (size := _whole(where, "the number of nodes", words[2], least=1)) > MAX_NODES:
@@ -122,11 +122,15 @@ def _node(where: str, word: str, size: int) -> int:
 
 
 def _whole(where: str, what: str, word: str, least: int | None = None) -> int:
-    if not (found := _WHOLE.fullmatch(word)):
+    try:
+        value = float(word)  # NumPy and spreadsheets write 3 as 3.0 or 3e+00
+    except ValueError:
+        value = math.nan
+    if not value.is_integer() or abs(value) >= 2**53:
         raise InputError(f"{where}: {what} must be a whole number, not {reprlib.repr(word)}")
-    if least is not None and int(found[1]) < least:
+    if least is not None and value < least:
         raise InputError(f"{where}: {what} must be at least {least}, not {word}")
-    return int(found[1])
+    return int(value)
 
 
 def _quote(words: list[str]) -> str:

@@ -15,6 +15,8 @@ from orzoo.coloring.formats import read_instance
 from orzoo.coloring.instance import Graph
 from orzoo.core.errors import InputError
 
+_NUMBER = (Real, np.bool_)
+
 
 def load(given: Any) -> list[Graph]:
     if not _is_several(given):
@@ -73,6 +75,3 @@ def _is_several(given: Any) -> bool:
     if isinstance(first, np.ndarray | Tensor):
         return first.ndim != 1
     return not isinstance(first, list | tuple) or not isinstance(first[0] if first else 0, _NUMBER)
-
-
-_NUMBER = (Real, np.bool_)

@@ -5,11 +5,11 @@ from itertools import count
 
 import numpy as np
 
+from orzoo.coloring.dsatur import dsatur
+
 _NEVER = 2**31 - 1
 _NOISE = 2**12
-# Runs take turns: (iterations between two raises of the weights, or 0; most random tenure).
-# Weights suit most graphs, but hide the planted colourings that a long tenure finds.
-_STYLES = ((20, 10), (0, 10), (20, 10), (0, 60))
+_PERIOD = 20  # iterations between two raises of the weights
 
 
 def improve(
@@ -31,18 +31,21 @@ def improve(
     while (best := int(colors.max()) + 1) > least and iterations > 0:
         if time.monotonic() > deadline:
             break
-        # The largest classes are kept, and the nodes of the smallest must find a place in them.
+        # Most runs aim at one colour fewer, with weights. Where a colouring is planted, it is
+        # often easier to leap straight to the bound, without them.
+        k, weighted = (least if failures % 4 == 1 else best - 1), failures % 2 == 0
+        # The largest classes are kept, and the nodes of the others must find a place in them.
         sizes = np.bincount(colors)
         sizes[:pinned] = len(colors)
         start = np.argsort(np.argsort(-sizes, kind="stable"))[colors]
-        start[start == best - 1] = -1
-        run = _Run(adjacent, start, fixed, best - 1, rng)
-        style = _STYLES[failures % len(_STYLES)]
-        iterations -= run.search(min(iterations, length), deadline, *style)
-        if run.waiting:
-            length, failures = length * 5 // 4, failures + 1
-        else:
-            colors = np.unique(run.colors, return_inverse=True)[1]
+        run = _Run(adjacent, np.where(start < k, start, -1), fixed, k, rng)
+        iterations -= run.search(min(iterations, length), deadline, weighted)
+        found = dsatur(adjacent[None], run.colors[None])[0] if run.waiting else run.colors
+        found = np.unique(found, return_inverse=True)[1]
+        if found.max() >= colors.max():
+            length, failures = length * 3 // 2, failures + 1
+        if found.max() <= colors.max():
+            colors = found
     return colors
 
 
@@ -85,7 +88,7 @@ class _Run:
         for node in np.flatnonzero(fixed).tolist():
             self.tabu[colors[node], adjacent[node]] = _NEVER
 
-    def search(self, iterations: float, deadline: float, period: int, tenure: int) -> int:
+    def search(self, iterations: float, deadline: float, weighted: bool) -> int:
         """Returns the number of iterations made."""
         adjacent, colors, waiting = self.adjacent, self.colors, self.waiting
         weight, evicts, tabu = self.weight, self.evicts, self.tabu
@@ -99,7 +102,7 @@ class _Run:
             if not waiting or now >= iterations or late:
                 break
             nodes, chance = np.array(waiting), luck[now % 256]
-            if period and now % period == 0:
+            if weighted and now % _PERIOD == 0:
                 weight[nodes] += 1
             cost = evicts.take(nodes, 1) - weight.take(nodes)
             cost[tabu.take(nodes, 1) > now] = np.inf
@@ -112,7 +115,7 @@ class _Run:
                 waiting.append(other)
                 colors[other] = -1
                 row -= adjacent[other] * weight[other]
-                tabu[color, other] = now + 1 + int(0.6 * len(waiting)) + chance % tenure
+                tabu[color, other] = now + 1 + int(0.6 * len(waiting)) + chance % 10
             colors[node] = color
             row += adjacent[node] * weight[node]
         return now

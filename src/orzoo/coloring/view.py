@@ -33,7 +33,7 @@ def draw(scene: Scene) -> np.ndarray:
     title = f"Graph colouring: {graph.name}" if graph.name else "Graph colouring"
     canvas.text((20, 28), title, 20, bold=True, room=WIDTH - 40)
 
-    faint = tint(GREY, min(0.6, max(0.16, 5 / math.sqrt(len(edges) + 1))))
+    faint = tint(GREY, min(0.6, max(0.16, 7 / math.sqrt(len(edges) + 1))))
     for first, second in edges:
         canvas.line(points[first], points[second], faint)
     if len(edges) < total:
