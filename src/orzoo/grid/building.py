@@ -64,13 +64,13 @@ def build(
         title, walls, scenario = load(
             options["obstacle_map"], "random" if listed else options["scenario"]
         )
-        tasks = listed or (scenario and _first(scenario, walls, agents))
+        tasks = _first(scenario, walls, agents) if scenario else listed
         if tasks:
             tasks.check(walls)
             if rules.on_goal == "lifelong":
                 _refuse_walled_in(tasks, walls)
         agents = len(tasks) if tasks else agents or _AGENTS
-        source = GivenMap(Board(*walls.shape, border), walls, agents, tasks, device)
+        source = GivenMap(Board(len(walls), len(walls[0]), border), walls, agents, tasks, device)
 
     observer = Observer(source.board, radius, _pixels(options["pixels"]), device)
     numbers = source.agents * sum(math.prod(field.shape) for field in observer.fields().values())

@@ -42,7 +42,8 @@ def check(instance: Instance, plan: Sequence[Sequence[Sequence[int]]]) -> Report
         message = f"{sum(map(bool, paths))} paths for {len(instance.starts)} agents"
         return Report([Violation("agents", message)], [], 0.0)
     end = max(map(len, paths)) - 1
-    found, costs, goals, on_grid = [], [], 0, []
+    found: list[Violation] = []
+    costs, goals, on_grid = [], 0, []
     for agent, (path, goal) in enumerate(zip(paths, instance.goals, strict=True)):
         found += _walk(instance, agent, path)
         path, cost = path + path[-1:] * (end + 1 - len(path)), end

@@ -87,7 +87,7 @@ def read_scenario(path: PathLike) -> Scenario:
     tasks: list[tuple[str, str, list[int]]] = []
     for number, line in numbered(limited_text(path)):
         where, fields = f"{path}, line {number}", _fields(line)
-        is_task = len(fields) > 3 and fields[2].isdigit() and fields[3].isdigit()
+        is_task = sum(field[0].isdigit() for field in fields) > 3 and len(fields) > 5
         if line[0] == "#" or not (tasks or is_task):
             continue  # a comment, a title or the version
         if len(fields) != 9:
@@ -109,7 +109,7 @@ def read_scenario(path: PathLike) -> Scenario:
 def _fields(line: str) -> list[str]:
     """Split at the first separator that the line is full of: a map's name may hold the others."""
     separator = next((mark for mark in "\t;," if line.count(mark) >= 8), None)
-    return [word for part in line.split(separator, 40) if (word := part.strip(' "'))]
+    return [word for part in line.split(separator, 40) if (word := part.strip(' \t"'))]
 
 
 def _whole(where: str, what: str, word: str, most: int) -> int:

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from orzoo.core.canvas import Color
+from orzoo.core.errors import InputError
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
 from orzoo.core.tensors import Instances, Tensors
 from orzoo.grid import history
 from orzoo.grid.board import MOVES
 from orzoo.grid.collisions import movers
-from orzoo.grid.instance import Instance, Place, Plan, as_rows
+from orzoo.grid.instance import MAX_CELLS, Instance, Place, Plan, as_rows
 from orzoo.grid.observer import Observer
 from orzoo.grid.search import distances
 from orzoo.grid.sources import GivenMap, RandomMaps, next_goal
@@ -32,7 +33,7 @@ class GridGame:
 
     `start`, `cell`, `first_goal`, `goal`; `active`, who may still move; `blocked`, who was stopped
     by another agent in the last step; `cost`, the last time that it was off its goal or arrived;
-    `reached`, its lifelong goals; `mask` [B, A, 5]; and `time`, `collisions` and `key`, [B].
+    `reached`, its lifelong goals; `mask` [B, A, 5]; and `time`, `blocked_moves` and `key`, [B].
     """
 
     def __init__(
@@ -75,6 +76,8 @@ class GridGame:
         )
 
     def draw(self, stream: Stream) -> Instances:
+        if len(stream.key) > (most := MAX_CELLS // self.board.size):
+            raise InputError(f"a batch on a map of this size may have at most {most:,} rows")
         return self.source.maps(self._pinned(stream))
 
     def reset(self, instances: Instances, stream: Stream) -> Tensors:
@@ -90,7 +93,7 @@ class GridGame:
             reached=zero,
             mask=self._mask(instances, cell),
             time=zero[:, 0],
-            collisions=zero[:, 0],
+            blocked_moves=zero[:, 0],
             key=stream.key,
             **history.blank(cell),
         )
@@ -126,7 +129,7 @@ class GridGame:
             cost=time[:, None].where(late, state.cost),
             mask=self._mask(instances, cell),
             time=time,
-            collisions=state.collisions + blocked.sum(1),
+            blocked_moves=state.blocked_moves + blocked.sum(1),
             **history.record(state, move, live),
         )
         if not self.rules.pays_goals:
@@ -158,7 +161,7 @@ class GridGame:
             "unfinished": (goals == 0).sum(1),
             "lower_bound": alone.sum(1),
             "throughput": goals.sum(1).double() / state.time.clamp(min=1),
-            "collisions": state.collisions,
+            "blocked_moves": state.blocked_moves,
         }
 
     def overview(self, instances: Instances, state: Tensors) -> Tensor:

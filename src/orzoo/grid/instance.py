@@ -16,9 +16,11 @@ Place = tuple[int, int]  # (row, column), from the top left
 ON_GOAL = ("finish", "stay", "freeze", "lifelong")
 COLLISIONS = ("mapf", "priority")
 MAX_SIDE, MAX_AGENTS = 2048, 20_000
+MAX_CELLS = 2**29  # of all the boards of a batch
 
 _ALPHABETS = (("0", "1"), (".GS", "@#OTW"))  # free cells and walls: MAGE's, and MovingAI's
-_SEPARATORS = re.compile(r"[\s,;]+")
+_SEPARATORS = re.compile(r'[\s,;"]+')
+_NUMBER = re.compile(r"([01])(\.0+)?(e\+00)?", re.IGNORECASE)  # as a table of floats has them
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ def as_place(what: str, value: Any) -> Place:
 
 
 def _is_whole(value: Any) -> bool:
+    if isinstance(value, float):
+        return value.is_integer()
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
@@ -56,11 +60,13 @@ def parse_rows(rows: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
     """The walls, uint8 [H, W]. `where` names a row in a refusal."""
     if len(rows) > MAX_SIDE:
         raise InputError(f"{where(MAX_SIDE)}: a map may have at most {MAX_SIDE:,} rows")
-    free, blocked = _ALPHABETS[rows[0].lstrip()[:1] not in ("0", "1")]
-    unknown, parsed = re.compile(f"[^{free}{blocked}]", re.IGNORECASE | re.ASCII), []
+    free, blocked = _ALPHABETS[rows[0].lstrip(' \t"')[:1] not in ("0", "1")]
+    unknown = re.compile(f"[^{free}{blocked}]", re.IGNORECASE | re.ASCII)
+    parsed: list[np.ndarray] = []
     for number, text in enumerate(rows):
-        words = _SEPARATORS.split(text.strip(), MAX_SIDE)
-        row = "".join(words) if all(len(word) == 1 for word in words) else text.strip()
+        words = [word for word in _SEPARATORS.split(text, MAX_SIDE + 2) if word]
+        words = [word[0] if _NUMBER.fullmatch(word) else word for word in words]
+        row = "".join(words) if all(len(word) == 1 for word in words) else text.strip(' \t\r\n"')
         if not 0 < len(row) <= MAX_SIDE:
             raise InputError(f"{where(number)}: a row must have from 1 to {MAX_SIDE:,} cells")
         if found := unknown.search(row):

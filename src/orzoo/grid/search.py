@@ -9,7 +9,7 @@ from orzoo.core.errors import InputError
 from orzoo.grid.board import Board
 
 _UNSEEN, _WALL = -1, -2
-_CELLS_AT_ONCE = 2**22  # small enough to stay in the processor's cache
+_CELLS_AT_ONCE = 2**22  # which bounds the memory that a search works in
 _MOST_ENTRIES = 2**31
 
 
@@ -43,7 +43,7 @@ def distance_tables(
             "would take over 4 GB; use fewer agents or a smaller batch"
         )
     tables = np.empty((len(goals), board.size), np.int16)
-    for part in _parts(board, len(goals)):
+    for part in in_parts(board, len(goals)):
         found = _spread(board, walls[maps[part]], goals[part])
         tables = tables.astype(np.promote_types(tables.dtype, found.dtype), copy=False)
         tables[part] = found
@@ -57,14 +57,15 @@ def distances(
     tasks = (maps * board.size + starts) * board.size + goals
     _, first, copies = np.unique(tasks, return_index=True, return_inverse=True)
     lengths = np.zeros(len(first), np.int64)
-    for part in _parts(board, len(first)):
+    for part in in_parts(board, len(first)):
         some = first[part]
         found = _spread(board, walls[maps[some]], goals[some], starts[some])
         lengths[part] = found[np.arange(len(some)), starts[some]]
     return lengths[copies]
 
 
-def _parts(board: Board, count: int) -> list[slice]:
+def in_parts(board: Board, count: int) -> list[slice]:
+    """Slices of `count` boards, to work on one after the other."""
     size = max(1, _CELLS_AT_ONCE // board.size)
     return [slice(first, first + size) for first in range(0, count, size)]
 

@@ -16,7 +16,7 @@ from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.grid.board import Board
 from orzoo.grid.generators import STYLES, distinct, uniform
 from orzoo.grid.instance import Tasks
-from orzoo.grid.search import distance_tables, regions
+from orzoo.grid.search import distance_tables, in_parts, regions
 
 
 class GivenMap:
@@ -76,6 +76,17 @@ class RandomMaps:
         return (self.board.height + self.board.width) * (2 if self.style == "maze" else 1)
 
     def maps(self, stream: Stream) -> Instances:
+        tables = [
+            vars(self._draw(Stream(stream.key[part], stream.row[part], stream.episode[part])))
+            for part in in_parts(self.board, len(stream.key))
+        ]
+        whole = {name: torch.cat([table[name] for table in tables]) for name in tables[0]}
+        return Instances(Tensors(**whole), positions(stream.key))
+
+    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
+        return _random_tasks(instances, stream, self.agents)
+
+    def _draw(self, stream: Stream) -> Tensors:
         board, rounds = self.board, 0
         walls = STYLES[self.style][0](stream, board.height, board.width, self.density)
         while True:
@@ -91,10 +102,7 @@ class RandomMaps:
             walls[cramped] &= kept[cramped]
         largest = np.take_along_axis(region, size.argmax(1)[:, None], 1)
         cells = np.argsort(region != largest, 1, kind="stable")
-        return Instances(_table(bordered, cells, room, stream.key.device), positions(stream.key))
-
-    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
-        return _random_tasks(instances, stream, self.agents)
+        return _table(bordered, cells, room, stream.key.device)
 
 
 def _farthest(board: Board, walls: np.ndarray, cell: int, room: int) -> int:
