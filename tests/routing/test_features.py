@@ -109,12 +109,14 @@ class World:
         found = {node.id for node in self.nodes if node.pending and accepted(node)}
         return found if self.force_visit and found and v.at is v.home else found | {v.home.id}
 
-    def observation(self, me, legal):
+    def observation(self, me, legal, acting):
         """Each group's features by name, as `me` sees them."""
-        known = [node for node in self.nodes if node.release_time <= me.t]
+        present = min(me.t, acting.t)
+        known = [node for node in self.nodes if node.release_time <= present]
         low, high = (bound(c for node in known for c in node.xy) for bound in (min, max))
         view = SimpleNamespace(
             me=me,
+            present=present,
             legal=legal,
             known=known,
             unit=lambda c: min(max(over(c - low, high - low), 0), 1),
@@ -192,7 +194,7 @@ class World:
     def vehicle(self, v, view):
         me, to_depot = view.me, math.dist(v.at.xy, v.home.xy) / v.speed
         # A vehicle that is ahead in time would count customers who have not yet called.
-        secret = len(view.known) < len(self.nodes) and v.t > me.t
+        secret = len(view.known) < len(self.nodes) and v.t > view.present
         return {
             "x_coordinate": v.at.xy[0],
             "y_coordinate": v.at.xy[1],
@@ -278,7 +280,7 @@ def assert_follows_the_formulas(name, seed, mode, force_visit, **options):
                 assert_shows(
                     batch.spec.fields,
                     view,
-                    world.observation(world.fleet[k], legal),
+                    world.observation(world.fleet[k], legal, world.fleet[int(batch.state.who[1])]),
                     world.fleet[k].active,
                 )
         if step.done[1]:
@@ -375,6 +377,29 @@ def test_nothing_unreleased_reaches_the_acting_vehicle(name, force_visit):
             np.testing.assert_equal((other.last(), other.state()), expected)
             other.step(action)
         assert clock > now
+
+
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_nothing_unreleased_reaches_a_vehicle_that_is_ahead_in_time(simultaneous):
+    options = {"features": EVERYTHING, "simultaneous": simultaneous}
+    source = orzoo.make_batch("DVRPTW", num_nodes=21, num_agents=3, dod=0.7, dtype="float64")
+    source.reset(seed=1)
+    instance, was_ahead = source.instance(), False
+    changed = disguised(instance, instance.release_time > 100, np.random.default_rng(0))
+    real, other = (
+        orzoo.make_batch("DVRPTW", instance=one, **options) for one in (instance, changed)
+    )
+    step, _ = real.reset(0), other.reset(0)
+    while real.state.clock.gather(1, real.state.who) <= 100:
+        was_ahead |= bool(real.state.clock.max() > 130)
+        views = [
+            [one.last.observation] if simultaneous else [one.observe(k) for k in range(3)]
+            for one in (real, other)
+        ]
+        torch.testing.assert_close(*views)
+        action = (step.action_mask * torch.arange(21)).argmax(-1)
+        step, _ = real.step(action), other.step(action)
+    assert was_ahead
 
 
 QUICKSTART = """

@@ -11,6 +11,9 @@ from orzoo.core.batch import Step
 
 
 class AECEnv(AgentsFace, pettingzoo.AECEnv):
+    infos: dict[str, dict[str, Any]]
+    _chosen: np.ndarray  # the actions of this round so far
+
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         step = self._shown(self.batch.reset(seed))
         self.agents = list(self._number)

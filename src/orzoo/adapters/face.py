@@ -99,7 +99,9 @@ class AgentsFace(LoneFace):
         self.agents: list[str] = []
         self._number = {agent: number for number, agent in enumerate(spec.agents)}
         self.observation_spaces = dict.fromkeys(spec.agents, self._observations.space())
-        self.action_spaces = {agent: spaces.Discrete(spec.num_actions) for agent in spec.agents}
+        self.action_spaces: dict[str, spaces.Space] = {
+            agent: spaces.Discrete(spec.num_actions) for agent in spec.agents
+        }
         self.state_space = box(spec.overview)
 
     def observation_space(self, agent: str) -> spaces.Space:

@@ -1,9 +1,11 @@
 """The command line. Exit status: 0; 1 for an infeasible solution; 2 for bad input."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 import typer
 
 from orzoo.cli import check, evaluate, fetch, listing, run
@@ -24,6 +26,8 @@ app.command("fetch")(fetch.fetch)
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     sys.path.append(str(Path.cwd()))  # for --policy module:callable
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # on a busy machine, threads that wait for each other crawl
     try:
         return app(list(arguments) or ["--help"], "orzoo", standalone_mode=False) or 0
     except (InputError, MissingExtra) as error:

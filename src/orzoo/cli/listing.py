@@ -29,7 +29,7 @@ def _describe(name: str, as_json: bool) -> None:
     family, env = FAMILY_OF[name], GymEnv(name)
     options = options_of(name) | {"observation": "flat", "max_cycles": env.max_cycles}
     options["illegal_penalty"] = env.batch.illegal_penalty
-    fields = {
+    fields: dict[str, dict[str, list]] = {
         key: {"shape": list(field.shape), "columns": list(field.columns)}
         for key, field in env.layout.fields.items()
     }

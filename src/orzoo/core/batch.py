@@ -239,7 +239,8 @@ class Batch:
         action = action.long().reshape(shape[0], -1).contiguous()
         size = self.spec.num_actions
         if action.is_cpu:
-            low, high = (bound.item() for bound in action.aminmax())
+            values = action.numpy()
+            low, high = values.min(), values.max()
             if low < 0 or high >= size:
                 bad = low if low < 0 else high
                 raise InputError(f"action {bad} is out of range: actions are 0 to {size - 1}")

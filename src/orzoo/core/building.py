@@ -14,7 +14,10 @@ SETTINGS: dict[str, Any] = {
     # The runner has checked the actions, and every other index is the game's own.
     "assert_indirect_indexing": False,
 }
-THREADS = {"one": {"cpp.threads": 1}, "several": {"cpp.dynamic_threads": True}}
+THREADS: dict[str, dict[str, Any]] = {
+    "one": {"cpp.threads": 1},
+    "several": {"cpp.dynamic_threads": True},
+}
 
 
 class _Step(torch.nn.Module):
@@ -42,12 +45,11 @@ def build(recording: Recording, package: str, threads: str) -> None:
         for value in inputs
     ]
     program = torch.export.export(_Step(recording), (inputs,), dynamic_shapes=(shapes,))
-    import os, json
 
     torch._inductor.aoti_compile_and_package(
         program,
         package_path=package,
-        inductor_configs=SETTINGS | THREADS[threads] | json.loads(os.environ.get("XS", "{}")),
+        inductor_configs=SETTINGS | THREADS[threads],
     )
 
 

@@ -35,8 +35,8 @@ class Episodes:
 
     def stream(self, size: int, episode: int | None = None) -> Stream:
         """Numbers for `size` rows, which a fork may have made many; by default the episode's."""
-        lap, row = torch.arange(size, device=self._all.device), len(self._all)
-        lap, row = lap // row, lap % row
+        place = torch.arange(size, device=self._all.device)
+        lap, row = place // len(self._all), place % len(self._all)
         row_number = self._row[row] + lap * len(self._all)
         number = self._begun[row] - 1 if episode is None else torch.full_like(row, episode)
         return Stream.of(self._keys[row], row_number, number)

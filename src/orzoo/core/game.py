@@ -86,7 +86,7 @@ class Game(Protocol):
         """The first state. It holds all randomness that the episode will need."""
 
     def acting(self, state: Tensors) -> Tensor:
-        """0/1 or bool [B, A]: who decides now. Nobody, once the game is done or all agents are spent."""
+        """0/1 or bool [B, A]: who decides now. Nobody, once it is done or all agents are spent."""
 
     def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
         """float32 0/1 [B, (A), actions], not empty for an agent that acts."""
@@ -109,7 +109,7 @@ class Game(Protocol):
         """
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
-        """Named results, [B] each: counts as integers, the rest as precise as the game has them."""
+        """Named results, [B] each: counts as integers, the rest at full precision."""
 
     def overview(self, instances: Instances, state: Tensors) -> Tensor:
         """[B, S]: the whole state as one vector, for a central critic."""

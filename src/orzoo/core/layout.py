@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ class Layout:
 
     def flatten(self, observation: Mapping[str, Array]) -> Array:
         """float32 [..., size] from named fields with any leading axes."""
-        mask = observation["action_mask"]
+        mask: Any = observation["action_mask"]
         shape = (*mask.shape[: -len(self.fields["action_mask"].shape)], self.size)
         if isinstance(mask, Tensor):
             flat = mask.new_empty(shape, dtype=torch.float32)

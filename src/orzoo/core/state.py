@@ -29,7 +29,7 @@ class State:
         return getattr(self.rows, name)
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Tensor) -> "State":
-        chosen = torch.arange(len(self), device=self.rows.instance.device)[rows]  # type: ignore[index]
+        chosen = torch.arange(len(self), device=self.rows.instance.device)[rows]
         return State(self.table, self.rows.take(chosen.reshape(-1)))
 
     @property

@@ -112,11 +112,14 @@ def maybe(flags: Tensor) -> bool:
     return tracing() or not flags.is_cpu or bool(flags.any())
 
 
-def sqrt(values: Tensor) -> Tensor:
-    """A square root with the same bits on every path: eager float32 on CPU is often one off."""
-    if values.dtype == torch.float32 and values.is_cpu and not tracing():
-        return values.double().sqrt().float()
-    return values.sqrt()
+def hypot(across: Tensor, up: Tensor, exact: bool = True) -> Tensor:
+    """If `exact`, with the same bits on every path: eager float32 roots are often one off."""
+    if not (exact or tracing()):
+        return torch.hypot(across, up)
+    square = across * across + up * up
+    if square.dtype == torch.float32 and square.is_cpu and not tracing():
+        return square.double().sqrt().float()
+    return square.sqrt()
 
 
 def positions(like: Tensor, dtype: torch.dtype = torch.int64) -> Tensor:

@@ -34,8 +34,10 @@ _SIZES = ("num_nodes", "num_agents")
 
 def options_of(name: str, problem: Problem | None = None) -> dict[str, Any]:
     """A problem's options with their defaults."""
+    own = {} if name in PROBLEMS else dict(_COMPOSED)
+    if problem is None and name not in PROBLEMS:  # its rules decide which of these apply
+        own |= {key: value for one in PROBLEMS.values() for key, value in one.options().items()}
     problem = problem or PROBLEMS.get(name) or compose([], None, None)
-    own = {} if name in PROBLEMS else _COMPOSED
     return {**own, **problem.options(), "selector": problem.selector, **_COMMON}
 
 

@@ -67,6 +67,8 @@ class Engine:
         if self.selector not in (selectors.sequential, selectors.smallest_time):
             fields["mover"] = none - 1
             fields["turn_noise"] = stream.uniform("turns", moves).float()
+        if self.simultaneous and "release_time" in instances:
+            fields["last_release"] = instances.release_time.amax(1, keepdim=True)
         for rule in self.rules:
             fields |= rule.start(start.vehicle) | rule.start_nodes(start.node)
             fields |= rule.draw(instances, stream, moves)
@@ -78,6 +80,10 @@ class Engine:
         return state
 
     def acting(self, state: Tensors) -> Tensor:
+        if "last_release" in state:
+            # A vehicle that is ahead in time would act on calls that the others cannot know yet.
+            now = state.clock.gather(1, state.who)
+            return state.able * ((state.clock <= now) | (state.last_release <= now)).float()
         if self.simultaneous:
             return state.able
         if self.joint:
@@ -99,19 +105,19 @@ class Engine:
         return Move.of(instances, state, vehicle=state.who)
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
-        node, moved, conflict = turn.actions, turn.plays, None
+        node, moved, mover, conflict = turn.actions, turn.plays, state.who, None
         if self.joint:
-            nodes = state.pending.shape[1]
-            moved, node = moved & (positions(state.able) == node // nodes), node % nodes
+            mover, node = node // state.pending.shape[1], node % state.pending.shape[1]
+            moved = moved & (positions(state.able) == mover)
         move = self._towards(instances, state, node)
         if self.simultaneous:
             conflict = _beaten(move, node, moved)
-            moved = moved & ~conflict
-        after, reward, penalty, served = self._drive(state, move, node, moved)
-        after = after.replace(able=torch.where(turn.spent, 0.0, state.able * after.active))
+            moved, mover = moved & ~conflict, move.vehicle.id
+        after, reward, penalty, change = self._drive(state, move, mover, node, moved)
+        after = after.replace(able=state.able * after.active * turn.spent.logical_not())
         after = self._offer(instances, after)
         if self.counts and not (self.simultaneous or self.joint):
-            after = after.replace(**self._recount(instances, state, after, move, served))
+            after = after.replace(**self._recount(instances, state, after, move, change))
         return Outcome(
             after,
             self._shares(reward),
@@ -127,11 +133,11 @@ class Engine:
         fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
         forfeit = self.objective.forfeit(fleet, node, self.unserved(node))
         reward = penalty = fleet.in_fleet * (-forfeit / instances.num_vehicles)
-        if maybe(state.active):
+        if maybe(state.active * state.done[:, None]):
             move = self._towards(instances, state, fleet.vehicle_depot)
             move.node.know(x=fleet.end_x, y=fleet.end_y)
             state, driven, charged, _ = self._drive(
-                state, move, fleet.vehicle_depot, state.active > 0
+                state, move, fleet.id, fleet.vehicle_depot, state.active > 0
             )
             reward, penalty = reward + driven, penalty if charged is None else penalty + charged
         state = state.replace(
@@ -168,15 +174,21 @@ class Engine:
         return Move.of(instances, state, node=node)
 
     def _drive(
-        self, state: Tensors, planned: Move, node: Tensor, moved: Tensor
+        self, state: Tensors, planned: Move, mover: Tensor, node: Tensor, moved: Tensor
     ) -> tuple[Tensors, Tensor, Tensor | None, Tensor]:
-        """Let the vehicles in `moved` make their move. Also returns who finished a customer."""
+        """Let the vehicles in `moved` make their move. `mover` and `node` are [B, 1] or [B, K].
+
+        Returns the state, the reward, the penalty, and the change in each `node`'s `pending`.
+        """
         vehicle, target, weight = planned.vehicle, planned.node, moved.float()
-        one_mover = node.shape[1] == 1
+        one_mover, count = node.shape[1] == 1, weight.sum(1, keepdim=True)
 
         def total(amounts: Tensor) -> Tensor:
-            amounts = amounts * weight
-            return amounts.sum(1, keepdim=True) if one_mover else amounts
+            if not one_mover:
+                return amounts * weight
+            if amounts.shape[1] == 1:
+                return amounts * count
+            return (amounts * weight).sum(1, keepdim=True)
 
         number = state.moves if one_mover else state.moves + (weight.cumsum(1) - weight).long()
         move = planned
@@ -213,13 +225,12 @@ class Engine:
         added = {name: total(amount) for name, amount in added.items()}
         fields |= {name: add_at(old[name], node, amount) for name, amount in added.items()}
 
-        count = weight.sum(1, keepdim=True).long()
-        mover = total(positions(weight, torch.float32)).long()
-        entry = (mover * state.pending.shape[1] + node) * (count if one_mover else moved)
-        fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + count
+        made = count.long()
+        entry = (mover * state.pending.shape[1] + node) * (made if one_mover else moved)
+        fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + made
         if "mover" in state and one_mover:
             fields["mover"] = torch.where(count > 0, mover, state.mover)
-        return state.replace(**fields), reward * weight, penalty, -added["pending"]
+        return state.replace(**fields), reward * weight, penalty, added["pending"]
 
     def _offer(self, instances: Instances, state: Tensors) -> Tensors:
         """Choose who acts next, and work out what is legal."""
@@ -247,15 +258,15 @@ class Engine:
         return {"reach": reach, "options": torch.cat(options, 1)}
 
     def _recount(
-        self, instances: Instances, before: Tensors, after: Tensors, column: Move, served: Tensor
+        self, instances: Instances, before: Tensors, after: Tensors, column: Move, change: Tensor
     ) -> Fields:
         """The counts after a turn, from the mover's row and the chosen node's column."""
         if self.selector is selectors.sequential:
-            row = after.legal * (after.who == before.who).float()  # it goes on, or it is out
+            row = after.legal * after.able.gather(1, before.who)  # it goes on, or it is out
         else:
             row = self.legal(Move.of(instances, after, vehicle=before.who))
         reach = after.reach + (row - before.legal)
-        options = after.options - self.allowed(column) * before.able * served
+        options = after.options + self.allowed(column) * before.able * change
         mover = positions(options, torch.float32) == before.who.float()
         return {
             "reach": torch.addcmul(reach, reach, after.pending - before.pending),

@@ -8,8 +8,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from orzoo.routing.move import Move, Side, end_of, position_of, travel_time
-from orzoo.routing.rules import Releases, carrier
+from orzoo.routing.move import Move, Place, Side, distance, end_of, position_of, travel_time
+from orzoo.routing.rules import carrier
 from orzoo.routing.table import finite
 
 
@@ -54,7 +54,14 @@ class Sight:
         """0/1 per node: it is no padding, and it has been released."""
         if "release_time" not in self.node:
             return self.node.real
-        return self.node.real * Releases().allows(self.move).float()
+        return self.node.real * self.move.fits(self.node.release_time, self.present).float()
+
+    @cached_property
+    def present(self) -> Tensor:
+        """The observer's clock; but one who waits for its turn knows no more than who acts."""
+        if "who" not in self.instance:
+            return self.me.clock
+        return torch.minimum(self.me.clock, self.vehicle.lookup("clock", self.instance.who))
 
     def free(self, vehicle: Side) -> Tensor:
         return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
@@ -67,10 +74,12 @@ class Sight:
         return ratio(coordinate - low, high - low).clamp(0, 1)
 
     def to_depot(self) -> Tensor:
-        vehicle = self.vehicle
-        return self.scaled(
-            travel_time(self.instance, vehicle, position_of(vehicle), end_of(vehicle))
-        )
+        return self.way(self.vehicle, end_of(self.vehicle))
+
+    def way(self, vehicle: Side, to: Place) -> Tensor:
+        """The vehicle's travel time to a place, scaled."""
+        length = distance(self.instance, position_of(vehicle), to, exact=False)
+        return self.scaled(travel_time(self.instance, vehicle, position_of(vehicle), to, length))
 
     def remaining(self) -> Tensor:
         node = self.node
@@ -92,7 +101,7 @@ class Sight:
             options = options - self._held(vehicle)
         if "release_time" in self.node:  # a vehicle that is ahead in time counts future customers
             all_known = total(self.known) == self.instance.num_nodes
-            options = torch.where(all_known | (vehicle.clock <= self.me.clock), options, 0.0)
+            options = torch.where(all_known | (vehicle.clock <= self.present), options, 0.0)
         return options / self.instance.num_nodes
 
     def _held(self, vehicle: Side) -> Tensor:
@@ -217,9 +226,7 @@ VEHICLES = _group(
         "frac_time_left": lambda s: 1 - s.scaled(s.vehicle.clock),
         "arrivedepot_div_end_time": lambda s: s.scaled(s.vehicle.clock) + s.to_depot(),
         "dist2depot_div_end_time": Sight.to_depot,
-        "dist2agent_div_end_time": lambda s: s.scaled(
-            travel_time(s.instance, s.me, position_of(s.me), position_of(s.vehicle))
-        ),
+        "dist2agent_div_end_time": lambda s: s.way(s.me, position_of(s.vehicle)),
         "time_delta2agent_div_max_dur": lambda s: s.scaled(s.vehicle.clock) - s.now,
     },
     clock={"current_time": lambda s: s.vehicle.clock, "cur_time": lambda s: s.vehicle.clock},
@@ -236,7 +243,9 @@ VEHICLES = _group(
 
 GLOBAL = _group(
     fraction={
-        "frac_done_agents": lambda s: 1 - total(s.vehicle.active) / s.instance.num_vehicles,
+        "frac_done_agents": lambda s: (
+            total(s.vehicle.in_fleet - s.vehicle.active) / s.instance.num_vehicles
+        ),
         "frac_fleet_load_capacity": lambda s: ratio(
             total(s.free(s.vehicle)), total(s.vehicle.shown_capacity * s.vehicle.in_fleet)
         ),

@@ -13,7 +13,7 @@ from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.engine import Engine
 from orzoo.routing.feature_list import FeatureList
 from orzoo.routing.features import Sight
-from orzoo.routing.instance import Instance
+from orzoo.routing.instance import VEHICLE_FIELDS, Instance
 from orzoo.routing.move import Move, Side, distance, node_of
 from orzoo.routing.observer import Observer
 from orzoo.routing.problems import Problem
@@ -46,6 +46,9 @@ class RoutingGame:
         self._precision = torch.float64 if source.origins or rounding != "exact" else dtype
         ends = plain.get("end_depot", plain["vehicle_depot"])
         self._one_end = bool((ends == ends[:, :1]).all())
+        fleet = [plain[name] for name in VEHICLE_FIELDS if name in plain]
+        full = plain["num_vehicles"] == ends.shape[1]
+        self._alike = bool(full.all()) and all((one == one[:, :1]).all() for one in fleet)
 
         present = {_FIELD_OF.get(column, column) for column in plain}
         rules = tuple(rule for rule in problem.rules if rule.applies(present))
@@ -58,7 +61,7 @@ class RoutingGame:
         self.spec = self._describe(name, dtype)
 
     def _prepared(self, plain: Columns) -> Tensors:
-        table = prepare(plain, self._precision, self.rounding, self._one_end)
+        table = prepare(plain, self._precision, self.rounding, self._one_end, self._alike)
         return self.observer.constants(table)
 
     def _describe(self, name: str, dtype: torch.dtype) -> Spec:

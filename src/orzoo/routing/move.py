@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions, sqrt
+from orzoo.core.tensors import Instances, Tensors, hypot, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS
 
 NEUTRAL: dict[str, dict[str, float]] = {
@@ -64,11 +64,17 @@ class Side:
         if value is None:
             value = self._lookup(name)
         if self._index is not None:
-            value = self._index if name == "id" else value.gather(1, self._index)
+            value = self._index if name == "id" else self._pick(name, value, self._index)
         if self._axis is not None:
             value = value.unsqueeze(self._axis)
         self.__dict__[name] = value
         return value
+
+    def _pick(self, name: str, value: Tensor, index: Tensor) -> Tensor:
+        alike = self._kind == "vehicle" and "fleet_alike" in self._instances
+        if alike and name in self._instances and index.shape[1] == 1:
+            return value[:, :1]  # the same at every step, so that a tape fetches it once
+        return value.gather(1, index)
 
     def _lookup(self, name: str) -> Tensor:
         if name in self._instances:
@@ -116,14 +122,17 @@ def rounded(length: Tensor, grain: Tensor, bias: Tensor) -> Tensor:
     return (length * grain + bias).floor() / grain
 
 
-def distance(instance: Side, start: Place, stop: Place, matrix: str = "distance") -> Tensor:
+def distance(
+    instance: Side, start: Place, stop: Place, matrix: str = "distance", exact: bool = True
+) -> Tensor:
+    """If not `exact`, the last bit may differ from path to path, so no mask may depend on it."""
     (a, a_id, a_x, a_y), (b, b_id, b_x, b_y) = start, stop
     if matrix in instance:
         here, there = getattr(a, a_id), getattr(b, b_id)
         row = instance._instances.index.view(-1, *[1] * (here.ndim - 1))
         return getattr(instance._instances.table, matrix)[row, here, there]
     across, up = getattr(a, a_x) - getattr(b, b_x), getattr(a, a_y) - getattr(b, b_y)
-    length = sqrt(across * across + up * up)
+    length = hypot(across, up, exact or "grain" in instance)
     return rounded(length, instance.grain, instance.bias) if "grain" in instance else length
 
 

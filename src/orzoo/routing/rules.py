@@ -82,7 +82,7 @@ class Capacity(Rule):
     whole route before, and a collection only from there on.
     """
 
-    reads = ("capacity",)
+    reads: ClassVar[tuple[str, ...]] = ("capacity",)
 
     def start(self, vehicle: Side) -> Fields:
         both_ways = "backhaul" in vehicle

@@ -43,7 +43,8 @@ def held_out(key: int, size: int, device: torch.device) -> Stream:
 
 
 class Generated:
-    fixed, origins = False, ()
+    fixed = False
+    origins: Sequence[Instance] = ()
 
     def __init__(self, parts: Sequence[Part], device: torch.device) -> None:
         self._parts = parts

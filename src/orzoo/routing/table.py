@@ -22,7 +22,12 @@ NODE_COLUMNS = ("x", "y", "opens", "closes", *NODE_FIELDS)
 MATRICES = ("distance", "duration")
 
 # Steps per unit, and the part of a step that is added before rounding down.
-_ROUNDING = {"round": (1, 0.5), "round3": (1000, 0.5), "trunc1": (10, 0.0), "trunc2": (100, 0.0)}
+ROUNDING_STEPS = {
+    "round": (1, 0.5),
+    "round3": (1000, 0.5),
+    "trunc1": (10, 0.0),
+    "trunc2": (100, 0.0),
+}
 TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-9}
 
 
@@ -88,13 +93,21 @@ def _switched_off(name: str, instance: Instance, row: dict[str, np.ndarray]) -> 
     return np.array([{**NEUTRAL["instance"], "given_speeds": 1.0, "has_speeds": 0.0}[name]])
 
 
-def prepare(plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool) -> Tensors:
-    """The engine's table. `one_end` says that in each instance all routes end at one node."""
+def prepare(
+    plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool, alike: bool
+) -> Tensors:
+    """The engine's table.
+
+    `one_end` says that in each instance all routes end at one node, `alike` that its vehicles are.
+    """
     table = {k: v.to(dtype) if v.is_floating_point() else v for k, v in plain.items()}
     x, home, one = table["x"], table["vehicle_depot"], torch.ones_like(table["num_nodes"])
-    table["slack"] = one + TOLERANCE[dtype]
+    tolerance = one * TOLERANCE[dtype]
+    if "capacity" in table:  # however large the vehicles, one unit too many does not fit
+        tolerance = torch.minimum(tolerance, 0.25 / finite(table["capacity"]).amax(1, keepdim=True))
+    table["slack"] = 1 + tolerance
     if rounding != "exact":
-        grain, bias = _ROUNDING[rounding]
+        grain, bias = ROUNDING_STEPS[rounding]
         table["grain"], table["bias"] = one * grain, one * (bias + 1e-9)
         for name in MATRICES:
             if name in table:
@@ -122,6 +135,8 @@ def prepare(plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool) ->
         depot = Side("node", instances, Tensors(), torch.full_like(home[:, :1], number))
         way = distance(instance, node_of(depot), node_of(node))
         table["from_depots"] = table["from_depots"] + way * starts[:, number, None]
+    if alike:
+        table["fleet_alike"] = one
     if one_end:
         vehicle = Side("vehicle", instances, Tensors(), torch.zeros_like(home[:, :1]))
         table["to_end"] = distance(instance, node_of(node), end_of(vehicle))

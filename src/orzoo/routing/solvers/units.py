@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.routing.checker import _ROUNDINGS
 from orzoo.routing.instance import Instance
+from orzoo.routing.table import ROUNDING_STEPS
 
 _NOISE = 1e-13  # relative; float error must not push a whole number of ticks to the next
 
@@ -22,7 +22,7 @@ def legs(instance: Instance, rows: Any) -> tuple[np.ndarray, np.ndarray]:
     duration = distance if instance.duration is None else instance.duration[among]
     if instance.rounding == "exact":
         return distance, duration.copy()
-    steps, half = _ROUNDINGS[instance.rounding]
+    steps, half = ROUNDING_STEPS[instance.rounding]
     distance, duration = (np.floor(steps * m + half + 1e-9) / steps for m in (distance, duration))
     return distance, duration
 
