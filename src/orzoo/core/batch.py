@@ -268,7 +268,7 @@ class Batch:
         given = Tensors(action=action, max_cycles=self._cap, illegal_penalty=self._penalty)
         if self._kernel is None:
             built = self._compile and compile_step(
-                self._transition, self.spec.sizes, state.table, rows, given
+                self._transition, self.spec.sizes, state.table, rows, given, self.spec.vectorizes
             )
             self._kernel = built or (
                 Taped(self._transition) if self.spec.tapes else self._transition
