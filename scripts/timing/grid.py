@@ -1,8 +1,9 @@
 """Grid on 32x32 cells, 30% of them walls, with 16 agents and radius 5, beside POGEMA 1.4.0.
 
-Agents stay on their goals, play random actions and are shown float32 windows. Neither side resets,
-since that takes POGEMA as long as fifty steps. It has no batch, so its environments are looped
-over; it runs with `priority` collisions, its fastest. Grid is never compiled: use `--paths eager`.
+Agents stay on their goals and play random actions. Each side hands out its windows in its own
+type: ours are bytes, and POGEMA's float32. Neither resets, since that takes POGEMA as long as fifty
+steps. It has no batch, so its environments are looped over; it runs with `priority` collisions, its
+fastest. Grid is never compiled: use `--paths eager`.
 """
 
 from collections.abc import Callable

@@ -50,6 +50,7 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     lifelong = instance.on_goal == "lifelong"
     if lifelong and stored and len(plan) == len(instance.starts):
         instance = replace(instance, later_goals=stored.later_goals)
+        notes.append("the throughput counts the later goals that the plan itself lists")
     report = check(instance, plan)
 
     stopped = _replay(batch, plan, instance)
@@ -82,8 +83,6 @@ def _replay(batch: Batch, plan: Plan, instance: Instance) -> str | None:
         actions[: len(moves), agent] = torch.tensor([MOVES.index(move) for move in moves])
     batch.max_cycles = steps + 1
     for time, action in enumerate(actions, 1):
-        if batch.last.done and instance.on_goal == "stay":
-            break  # all stood on their goals at once, and the episode ended
         allowed = batch.last.action_mask[0].gather(1, action[:, None])[:, 0]
         for agent in (~allowed | batch.step(action[None]).info["conflict"][0]).nonzero()[:1, 0]:
             cause = "is blocked by another agent" if allowed[agent] else "may not make its move"
