@@ -10,7 +10,7 @@ def small(name):
 
 def other_size(name):
     """Options that the same compiled step serves."""
-    return {"num_nodes": 37, "edge_probability": 0.2}
+    return {"num_nodes": 23, "edge_probability": 0.2}
 
 
 def assert_sound(batch, row):

@@ -107,6 +107,8 @@ def test_a_colouring_reads_the_same_however_it_was_saved(saved, text):
     [
         ("0\nred\n", "line 2: a colour must be a whole number, not 'red'"),
         ("0.5\n1\n", "line 1: a colour must be a whole number"),
+        ("NaN\n1\n", "line 1: a colour must be a whole number, not 'nan'"),
+        ("node,colour\n1,red\n2,0\n", "line 2: a colour must be a whole number"),
         ("0\n-2\n", "line 2: a colour must be at least -1"),
         ("0\n1 2\n", "line 2: expected a colour, but found 2"),
         ("0 1 2\n3 4 5\n", "line 1: expected a node and its colour, but found 3"),

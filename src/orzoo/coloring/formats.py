@@ -16,9 +16,9 @@ from orzoo.core.files import PathLike, read_text, write_text
 
 MAX_BYTES = 100_000_000
 
-# What spreadsheets, JSON and DOS put around words.
-_PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]\x1a', " "))
-_NUMERIC = re.compile(r"[-+]?\.?\d")
+# What spreadsheets, JSON, Markdown and DOS put around words.
+_PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]`\x1a', " "))
+_NUMERIC = re.compile(r"[-+]?(\.?\d|(nan?|n/a|inf|infinity|null|none)$)")  # or meant to be
 _DIMACS = re.compile(rb'^\W*(p[\s,;"]+(edges?|col)\b|e[\s,;"]+\d+[\s,;"]+\d)', re.I | re.M)
 _HEADER = "'p edge NODES EDGES'"
 
@@ -65,7 +65,7 @@ def read_solution(path: PathLike) -> list[int]:
     """A colour for each node, -1 for none: one a line, all on one line, or `node colour` rows."""
     rows: list[tuple[str, list[int]]] = []
     for where, words in _lines(path):
-        is_title = not rows and not all(map(_NUMERIC.match, words[:2]))
+        is_title = not rows and not all(map(_NUMERIC.match, words[: 1 + (len(words) > 2)]))
         if words[0] != "c" and not is_title:
             rows.append((where, [_whole(where, "a colour", word, least=-1) for word in words]))
             if max(len(rows), len(words)) > MAX_NODES:

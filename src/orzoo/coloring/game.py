@@ -67,6 +67,8 @@ class ColoringGame:
             shortfall="uncolored",
             info=("num_colors", "valid"),
             sizes=(size, -(-size // WORD)) if order == "saturation" else (size,),
+            vectorizes=size > 40,
+            tapes=size <= 1000,  # above that there is little to gain, and noting takes memory
             render_fps=min(60, max(2, size / 5)),
         )
 

@@ -35,20 +35,27 @@ class ErdosRenyi:
         self.edge_probability = number("edge_probability", edge_probability, most=1.0)
 
     def draw(self, stream: Stream) -> Tensor:
-        rows, size, chance = len(stream.key), self.num_nodes, self.edge_probability
-        # Hashing is most of the cost, so a word decides four pairs, or two if the odds are long.
-        lane = torch.int16 if 0.05 <= chance <= 0.95 else torch.int32
-        lanes, span = 8 // lane.itemsize, torch.iinfo(lane).max + 1
-        limit = round(chance * span) - span // 2
-        node = torch.arange(size, device=stream.key.device)
-        lower = node.new_zeros(rows, size, size, dtype=torch.bool)
-        block = max(1, _CHUNK * lanes // (rows * size))
-        for first in range(0, size, block):
-            end = min(first + block, size)
-            words = stream.bits("edges", node[first:end, None] * size + node[:end:lanes])
-            coins = (words.view(lane) >> 1) < limit
-            lower[:, first:end, :end] = coins[..., :end] & (node[:end] < node[first:end, None])
-        return lower | lower.mT
+        size = self.num_nodes
+        coins = self._coins(stream, size * (size - 1) // 2)
+        node = torch.arange(size, device=coins.device)
+        first_pair = 1 + node * (node - 1) // 2  # of those with a lower node
+        parts = []
+        for block in node[:, None].split(max(1, 8 * _CHUNK // size)):
+            pair = torch.where(node < block, first_pair[block] + node, first_pair + block)
+            parts.append(coins.gather(1, (pair * (node != block)).view(1, -1).expand(len(coins), -1)))
+        return (torch.cat(parts, 1) if parts[1:] else parts[0]).view(-1, size, size)
+
+    def _coins(self, stream: Stream, count: int) -> Tensor:
+        """bool [B, more than count]: one that never falls, for the diagonal, then the tosses."""
+        # Hashing is most of the cost, so a word makes four tosses, or two if the odds are long.
+        lane = torch.int16 if 0.05 <= self.edge_probability <= 0.95 else torch.int32
+        span, words = torch.iinfo(lane).max + 1, -(-count * lane.itemsize // 8)
+        limit, chunk = round(self.edge_probability * span), max(8, _CHUNK // len(stream.key))
+        parts = [torch.zeros_like(stream.key, dtype=torch.bool)[:, None]]
+        for first in range(0, words, chunk):
+            counter = torch.arange(first, min(first + chunk, words), device=stream.key.device)
+            parts.append((stream.bits("edges", counter).view(lane) & (span - 1)) <= limit - 1)
+        return torch.cat(parts, 1)
 
 
 class Batched:

@@ -33,6 +33,8 @@ def judge(instance: str, path: PathLike, options: Mapping[str, Any]) -> Verdict:
         stopped = f"it reaches {reached} colours"
     details = {"nodes": graph.num_nodes, "edges": graph.num_edges}
     notes = [f"replay: {stopped}"] if stopped else []
+    if len(colors) < graph.num_nodes:
+        notes.append(f"{path} has only {len(colors)} colours for {graph.num_nodes} nodes")
     return Verdict(report.feasible, not stopped, report.num_colors, violations, details, notes)
 
 

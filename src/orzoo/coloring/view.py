@@ -68,7 +68,7 @@ def _panel(canvas: Canvas, scene: Scene, edges: int) -> None:
     sizes = Counter(color for color in scene.colors if color >= 0)
     totals = {
         "Colours": f"{len(sizes):,}",
-        "Nodes coloured": f"{sizes.total():,} / {len(scene.colors):,}",
+        "Coloured": f"{sizes.total():,} / {len(scene.colors):,}",
         "Edges": f"{edges:,}",
     }
     for row, (label, value) in enumerate(totals.items()):
