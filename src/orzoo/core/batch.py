@@ -9,11 +9,11 @@ from torch import Tensor
 
 from orzoo.core.compiling import CompiledStep, compile_step
 from orzoo.core.episodes import Episodes, Seed
-from orzoo.core.errors import InputError, number, one_of, switch, whole
+from orzoo.core.errors import InputError, affordable, illegal, number, one_of, switch, whole
 from orzoo.core.game import Game
 from orzoo.core.layout import Layout
 from orzoo.core.random import Sampler, Stream
-from orzoo.core.state import State
+from orzoo.core.state import Rows, State
 from orzoo.core.tape import Taped
 from orzoo.core.tensors import GROWING, Instances, Tensors, keep_memory
 from orzoo.core.transition import Kernel, Transition
@@ -72,8 +72,11 @@ class Batch:
     ) -> None:
         self.game, self.spec, self.layout = game, game.spec, Layout(game.spec)
         self.batch_size, self.device = whole("batch_size", batch_size), torch.device(device)
+        if self.device.type == "cpu":  # a GPU refuses by itself
+            views = self.batch_size * (len(self.spec.agents) if self.spec.simultaneous else 1)
+            affordable(f"a batch of {self.batch_size:,}", 4 * views * self.layout.size)
         one_of("autoreset", autoreset, (False, True, "same_step", "next_step"))
-        self.autoreset = "same_step" if autoreset is True else autoreset
+        self.autoreset = autoreset if isinstance(autoreset, str) else autoreset and "same_step"
         self.observation = one_of("observation", observation, ("flat", "dict"))
         self.on_illegal = one_of("on_illegal", on_illegal, ("penalize", "terminate", "raise"))
         self.shared_reward = switch("shared_reward", shared_reward)
@@ -84,8 +87,7 @@ class Batch:
             illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
-        self.illegal_penalty = number("illegal_penalty", illegal_penalty)
-        self._penalty = torch.tensor(self.illegal_penalty, dtype=self.spec.dtype, device=device)
+        self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
         keep_memory()
         self._compile = switch("compile", compile) and self.spec.compiles
@@ -102,6 +104,16 @@ class Batch:
     def max_cycles(self, value: int) -> None:
         self._max_cycles = whole("max_cycles", value)
         self._cap = torch.tensor(self._max_cycles, dtype=torch.float32, device=self.device)
+
+    @property
+    def illegal_penalty(self) -> float:
+        """What an illegal action costs. It may be changed at any time."""
+        return self._illegal_penalty
+
+    @illegal_penalty.setter
+    def illegal_penalty(self, value: float) -> None:
+        self._illegal_penalty = number("illegal_penalty", value)
+        self._penalty = torch.tensor(float(value), dtype=self.spec.dtype, device=self.device)
 
     @property
     def compiled(self) -> bool:
@@ -151,8 +163,12 @@ class Batch:
             return self._replace_finished(state, shown, rows)
         return self._publish(state, shown)
 
-    def reset_rows(self, rows: Tensor) -> Step:
-        """Begin the next episode in some rows, int64 [R], and leave the others as they are."""
+    def reset_rows(self, rows: Rows) -> Step:
+        """Begin the next episode in some rows, and leave the others as they are."""
+        if len(self.state) != self.batch_size:
+            raise InputError(f"reset_rows needs a state of {self.batch_size} rows, as reset() gave")
+        if not len(rows := self.state.numbers(rows).unique()):
+            return self._last
         state, fresh = self._started().restart(self.state, rows)
         return self._show(State(state.table, state.rows.put(rows, fresh.rows)))
 
@@ -227,6 +243,8 @@ class Batch:
 
     def _checked(self, action: Any) -> Tensor:
         """The action as contiguous int64 [B, 1 or A]; compiled code trusts its inputs."""
+        if isinstance(action, np.ndarray):
+            action = action.copy()  # torch takes no reversed or read-only view
         try:
             action = torch.as_tensor(action, device=self.device)
         except (TypeError, ValueError, RuntimeError):
@@ -252,10 +270,7 @@ class Batch:
             legal = self._mask.reshape(*action.shape, size).gather(2, action[..., None]).squeeze(2)
             for row, agent in (self._state.deciding > legal).nonzero()[:1].tolist():
                 chosen = action[row, agent if self.spec.simultaneous else 0]
-                raise InputError(
-                    f"action {int(chosen)} is illegal for {self.spec.agents[agent]} in row {row}: "
-                    "its mask forbids it"
-                )
+                raise illegal(int(chosen), f"{self.spec.agents[agent]} in row {row}")
         return action
 
     def _advance(self, state: State, action: Tensor | None = None) -> tuple[State, Tensors]:
@@ -268,7 +283,7 @@ class Batch:
         given = Tensors(action=action, max_cycles=self._cap, illegal_penalty=self._penalty)
         if self._kernel is None:
             built = self._compile and compile_step(
-                self._transition, self.spec.sizes, state.table, rows, given, self.spec.vectorizes
+                self._transition, self.spec.sizes, state.table, rows, given
             )
             self._kernel = built or (
                 Taped(self._transition) if self.spec.tapes else self._transition

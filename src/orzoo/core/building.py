@@ -18,7 +18,6 @@ THREADS: dict[str, dict[str, Any]] = {
     "one": {"cpp.threads": 1},
     "several": {"cpp.dynamic_threads": True},
 }
-WIDTHS: dict[str, dict[str, Any]] = {"vector": {}, "scalar": {"cpp.simdlen": 1}}
 
 
 class _Step(torch.nn.Module):
@@ -33,7 +32,7 @@ class _Step(torch.nn.Module):
         return [made[key] for key in self.recording.outputs]
 
 
-def build(recording: Recording, package: str, threads: str, width: str) -> None:
+def build(recording: Recording, package: str, threads: str) -> None:
     blanks = recording.blanks()
     inputs = [blanks[key] for key in recording.inputs]
     axis = functools.cache(torch.export.Dim)
@@ -50,7 +49,7 @@ def build(recording: Recording, package: str, threads: str, width: str) -> None:
     torch._inductor.aoti_compile_and_package(
         program,
         package_path=package,
-        inductor_configs=SETTINGS | THREADS[threads] | WIDTHS[width],
+        inductor_configs=SETTINGS | THREADS[threads],
     )
 
 

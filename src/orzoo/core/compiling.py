@@ -120,12 +120,7 @@ class CompiledStep:
 
 
 def compile_step(
-    step: Kernel,
-    sizes: tuple[int, ...],
-    table: Tensors,
-    state: Tensors,
-    given: Tensors,
-    vectorize: bool = True,
+    step: Kernel, sizes: tuple[int, ...], table: Tensors, state: Tensors, given: Tensors
 ) -> CompiledStep | None:
     """The step compiled for tensors like these, or None if there is no C++ compiler."""
     device = state.instance.device
@@ -137,10 +132,9 @@ def compile_step(
         recording = Recording(step, {}, table, state, given)
     # One thread runs a fifth faster in code that is not written for several.
     threads = "several" if torch.get_num_threads() > 1 else "one"
-    choices = (threads, "vector" if vectorize else "scalar")
     identity = (
         recording.digest,
-        choices,
+        threads,
         torch.__version__,
         _hardware(device),
         _BUILDER.read_text("utf-8"),
@@ -161,15 +155,15 @@ def compile_step(
     package.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(package.with_suffix(".lock")):
         if not package.exists():
-            _build(recording, package, choices)
+            _build(recording, package, threads)
     return CompiledStep(recording, package, device)
 
 
-def _build(recording: Recording, package: Path, choices: tuple[str, str]) -> None:
+def _build(recording: Recording, package: Path, threads: str) -> None:
     """Build in a child process, which keeps the compiler's memory and settings out of ours."""
     with replacing(package) as scratch:
         child = subprocess.run(
-            [sys.executable, "-m", "orzoo.core.building", str(scratch), *choices],
+            [sys.executable, "-m", "orzoo.core.building", str(scratch), threads],
             input=cloudpickle.dumps(recording),
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,

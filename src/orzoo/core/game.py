@@ -50,7 +50,6 @@ class Spec:
     info: tuple[str, ...] = ()  # what `observe` also returns for `Step.info`: [B], 0 at the start
     forfeit_penalty: float | None = None  # stands for `illegal_penalty` where that ends the episode
     compiles: bool = True  # False: it is faster eager, and `compile=True` leaves it so
-    vectorizes: bool = True  # False: its rows are so short that scalar code is faster on a CPU
     tapes: bool = False  # a step is known to make the same torch calls every time; see `tape`
     rewards: tuple[str, ...] = ()  # further values of `reward`, which the game itself pays
 
