@@ -25,7 +25,7 @@ from tests.support import BENCHMARKS, expected_rows, needs_shared
     ],
 )
 def test_mean_colours_on_default_graphs(policy, options, mean):
-    batch = make(1000, **options)
+    batch = make(4000, **options)  # so that 0.1 is five standard errors
     finish(batch, policy)
     assert batch.metrics()["valid"].all()
     assert batch.metrics()["num_colors"].mean().item() == pytest.approx(mean, abs=0.1)

@@ -66,8 +66,9 @@ class ColoringGame:
             objective="num_colors",
             shortfall="uncolored",
             info=("num_colors", "valid"),
-            sizes=(size, -(-size // WORD)) if order == "saturation" else (size,),
-            vectorizes=size > 40,
+            sizes=(size, -(-size // WORD))
+            if size > WORD
+            else (),  # short rows gain from a fixed length
             tapes=size <= 1000,  # above that there is little to gain, and noting takes memory
             render_fps=min(60, max(2, size / 5)),
         )
@@ -95,7 +96,7 @@ class ColoringGame:
     def observe(
         self, instances: Instances, state: Tensors, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
-        colors, used = state.colors, state.used
+        colors, used = state.colors.clamp(min=-1), state.used
         info = {"num_colors": state.count[:, 0].long(), "valid": self.done(state)}
         if self.spec.simultaneous:
             colors, used = colors[:, None], used[:, None]
@@ -132,7 +133,8 @@ class ColoringGame:
 
     def overview(self, instances: Instances, state: Tensors) -> Tensor:
         """The adjacency matrix, the colours, and who acts."""
-        return torch.cat([instances.adj_matrix.flatten(1), state.colors, state.deciding], 1)
+        colors = state.colors.clamp(min=-1)
+        return torch.cat([instances.adj_matrix.flatten(1), colors, state.deciding], 1)
 
     def instance(self, instances: Instances, state: Tensors) -> Graph:
         row = int(instances.index)

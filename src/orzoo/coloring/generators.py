@@ -42,7 +42,9 @@ class ErdosRenyi:
         parts = []
         for block in node[:, None].split(max(1, 8 * _CHUNK // size)):
             pair = torch.where(node < block, first_pair[block] + node, first_pair + block)
-            parts.append(coins.gather(1, (pair * (node != block)).view(1, -1).expand(len(coins), -1)))
+            parts.append(
+                coins.gather(1, (pair * (node != block)).view(1, -1).expand(len(coins), -1))
+            )
         return (torch.cat(parts, 1) if parts[1:] else parts[0]).view(-1, size, size)
 
     def _coins(self, stream: Stream, count: int) -> Tensor:

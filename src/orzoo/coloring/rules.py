@@ -3,15 +3,15 @@
 Node i is agent i, and there are as many colours as nodes. Flags are float32 0/1, which compiles
 to faster code than bool. A state holds:
 
-    colors    [B, N]       each node's, or -1
-    pending   [B, N]       the nodes that still need one
-    used      [B, N]       the colours in use
-    paid      [B, N]       the nodes that brought a new colour in
-    free      [B, (N), N]  the colours that the acting node, or each node, may take
-    left      [B, 1]       how many are pending; counting along a row is slow, so counts are kept
-    count     [B, 1]       how many colours are in use
-    live      [B, 1]       0 once a node without a colour has run out of tries
+    colors  [B, N]       each node's; -1 for none yet, and -2 for a node that only fills up a batch
+    used    [B, N]       the colours in use
+    free    [B, (N), N]  the colours that the acting node, or each node, may take
+    left    [B, 1]       how many nodes need a colour; summing a row is slow, so counts are kept
+    count   [B, 1]       how many colours are in use
+    live    [B, 1]       0 once a node without a colour has run out of tries
 """
+
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor
@@ -41,51 +41,59 @@ def free_colors(around: Tensor, colors: Tensor) -> Tensor:
     return ones.scatter(-1, slots, 0.0)[..., 1:].contiguous()
 
 
-class Rules:
+def _pending(state: Tensors) -> Tensor:
+    return (state.colors == -1).float()
+
+
+def _one_hot(index: Tensor, like: Tensor) -> Tensor:
+    return (positions(like, torch.float32) == index.float()).float()
+
+
+class Rules(ABC):
     """What both ways to play share. The order says whose turn it is, or who wins a tie."""
 
     def __init__(self, order: str) -> None:
         self.order = order
 
     def reset(self, instances: Instances) -> Tensors:
-        every = positions(instances.table.adj_matrix)
-        pending = (every < instances.num_nodes[:, None]).float()
-        none = torch.zeros_like(pending)
         left = instances.num_nodes[:, None].float()
+        colors = (positions(instances.table.adj_matrix) < left).float() - 2
         counts = {"left": left, "count": torch.zeros_like(left), "live": torch.ones_like(left)}
-        return Tensors(colors=none - 1, pending=pending, used=none, paid=none, **counts)
+        return Tensors(colors=colors, used=torch.zeros_like(colors), **counts)
 
-    def acting(self, state: Tensors) -> Tensor:
-        return state.pending * state.live
+    @abstractmethod
+    def acting(self, state: Tensors) -> Tensor: ...
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
-        raise NotImplementedError
+    @abstractmethod
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome: ...
 
     def close(self, instances: Instances, state: Tensors) -> Outcome:
-        """An unfinished colouring costs as much as the worst one: every node pays for a colour."""
-        real = state.pending + (state.colors >= 0).float()
-        return Outcome(state, (state.paid - real) * state.left.clamp(max=1))
+        """An unfinished colouring costs as much as the worst one, with a colour for each node."""
+        rest = (state.count - instances.num_nodes[:, None].float()) * state.left.clamp(max=1)
+        return Outcome(state, rest * _one_hot(self._debtor(state), state.colors))
 
-    def _paint(self, state: Tensors, turn: Turn, accepted: Tensor, pays: Tensor) -> Tensors:
-        pending = state.pending - accepted
-        return state.replace(
-            colors=state.colors + accepted * (turn.actions.float() + 1),
-            pending=pending,
-            paid=state.paid + pays,
-            left=state.left - self._total(state, accepted),
-            count=state.count + self._total(state, pays),
-            live=state.live * (self._total(state, turn.spent.float() * pending) == 0),
-        )
+    @abstractmethod
+    def _debtor(self, state: Tensors) -> Tensor:
+        """int64 [B, 1]: a node without a colour, whose share takes the charge of `close`."""
 
+    @abstractmethod
     def _total(self, state: Tensors, values: Tensor) -> Tensor:
         """[B, 1]: the sum of values that are 0 for the nodes that do not act."""
-        return values.sum(1, keepdim=True)
+
+    def _paint(self, state: Tensors, turn: Turn, accepted: Tensor, pays: Tensor) -> Tensors:
+        stuck = self._total(state, turn.spent.float() * (1 - accepted))
+        return state.replace(
+            colors=state.colors + accepted * (turn.actions.float() + 1),
+            left=state.left - self._total(state, accepted),
+            count=state.count + self._total(state, pays),
+            live=state.live * (stuck == 0),
+        )
 
     def _priority(self, instances: Instances, state: Tensors, saturation: Tensor | None) -> Tensor:
         """int64 [B, N], distinct and not negative. The highest comes first."""
-        size = state.pending.shape[1]
+        size = state.colors.shape[1]
         if self.order == "index":
-            return (size - 1 - positions(state.pending)).expand_as(state.pending)
+            return (size - 1 - positions(state.colors)).expand_as(state.colors)
         if saturation is None:
             return instances.standing
         return saturation.long() * size + instances.standing
@@ -107,21 +115,23 @@ class ByTurns(Rules):
         return state.replace(free=state.used + 1, node=self._next(instances, state))
 
     def acting(self, state: Tensors) -> Tensor:
-        here = positions(state.colors, torch.float32) == state.node.float()
-        return super().acting(state) * here
+        return _one_hot(state.node, state.colors) * (state.live * state.left.clamp(max=1))
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
         accepted, color = turn.plays.float(), turn.actions
         played = self._total(state, accepted)
         new = played * (1 - state.used.gather(1, color))
         pays = accepted * new
-        used = state.used + new * (positions(state.used, torch.float32) == color.float())
+        used = state.used + new * _one_hot(color, state.used)
         state = self._paint(state, turn, accepted, pays).replace(used=used)
         if self.order == "saturation":
             state = _saturate(state, neighbors(instances, state.node) * played, color)
         node = self._next(instances, state)
         free = free_colors(neighbors(instances, node), state.colors)
         return Outcome(state.replace(node=node, free=free), 0 - pays)
+
+    def _debtor(self, state: Tensors) -> Tensor:
+        return state.node
 
     def _total(self, state: Tensors, values: Tensor) -> Tensor:
         return values.gather(1, state.node)
@@ -132,7 +142,7 @@ class ByTurns(Rules):
             left = state.left.long()
             return (instances.num_nodes[:, None] - left) * left.clamp(max=1)
         priority = self._priority(instances, state, vars(state).get("saturation"))
-        return ((priority + 1) * state.pending.long()).argmax(1, keepdim=True)
+        return ((priority + 1) * _pending(state).long()).argmax(1, keepdim=True)
 
 
 def _saturate(state: Tensors, told: Tensor, color: Tensor) -> Tensors:
@@ -152,6 +162,9 @@ class Together(Rules):
         state = super().reset(instances)
         return state.replace(free=state.used.new_ones(*state.used.shape, state.used.shape[1]))
 
+    def acting(self, state: Tensors) -> Tensor:
+        return _pending(state) * state.live
+
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
         plays, color, adjacent = turn.plays.float(), turn.actions, instances.adj_matrix
         saturation = (1 - state.free).sum(2) if self.order == "saturation" else None
@@ -169,3 +182,9 @@ class Together(Rules):
         state = self._paint(state, turn, accepted, pays)
         state = state.replace(used=used, free=free_colors(adjacent, state.colors[:, None]))
         return Outcome(state, 0 - pays, conflict=lost > 0)
+
+    def _debtor(self, state: Tensors) -> Tensor:
+        return _pending(state).argmax(1, keepdim=True)
+
+    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+        return values.sum(1, keepdim=True)
