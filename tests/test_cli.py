@@ -136,3 +136,14 @@ def test_the_command_prints_a_summary():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert ["distance", "12", "12"] in map(str.split, done.stdout.splitlines())
     assert done.stderr == ""
+
+
+def test_check_says_when_it_judges_random_speeds_as_plain(orzoo, folder):
+    (folder / "two.sol").write_text("Route #1: 1\nRoute #2: 2\n")
+    assert "plain speed" in orzoo("check two.json two.sol --problem DSVRPTW")["notes"][0]
+
+
+@needs_shared
+def test_eval_finds_a_solution_in_cordeaus_layout(orzoo):
+    (row,) = orzoo(f"eval MDVRPTW --suite {BENCHMARKS / 'cordeau' / 'pr02.txt'}")["rows"]
+    assert row["best_known"] == pytest.approx(1763.07, abs=0.005)

@@ -145,3 +145,40 @@ def test_the_aec_face_wants_a_reset_first():
         cvrptw_v0.env().step(0)
     with pytest.raises(RuntimeError, match=r"call reset\(\) first"):
         cvrptw_v0.raw_env().step(0)
+
+
+def test_an_illegal_action_in_a_round_is_raised_to_the_agent_that_chose_it():
+    env = cvrp_v0.env(instance=TWO, simultaneous=True, on_illegal="raise")
+    env.reset(seed=0)
+    env.step(1), env.step(2)
+    with pytest.raises(InputError, match="action 2 is illegal for vehicle_0"):
+        env.step(2)
+    env.step(0), env.step(0)
+    assert env.unwrapped.solution() == [[1], [2]]
+
+
+def test_the_penalty_can_be_changed_on_a_face():
+    env = gym.make("orzoo/CVRP-v0", instance=TWO)
+    env.reset(seed=0), env.step(1)
+    env.unwrapped.illegal_penalty = 3
+    assert env.step(1)[1] == -3
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+@pytest.mark.parametrize("option", [{"autoreset": True}, {"batch_size": 4}])
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_face_refuses_what_only_a_batch_takes(make, option):
+    with pytest.raises(InputError, match=r"is for orzoo\.make_batch"):
+        make("orzoo/CVRP-v0", **option)
+
+
+def test_a_vector_takes_an_array_of_seeds():
+    envs = gym.make_vec("orzoo/CVRP-v0", 2)
+    assert np.array_equal(envs.reset(seed=np.array([4, 5]))[0], envs.reset(seed=4)[0])
+
+
+def test_parallel_actions_must_be_named():
+    env = cvrp_v0.parallel_env(instance=TWO)
+    env.reset(seed=0)
+    with pytest.raises(InputError, match="dict from agents to actions"):
+        env.step([1, 2])

@@ -1,11 +1,12 @@
 """The batch runner, on cases worked by hand."""
 
+import numpy as np
 import pytest
 import torch
 
 import orzoo
 from orzoo import InputError
-from orzoo.core.random import Sampler, Stream
+from orzoo.core.random import Sampler, Stream, _pick_counted, _pick_listed
 from tests.contract.support import LEADS, NAMES, assert_same, finish, make, total
 
 # The depot, then customers at distances 5 and 1. One vehicle cannot carry both.
@@ -178,3 +179,78 @@ def test_a_bad_option_is_refused_by_name(options, cause):
 def test_reset_comes_first():
     with pytest.raises(RuntimeError, match=r"call reset\(\) first"):
         orzoo.make_batch("CVRP").step([0])
+
+
+def test_a_new_penalty_and_cap_reach_a_step_that_is_already_taped():
+    batch = started(illegal_penalty=7, max_cycles=99)
+    for _ in range(20):
+        step = batch.step([1])
+    assert step.reward == -7
+    batch.illegal_penalty = 3
+    assert batch.step([1]).reward == -3
+    batch.max_cycles = 22
+    assert batch.step([1]).agent == 1
+
+
+@pytest.mark.parametrize("flag", [1, np.True_])
+def test_any_true_flag_turns_auto_reset_on(flag):
+    batch = started(autoreset=flag)
+    batch.step([0])
+    assert batch.step([0]).final.rows.tolist() == [0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("actions", [np.array([2, 1])[::-1], np.broadcast_to([1, 2], 2)])
+def test_actions_may_be_any_view_of_an_array(actions):
+    assert started(2).step(actions).reward.tolist() == [-5, -1]
+
+
+@pytest.mark.parametrize("seeds", [np.arange(2), torch.arange(2), range(2)])
+def test_seeds_may_be_any_sequence(seeds):
+    batch = make("CVRP", 2)
+    assert_same(batch.reset(seeds), batch.reset([0, 1]))
+
+
+@pytest.mark.parametrize("rows", [[2], (2, 2), -1, np.array([False, False, True])])
+def test_reset_rows_takes_any_index_and_counts_a_row_once(rows):
+    batch, plain = make("CVRP", 3), make("CVRP", 3)
+    first = batch.reset(0).observation["node_static_obs"]
+    plain.reset(0)
+    assert batch.reset_rows([]) is batch.last
+    for _ in range(2):
+        seen = batch.reset_rows(rows).observation["node_static_obs"]
+        assert torch.equal(seen[:2], first[:2])
+        assert torch.equal(seen[2], plain.reset().observation["node_static_obs"][2])
+
+
+def test_a_fork_of_another_size_has_no_next_episodes():
+    batch = started(2)
+    batch.state = batch.state[0, 0, 1]
+    with pytest.raises(InputError, match="a state of 2 rows"):
+        batch.reset_rows([2])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"batch_size": 10**15}, "a batch of 1,000,000,000,000,000 needs at least"),
+        ({"num_nodes": 10**15}, "1,000,000,000,000,000 nodes .* GiB of memory"),
+        ({"num_agents": 10**15}, "1,000,000,000,000,000 vehicles .* GiB of memory"),
+        ({"num_agents": 10**15, "instance": TWO}, "over the limit"),
+        ({"device": "meta"}, "cannot use the device"),
+        ({"features": {"agnet": []}}, "unknown feature group 'agnet'"),
+        ({"instance": "~no such user.vrp"}, "No such file"),
+    ],
+)
+def test_what_cannot_be_built_is_refused_at_once(options, cause):
+    with pytest.raises(InputError, match=cause):
+        orzoo.make_batch("CVRP", **options)
+
+
+def test_a_cpu_samples_what_a_gpu_would():
+    noise = torch.Generator().manual_seed(0)
+    mask = torch.rand(500, 3, 101, generator=noise) < torch.rand(500, 3, 1, generator=noise)
+    mask[..., 7] = True
+    fraction = torch.rand(500, 3, 1, generator=noise)
+    fraction[0], fraction[1] = 0, 1 - 2**-24
+    assert torch.equal(_pick_listed(mask, fraction), _pick_counted(mask, fraction))

@@ -86,6 +86,6 @@ def _imported(name: str) -> Policy:
 
 def _device(given: torch.device | str) -> torch.device:
     try:
-        return torch.empty(0, device=given).device
+        return torch.zeros(1, device=given).nonzero().device  # "meta" tensors hold no values
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise InputError(f"cannot use the device {given!r}: {str(error).splitlines()[0]}") from None

@@ -8,6 +8,7 @@ import torch
 
 from orzoo.adapters.face import AgentsFace
 from orzoo.core.batch import Step
+from orzoo.core.errors import illegal
 
 
 class AECEnv(AgentsFace, pettingzoo.AECEnv):
@@ -34,8 +35,14 @@ class AECEnv(AgentsFace, pettingzoo.AECEnv):
             self._was_dead_step(action)
             return
         mover = self._number[agent]
-        self._chosen[mover] = self._whole(agent, action)
+        self._chosen[mover] = action = self._whole(agent, action)
         if len(self._waiting) > 1:
+            # Later the error would fall on another agent, who could not put it right.
+            if (
+                self.batch.on_illegal == "raise"
+                and not self.batch.last.action_mask[0, mover, action]
+            ):
+                raise illegal(action, agent)
             self._cumulative_rewards[agent] = 0.0
             self._clear_rewards()
             self.infos = {

@@ -21,10 +21,21 @@ class Face:
     metadata: dict[str, Any]
     render_mode: str | None
 
-    def _open(self, env_id: str, size: int, options: dict[str, Any], *, joint: bool) -> None:
+    def _open(
+        self,
+        env_id: str,
+        size: int,
+        options: dict[str, Any],
+        *,
+        joint: bool,
+        autoreset: Any = False,
+    ) -> None:
         """`joint`: one policy acts for all the agents of a simultaneous game."""
+        for key, instead in (("batch_size", "num_envs"), ("autoreset", "autoreset_mode")):
+            if options.pop(key, False):
+                raise InputError(f"{key} is for orzoo.make_batch; gym.make_vec takes {instead}")
         kind = options.pop("observation", "flat")
-        self.batch = make_batch(env_id, size, **options)
+        self.batch = make_batch(env_id, size, autoreset=autoreset, **options)
         spec = self.batch.spec
         self.layout = Layout(spec, joint and spec.simultaneous)
         self._observations = Observations(self.layout, kind)
@@ -39,6 +50,15 @@ class Face:
     @max_cycles.setter
     def max_cycles(self, value: int) -> None:
         self.batch.max_cycles = value
+
+    @property
+    def illegal_penalty(self) -> float:
+        """What an illegal action costs."""
+        return self.batch.illegal_penalty
+
+    @illegal_penalty.setter
+    def illegal_penalty(self, value: float) -> None:
+        self.batch.illegal_penalty = value
 
     def unflatten(self, observation: Any) -> dict[str, Any]:
         """The named fields of flat observations, as views."""

@@ -25,6 +25,8 @@ class ParallelEnv(AgentsFace, pettingzoo.ParallelEnv):
         acting = self._acting(self.batch.last)
         if not self.agents:
             return {}, {}, {}, {}, {}
+        if not isinstance(actions, Mapping):
+            raise InputError(f"give a dict from agents to actions, not a {type(actions).__name__}")
         chosen = np.zeros(len(self._number), np.int64)
         for agent, action in actions.items():
             if agent not in self._number:

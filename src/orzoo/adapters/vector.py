@@ -4,7 +4,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import torch
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
@@ -30,9 +29,9 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
     ) -> None:
         given = str(getattr(autoreset_mode, "value", autoreset_mode)).lower().replace("_", "")
         mode = _MODES[one_of("autoreset_mode", given, _MODES)]
-        options["autoreset"] = mode != AutoresetMode.DISABLED and mode.name.lower()
+        autoreset = mode != AutoresetMode.DISABLED and mode.name.lower()
         self.num_envs = whole("num_envs", num_envs)
-        self._open(env_id, self.num_envs, options, joint=True)
+        self._open(env_id, self.num_envs, options, joint=True, autoreset=autoreset)
         self.metadata["autoreset_mode"] = mode
         self.single_observation_space = self._observations.space()
         self.single_action_space = self._team_action_space()
@@ -45,9 +44,8 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
             chosen = np.asarray(options["reset_mask"], bool)
             if seed is not None or chosen.shape != (self.num_envs,):
                 raise InputError(f"a reset_mask has {self.num_envs} flags, and comes with no seed")
-            rows = torch.as_tensor(chosen.nonzero()[0], device=self.batch.device)
-            step = self.batch.reset_rows(rows) if len(rows) else self.batch.last
-        elif seed is None or isinstance(seed, list | tuple):
+            step = self.batch.reset_rows(chosen.nonzero()[0].tolist())
+        elif seed is None or np.ndim(seed):
             step = self.batch.reset(seed)
         else:
             first = whole("seed", seed, least=0)
@@ -82,7 +80,8 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
         return tuple(self.batch.render(row) for row in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self.batch.close()
+        if hasattr(self, "batch"):  # Gymnasium also closes one whose options were refused
+            self.batch.close()
 
     def _infos(self, step: Step) -> dict[str, Any]:
         info, everywhere = self._team_info(step), np.ones(self.num_envs, bool)

@@ -15,7 +15,7 @@ from orzoo.cli import common
 from orzoo.cli.playing import Played, open_batch, play
 from orzoo.core.errors import InputError
 from orzoo.core.family import Family
-from orzoo.core.files import write_text
+from orzoo.core.files import expanded, write_text
 
 # What lies beside the instances in a folder.
 _NO_INSTANCE = (".sol", ".res", ".colours", ".scen", ".plan", ".md", ".csv", ".png", ".gif")
@@ -76,7 +76,7 @@ def evaluate(
 
 
 def _members(family: Family, name: str, suite: str) -> list[str]:
-    path = Path(suite).expanduser()
+    path = expanded(suite)
     if path.is_dir() and (files := [file for file in path.iterdir() if file.is_file()]):
         found = [f for f in files if f.suffix.lower() not in _NO_INSTANCE and f.name[0] != "."]
         if found:

@@ -54,7 +54,7 @@ class Played:
 
 def open_batch(name: str, episodes: int, options: Mapping[str, Any]) -> Batch:
     """A batch of as many of the episodes as fit in memory with ease."""
-    for key in ("autoreset", "render_mode"):
+    for key in ("autoreset", "render_mode", "batch_size", "env_id"):
         if key in options:
             raise InputError(f"the command line chooses {key} itself")
     batch = make_batch(name, **options)

@@ -19,7 +19,8 @@ class Episodes:
     def __init__(self, transition: Transition, seed: Seed, size: int, device: torch.device) -> None:
         self._transition = transition
         self._all = torch.arange(size, device=device)
-        if isinstance(seed, list | tuple):
+        seed = seed.tolist() if hasattr(seed, "tolist") else seed  # type: ignore[union-attr]
+        if isinstance(seed, list | tuple | range):
             if len(seed) != size:
                 raise InputError(f"got {len(seed)} seeds for {size} environments")
             self._keys, self._row = seed_keys(seed, device), torch.zeros_like(self._all)

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
@@ -48,6 +49,21 @@ def switch(what: str, value: Any) -> bool:
     if value not in (True, False):
         raise InputError(f"{what} must be true or false, not {value!r}")
     return bool(value)
+
+
+def illegal(action: int, agent: str) -> InputError:
+    """What `on_illegal="raise"` raises."""
+    return InputError(f"action {action} is illegal for {agent}: its mask forbids it")
+
+
+def affordable(what: str, size: int) -> None:
+    """Refuse what needs `size` bytes at the very least, if the machine has fewer."""
+    known = hasattr(os, "sysconf")
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else 2**40
+    if size > memory:
+        raise InputError(
+            f"{what} needs at least {size >> 30:,} GiB of memory, and there is {memory >> 30:,}"
+        )
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -13,6 +13,11 @@ from orzoo.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def expanded(path: PathLike) -> Path:
+    """With `~` as the home folder."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111, as Path's raises on a name like ~old.vrp
+
+
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, without its byte-order mark and with plain line ends."""
     try:

@@ -65,7 +65,7 @@ class Stream:
 
     def integers(self, label: str, low: int, high: int, *shape: int) -> Tensor:
         """Whole numbers from `low` to `high`, both included, as float64."""
-        return self.between(label, low, high + 1, *shape).floor_()
+        return self.between(label, float(low), high + 1.0, *shape).floor_()
 
     def normal(self, label: str, *shape: int) -> Tensor:
         return torch.special.ndtri(self.uniform(label, *shape) + 2.0**-25)
@@ -87,6 +87,21 @@ class Sampler:
             block = self._stream.uniform("actions", steps, *mask.shape[1:-1], 1, skip=self._used)
             self._used += block[0].numel()
             self._ahead = list(block.float().unbind(1))[::-1]
-        count = mask.view(torch.uint8).cumsum(-1, dtype=torch.float32)  # bytes convert faster
-        chosen = count[..., -1:] * self._ahead.pop()
-        return torch.searchsorted(count, chosen, right=True).squeeze(-1)
+        pick = _pick_listed if mask.is_cpu else _pick_counted
+        return pick(mask, self._ahead.pop())
+
+
+def _pick_counted(mask: Tensor, fraction: Tensor) -> Tensor:
+    """In each row of `mask`, the flag that lies that fraction of the way through the set ones."""
+    count = mask.cumsum(-1, dtype=torch.float32)
+    return torch.searchsorted(count, count[..., -1:] * fraction, right=True).squeeze(-1)
+
+
+def _pick_listed(mask: Tensor, fraction: Tensor) -> Tensor:
+    """The same, several times faster on a CPU. On a GPU the host would wait for the list."""
+    flags = mask.numpy()
+    legal, starts = np.flatnonzero(flags), np.arange(0, flags.size + 1, flags.shape[-1])
+    first = legal.searchsorted(starts)
+    ahead = (first[1:] - first[:-1]).astype(np.float32) * fraction.numpy().ravel()
+    chosen = legal[first[:-1] + ahead.astype(np.int64)] - starts[:-1]
+    return torch.from_numpy(chosen.reshape(flags.shape[:-1]))

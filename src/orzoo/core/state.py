@@ -8,6 +8,8 @@ from torch import Tensor
 
 from orzoo.core.tensors import Instances, Tensors
 
+Rows = int | slice | Sequence[int] | Tensor
+
 
 @dataclass(frozen=True, eq=False)
 class State:
@@ -28,9 +30,13 @@ class State:
             raise AttributeError(name)
         return getattr(self.rows, name)
 
-    def __getitem__(self, rows: int | slice | Sequence[int] | Tensor) -> "State":
-        chosen = torch.arange(len(self), device=self.rows.instance.device)[rows]
-        return State(self.table, self.rows.take(chosen.reshape(-1)))
+    def __getitem__(self, rows: Rows) -> "State":
+        return State(self.table, self.rows.take(self.numbers(rows)))
+
+    def numbers(self, rows: Rows) -> Tensor:
+        """int64 [R]: the rows that an index, a slice, some indices or a mask picks."""
+        rows = list(rows) if isinstance(rows, tuple) else rows
+        return torch.arange(len(self), device=self.rows.instance.device)[rows].reshape(-1)
 
     @property
     def instances(self) -> Instances:

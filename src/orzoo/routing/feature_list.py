@@ -50,8 +50,8 @@ def read_features(features: Any) -> FeatureList:
 def _groups(features: Any) -> FeatureList:
     if not isinstance(features, Mapping):
         raise InputError(f"features must map groups ({', '.join(GROUPS)}) to lists of names")
-    chosen = {one_of("feature group", str(k).lower(), GROUPS): v for k, v in features.items() if v}
-    return {group: _columns(group, chosen[group]) for group in GROUPS if group in chosen}
+    chosen = {one_of("feature group", str(k).lower(), GROUPS): v for k, v in features.items()}
+    return {group: _columns(group, chosen[group]) for group in GROUPS if chosen.get(group)}
 
 
 def _columns(group: str, entries: Any) -> tuple[Column, ...]:

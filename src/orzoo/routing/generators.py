@@ -11,10 +11,12 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import InputError, number, one_of, switch, whole
+from orzoo.core.errors import InputError, affordable, number, one_of, switch, whole
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.table import Columns
+
+_LEAST_BYTES = 80  # that the columns of one node or vehicle take
 
 
 class Part(Protocol):
@@ -63,6 +65,9 @@ class Points:
         depots = whole("num_depots", self.num_depots)
         nodes = whole("num_nodes", self.num_nodes, least=depots + 1)
         vehicles = whole("num_agents", self.num_agents) * depots
+        if stream.key.is_cpu:
+            size = _LEAST_BYTES * len(stream.key) * (nodes + vehicles)
+            affordable(f"drawing instances of {nodes:,} nodes and {vehicles:,} vehicles", size)
         x, y = stream.uniform("coords", 2, nodes).unbind(1)
         counts = {"num_nodes": nodes, "num_vehicles": vehicles, "num_depots": depots}
         home = torch.arange(vehicles, device=x.device).repeat(len(x), 1) % depots

@@ -127,7 +127,7 @@ class Instance:
 
     def with_fleet(self, size: int) -> "Instance":
         """A copy with `size` vehicles: alike ones take the depots in turn, others keep order."""
-        size = whole("num_vehicles", size)
+        size = _fleet_size(size)
         fleet = {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
         _, kinds = np.unique(np.column_stack(list(fleet.values())), axis=0, return_index=True)
         if size == self.num_vehicles:
@@ -225,9 +225,7 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
         lists = [len(data[key]) for key in VEHICLE_FIELDS if np.ndim(data[key])]
         data["unlimited_fleet"] |= not lists
         data["num_vehicles"] = lists[0] if lists else _enough_vehicles(data, nodes - depots)
-    size = data["num_vehicles"] = whole("num_vehicles", data["num_vehicles"])
-    if size > 1_000_000:
-        raise InputError(f"{size} vehicles is over the limit of 1,000,000")
+    size = data["num_vehicles"] = _fleet_size(data["num_vehicles"])
     if data["vehicle_depot"] is None:
         data["vehicle_depot"] = np.arange(size) % depots
     for key in VEHICLE_FIELDS:
@@ -235,6 +233,12 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
             data[key] = np.full(size, data[key])
         convert(key, (size,))
     return data
+
+
+def _fleet_size(size: Any) -> int:
+    if whole("num_vehicles", size) > 1_000_000:
+        raise InputError(f"{size} vehicles is over the limit of 1,000,000")
+    return int(size)
 
 
 def _enough_vehicles(data: dict[str, Any], customers: int) -> int:

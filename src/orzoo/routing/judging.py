@@ -32,8 +32,10 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     batch = Batch(game)
     batch.reset(seed=0)
     instance: Instance = batch.instance()
+    notes = []
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
-        instance = instance.replace(speed_factor=[1.0])  # a file holds no luck
+        instance = instance.replace(speed_factor=[1.0])
+        notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
     solution = read_solution(path, instance)
     if instance.unlimited_fleet and "num_agents" in options:
         instance = instance.replace(unlimited_fleet=False)
@@ -49,7 +51,7 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     if not stopped and not math.isclose(reached, report.objective, rel_tol=1e-9, abs_tol=1e-9):
         stopped = f"it reaches the objective {reached}"
 
-    notes = [f"replay: {stopped}"] if stopped else []
+    notes += [f"replay: {stopped}"] if stopped else []
     notes += _about_cost(instance, solution, game.terms, report.objective, report.feasible)
     details = {
         "distance": report.distance,
@@ -102,7 +104,7 @@ def best_known(given: str, game: RoutingGame) -> float | None:
     if is_benchmark(given):
         found = [benchmarks.solution_path(given, game.rounding) or benchmarks.solution_path(given)]
     else:
-        found = [Path(given).with_suffix(suffix) for suffix in (".sol", ".sintef.sol")]
+        found = [Path(given).with_suffix(suffix) for suffix in (".sol", ".sintef.sol", ".res")]
     instance = game.source.origins[0]
     if instance.num_nodes != game.source.sample["x"].shape[1]:
         return None

@@ -10,6 +10,7 @@ import torch
 
 from orzoo import benchmarks
 from orzoo.core.errors import InputError, one_of
+from orzoo.core.files import expanded
 from orzoo.core.tensors import Tensors
 from orzoo.routing.formats import read_instance
 from orzoo.routing.instance import Instance
@@ -46,7 +47,7 @@ def load(given: Any, problem: Problem, format: str | None = None) -> list[Instan
     if is_fixed_set(given):
         return _fixed_set(str(given).lower(), problem)
     if not is_benchmark(given):
-        return [read_instance(Path(given).expanduser(), format)]
+        return [read_instance(expanded(given), format)]
     benchmark = benchmarks.lookup(str(given))
     instance = read_instance(benchmarks.instance_path(benchmark.name), format)
     return [instance.replace(name=benchmark.name, rounding=benchmark.rounding or instance.rounding)]

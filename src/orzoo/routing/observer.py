@@ -1,6 +1,7 @@
 """Assembles the chosen features into observations, and bounds them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -49,7 +50,7 @@ class Observer:
             else:
                 rows = [column.feature.compute(sight) for column in columns]
                 if group == "global":
-                    value = _stack(rows).squeeze(-1)
+                    value = torch.cat(_alike(rows), -1)
                 else:
                     value = _vehicles(rows, fleet.active, group == "agent", vehicle)
             seen[GROUPS[group][0]] = value
@@ -62,7 +63,7 @@ class Observer:
             if column.norm:
                 values = NORMS[column.norm](values, sight.known)
             rows.append(values * sight.known if self._masks_nodes else values)
-        return _stack(rows).mT
+        return _stack(rows)
 
     def fields(
         self, sample: Tensors, nodes: int, hard_horizon: bool, dtype: torch.dtype
@@ -80,10 +81,14 @@ class Observer:
         return fields | {"agents_mask": Field((vehicles,), dtype=torch.bool)}
 
 
+def _alike(rows: list[Tensor]) -> Sequence[Tensor]:
+    same = all(row.shape == rows[0].shape for row in rows)
+    return rows if same else torch.broadcast_tensors(*rows)
+
+
 def _stack(rows: list[Tensor]) -> Tensor:
-    """[..., feature, entity]: far quicker to write than the transpose that is handed out."""
-    alike = all(row.shape == rows[0].shape for row in rows)
-    return torch.stack(rows if alike else torch.broadcast_tensors(*rows), -2)
+    """[..., entity, feature], stored feature by feature, which is far quicker to write."""
+    return torch.stack(_alike(rows)).movedim(0, -1)
 
 
 def _vehicles(rows: list[Tensor], active: Tensor, own: bool, vehicle: Tensor | None) -> Tensor:
@@ -93,12 +98,12 @@ def _vehicles(rows: list[Tensor], active: Tensor, own: bool, vehicle: Tensor | N
     if tracing():
         values = _stack([row * active for row in rows])
     else:
-        values = _stack(rows) * active.unsqueeze(-2)
+        values = (torch.stack(_alike([*rows, active])[:-1]) * active).movedim(0, -1)
     if not own:
-        return values.mT
+        return values
     if vehicle is None:
-        return values.expand(-1, values.shape[3], -1, -1).diagonal(0, 1, 3).mT
-    return values.gather(2, vehicle.unsqueeze(1).expand(-1, values.shape[1], 1)).squeeze(2)
+        return values.expand(-1, values.shape[2], -1, -1).diagonal(0, 1, 2).mT
+    return values.gather(1, vehicle.unsqueeze(2).expand(-1, 1, values.shape[2])).squeeze(1)
 
 
 def _bounds(
