@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from orzoo.benchmarks.catalogue import File, files, lookup
 from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, cache_folder, replacing
+from orzoo.core.files import PathLike, cache_folder, expanded, replacing
 
 
 def instance_path(name: str) -> Path:
@@ -47,7 +47,7 @@ def fetch_from(folder: PathLike, name_or_family: str | None = None) -> list[Path
 
     Returns the cached paths of the files found there, which may be only some of those wanted.
     """
-    wanted, root = files(name_or_family), Path(folder).expanduser()
+    wanted, root = files(name_or_family), expanded(folder)
     if not root.is_dir():
         raise InputError(f"{folder}: not a folder")
     sizes = {file.size for file in wanted}

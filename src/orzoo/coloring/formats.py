@@ -12,7 +12,7 @@ import numpy as np
 
 from orzoo.coloring.instance import MAX_NODES, Graph
 from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, read_text, write_text
+from orzoo.core.files import PathLike, expanded, read_text, write_text
 
 MAX_BYTES = 100_000_000
 
@@ -25,7 +25,7 @@ _HEADER = "'p edge NODES EDGES'"
 
 def looks_like_dimacs(path: PathLike) -> bool:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             head = file.read(2**16)
     except OSError:
         return False

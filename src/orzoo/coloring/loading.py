@@ -14,6 +14,7 @@ from orzoo import benchmarks
 from orzoo.coloring.formats import read_instance
 from orzoo.coloring.instance import Graph
 from orzoo.core.errors import InputError
+from orzoo.core.files import expanded
 
 _NUMBER = (Real, np.bool_)
 
@@ -56,7 +57,7 @@ def is_benchmark(given: Any) -> bool:
 
 def _read(given: str | os.PathLike[str]) -> Graph:
     if not is_benchmark(given):
-        return read_instance(Path(given).expanduser())
+        return read_instance(expanded(given))
     benchmark = benchmarks.lookup(str(given))
     if benchmark.format != "dimacs":
         raise InputError(f"{benchmark.name} is no graph; those are named like dimacs/queen5_5")

@@ -1,12 +1,12 @@
 """The fewest colours known for the DIMACS graphs. `orzoo eval` measures its gaps against them."""
 
 import hashlib
-from pathlib import Path
 
 from orzoo import benchmarks
 from orzoo.coloring.checker import check
 from orzoo.coloring.formats import read_instance, read_solution
 from orzoo.coloring.loading import is_benchmark
+from orzoo.core.files import expanded
 
 # As listed in github.com/Cyril-Grelier/gc_instances at d0948189. Not all are proved optimal.
 _LISTED = """
@@ -40,7 +40,7 @@ def best_known(instance: str) -> int | None:
     """For a benchmark, by its name or its file; else that of a `.colours` file beside it."""
     if is_benchmark(instance):
         return FEWEST.get(benchmarks.lookup(instance).files[0].name)
-    path = Path(instance).expanduser()
+    path = expanded(instance)
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
     for file in benchmarks.files("dimacs"):
         if file.sha256 == digest:

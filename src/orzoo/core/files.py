@@ -50,4 +50,4 @@ def write_text(path: PathLike, text: str) -> None:
 
 def cache_folder() -> Path:
     """Where compiled steps and downloads are kept: `ORZOO_CACHE`, else the platform's cache."""
-    return Path(os.environ.get("ORZOO_CACHE") or platformdirs.user_cache_dir("orzoo")).expanduser()
+    return expanded(os.environ.get("ORZOO_CACHE") or platformdirs.user_cache_dir("orzoo"))

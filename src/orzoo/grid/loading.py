@@ -11,6 +11,7 @@ import numpy as np
 from orzoo import benchmarks
 from orzoo.benchmarks.catalogue import natural
 from orzoo.core.errors import InputError, one_of, whole
+from orzoo.core.files import expanded
 from orzoo.grid.formats import Scenario, kind_of, read_map, read_scenario
 from orzoo.grid.instance import MAX_SIDE, parse_rows
 
@@ -33,7 +34,7 @@ def load(given: Any, scenario: Any) -> Loaded:
         given = given.strip().splitlines()
     if not isinstance(given, str | os.PathLike):
         return Loaded("custom map", _from_rows(given), _scenario(scenario, None))
-    text, path = os.fspath(given), Path(given).expanduser()
+    text, path = os.fspath(given), expanded(given)
     if isinstance(given, str) and given.lower() in packaged_maps():
         return Loaded(
             given.lower(), read_map(packaged_maps()[given.lower()]), _scenario(scenario, None)
@@ -97,4 +98,4 @@ def _scenario(given: Any, of: str | Path | None) -> Scenario | None:
         given = f"{of}-random-{number}"
     text = os.fspath(given)
     named = _is_benchmark(text) and benchmarks.scenario_path(text)
-    return read_scenario(named or Path(text).expanduser())
+    return read_scenario(named or expanded(text))
