@@ -167,10 +167,10 @@ class Batch:
         """Begin the next episode in some rows, and leave the others as they are."""
         if len(self.state) != self.batch_size:
             raise InputError(f"reset_rows needs a state of {self.batch_size} rows, as reset() gave")
-        if not len(rows := self.state.numbers(rows).unique()):
+        if not len(chosen := self.state.numbers(rows).unique()):
             return self._last
-        state, fresh = self._started().restart(self.state, rows)
-        return self._show(State(state.table, state.rows.put(rows, fresh.rows)))
+        state, fresh = self._started().restart(self.state, chosen)
+        return self._show(State(state.table, state.rows.put(chosen, fresh.rows)))
 
     def sample_action(self) -> Tensor:
         """A uniformly random legal action for each row, repeatable from the seed."""

@@ -33,6 +33,7 @@ class Layout:
         """float32 [..., size] from named fields with any leading axes."""
         mask: Any = observation["action_mask"]
         shape = (*mask.shape[: -len(self.fields["action_mask"].shape)], self.size)
+        flat: Any
         if isinstance(mask, Tensor):
             flat = mask.new_empty(shape, dtype=torch.float32)
         else:

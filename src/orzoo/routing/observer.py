@@ -1,7 +1,6 @@
 """Assembles the chosen features into observations, and bounds them."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -81,9 +80,9 @@ class Observer:
         return fields | {"agents_mask": Field((vehicles,), dtype=torch.bool)}
 
 
-def _alike(rows: list[Tensor]) -> Sequence[Tensor]:
+def _alike(rows: list[Tensor]) -> list[Tensor]:
     same = all(row.shape == rows[0].shape for row in rows)
-    return rows if same else torch.broadcast_tensors(*rows)
+    return rows if same else list(torch.broadcast_tensors(*rows))
 
 
 def _stack(rows: list[Tensor]) -> Tensor:
