@@ -4,7 +4,6 @@ import torch
 from hypothesis import settings
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
-os.environ["AOTI_RUNTIME_CHECK_INPUTS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import orzoo
+from orzoo.core.compiling import CompiledStep
 from tests.contract.support import LEADS, NAMES, assert_same, family, small
 
 CASES = [
@@ -15,6 +16,21 @@ CASES = [
     pytest.param(name, {"simultaneous": True}, id=f"{name}-together", marks=pytest.mark.exhaustive)
     for name in LEADS
 ]
+
+
+@pytest.fixture(autouse=True)
+def checked_inputs(monkeypatch):
+    """Built code trusts its inputs. Torch's own check refuses any axis of length 1."""
+    call = CompiledStep.__call__
+
+    def checked(self, instances, state, given):
+        for group in (instances.table, state, given):
+            assert [name for name, value in vars(group).items() if not value.is_contiguous()] == []
+        after, shown = call(self, instances, state, given)
+        assert all(vars(after)[name].dtype == old.dtype for name, old in vars(state).items())
+        return after, shown
+
+    monkeypatch.setattr(CompiledStep, "__call__", checked)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

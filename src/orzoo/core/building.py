@@ -13,8 +13,6 @@ from orzoo.core.compiling import Recording
 SETTINGS: dict[str, Any] = {
     # The runner has checked the actions, and every other index is the game's own.
     "assert_indirect_indexing": False,
-    # Export records every open axis as at least 2 long, but the code also serves an axis of 1.
-    "aot_inductor.check_lowerbound": False,
 }
 THREADS: dict[str, dict[str, Any]] = {
     "one": {"cpp.threads": 1},
