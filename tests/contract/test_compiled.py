@@ -24,8 +24,8 @@ def checked_inputs(monkeypatch):
     call = CompiledStep.__call__
 
     def checked(self, instances, state, given):
-        for group in (instances.table, state, given):
-            assert [name for name, value in vars(group).items() if not value.is_contiguous()] == []
+        groups = (vars(instances.table), vars(state), vars(given))
+        assert [name for at, name in self._inputs if not groups[at][name].is_contiguous()] == []
         after, shown = call(self, instances, state, given)
         assert all(vars(after)[name].dtype == old.dtype for name, old in vars(state).items())
         return after, shown
