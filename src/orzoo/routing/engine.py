@@ -8,16 +8,17 @@ act), the `log` of moves and their number, `moves`. The rules add their memory. 
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
 
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions
+from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions, tracing
 from orzoo.routing import selectors
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
@@ -153,11 +154,10 @@ class Engine:
 
     def allowed(self, move: Move) -> Tensor:
         """0/1: the node is a pending customer, and no rule bars it."""
-        passed = None
-        for rule in self.rules:
-            if (test := rule.allows(move)) is not None:
-                passed = test if passed is None else passed & test
-        return move.node.pending if passed is None else move.node.pending * passed.float()
+        tests = [test for rule in self.rules if (test := rule.allows(move)) is not None]
+        if tests and not tracing():  # compiled, a partial result that is stored must not be bool
+            tests = [reduce(operator.and_, tests)]
+        return reduce(operator.mul, (test.float() for test in tests), move.node.pending)
 
     def legal(self, move: Move) -> Tensor:
         """0/1 for vehicles against all nodes, before `force_visit`."""
