@@ -1,0 +1,73 @@
+"""The places that tasks are drawn from, and the files that hold them."""
+
+import json
+from collections.abc import Iterable
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, expanded, read_text, write_text
+from orzoo.dispatch.formats import validated
+from orzoo.dispatch.geography import Position, zone
+from orzoo.dispatch.task import Place, Record
+
+__all__ = ["GEONAMES", "OPENSTREETMAP", "load_places", "read_gazetteer", "write_places"]
+
+GEONAMES = "GeoNames (https://www.geonames.org), CC BY 4.0"
+OPENSTREETMAP = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright), ODbL 1.0"
+
+
+class Gazetteer(Record):
+    """A file of places."""
+
+    format_version: Literal[1]
+    source: str
+    credit: str
+    places: Annotated[tuple[Place, ...], Field(min_length=1)]
+
+
+def load_places(path: PathLike | None = None) -> tuple[Place, ...]:
+    """The London places that ship, or those of a file. Of two at one spot, the first is kept."""
+    return read_gazetteer(path).places
+
+
+def read_gazetteer(path: PathLike | None = None) -> Gazetteer:
+    """The places with their source and credit."""
+    path = str(files("orzoo.maps") / "london-places.json") if path is None else expanded(path)
+    content = read_json(path)
+    if isinstance(content, list):  # the original's layout, which Nominatim filled
+        content = _content(content, "nominatim", OPENSTREETMAP)
+    found = validated(Gazetteer, content, str(path))
+    return found.replace(places=_tidied(found.places))
+
+
+def write_places(path: PathLike, places: Iterable[Place], source: str, credit: str) -> None:
+    """One place to a line, so that two files can be compared."""
+    found = validated(Gazetteer, _content(_tidied(places), source, credit), str(path))
+    head = found.model_dump_json(exclude={"places"}).removesuffix("}")
+    rows = ",\n".join(place.model_dump_json() for place in found.places)
+    write_text(path, f'{head},"places":[\n{rows}\n]}}\n')
+
+
+def read_json(path: PathLike) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: its JSON is too long or too deep") from None
+
+
+def _content(places: Iterable[Any], source: str, credit: str) -> dict[str, Any]:
+    return {"format_version": 1, "source": source, "credit": credit, "places": places}
+
+
+def _tidied(places: Iterable[Place]) -> tuple[Place, ...]:
+    """Two places at one spot would make a leg of 0 km."""
+    kept: dict[Position, Place] = {}
+    for place in places:
+        kept.setdefault(place.position, place.replace(zone=place.zone or zone(place.position)))
+    return tuple(kept.values())
