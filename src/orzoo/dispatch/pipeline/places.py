@@ -13,7 +13,15 @@ from orzoo.dispatch.formats import validated
 from orzoo.dispatch.geography import Position, zone
 from orzoo.dispatch.task import Place, Record
 
-__all__ = ["GEONAMES", "OPENSTREETMAP", "load_places", "read_gazetteer", "write_places"]
+__all__ = [
+    "GEONAMES",
+    "OPENSTREETMAP",
+    "Gazetteer",
+    "load_places",
+    "read_gazetteer",
+    "read_json",
+    "write_places",
+]
 
 GEONAMES = "GeoNames (https://www.geonames.org), CC BY 4.0"
 OPENSTREETMAP = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright), ODbL 1.0"
@@ -43,12 +51,13 @@ def read_gazetteer(path: PathLike | None = None) -> Gazetteer:
     return found.replace(places=_tidied(found.places))
 
 
-def write_places(path: PathLike, places: Iterable[Place], source: str, credit: str) -> None:
-    """One place to a line, so that two files can be compared."""
+def write_places(path: PathLike, places: Iterable[Place], source: str, credit: str) -> int:
+    """One place to a line, so that two files can be compared. Returns how many were kept."""
     found = validated(Gazetteer, _content(_tidied(places), source, credit), str(path))
     head = found.model_dump_json(exclude={"places"}).removesuffix("}")
     rows = ",\n".join(place.model_dump_json() for place in found.places)
     write_text(path, f'{head},"places":[\n{rows}\n]}}\n')
+    return len(found.places)
 
 
 def read_json(path: PathLike) -> Any:

@@ -1,11 +1,19 @@
-"""Kilometres and minutes between places."""
+"""Kilometres and minutes between places: estimated, or from an OSRM server."""
 
+import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import product
+from typing import Any, Literal, NamedTuple
 
-from orzoo.dispatch.geography import Matrix, Position, estimated_roads
+import numpy as np
 
-__all__ = ["Roads", "estimated"]
+from orzoo.core.errors import InputError, number, switch, whole
+from orzoo.dispatch.formats import validated
+from orzoo.dispatch.geography import Matrix, Position, as_matrix, estimated_roads
+from orzoo.dispatch.pipeline.web import Service, Unavailable
+from orzoo.dispatch.task import Record
+
+__all__ = ["Osrm", "Roads", "estimated"]
 
 
 class Roads(NamedTuple):
@@ -19,3 +27,85 @@ class Roads(NamedTuple):
 
 def estimated(positions: Sequence[Position]) -> Roads:
     return Roads(*estimated_roads(positions), "haversine")
+
+
+class _Snap(Record):
+    distance: float  # metres to the road
+
+
+class _Table(Record):
+    code: Literal["Ok"]
+    distances: list[list[float | None]]  # metres
+    durations: list[list[float | None]]  # seconds
+    sources: list[_Snap]
+    destinations: list[_Snap]
+
+
+class Osrm:
+    """Roads by the table service at `url`.
+
+    `tile` is the server's `--max-table-size`. A place more than `snap_metres` from a road is
+    refused. With `fallback`, a server that is down gives a warning and the estimate.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        tile: int = 100,
+        snap_metres: float = 500,
+        interval: float = 1.0,
+        fallback: bool = True,
+    ) -> None:
+        self.service = Service("OSRM", url, interval)
+        self.tile = whole("tile", tile)
+        self.snap_metres = number("snap_metres", snap_metres)
+        self.fallback = switch("fallback", fallback)
+
+    def __call__(self, positions: Sequence[Position]) -> Roads:
+        size, guess = len(positions), estimated(positions)
+        found = np.empty((2, size, size))
+        spans = [slice(start, start + self.tile) for start in range(0, size, self.tile)]
+        try:
+            for rows, columns in product(spans, repeat=2):
+                found[:, rows, columns] = self._table(positions[rows], positions[columns])
+        except Unavailable as error:
+            if not self.fallback:
+                raise
+            warnings.warn(f"{error}; these roads are estimated instead", stacklevel=2)
+            return guess
+        found[:, range(size), range(size)] = 0
+        missing = ~(found >= 0).all(0)  # null has become NaN; a negative leg is no route either
+        km, minutes = np.where(missing, [guess.km, guess.minutes], found)
+        filled = tuple((int(row), int(column)) for row, column in np.argwhere(missing))
+        return Roads(as_matrix(km), as_matrix(minutes), "osrm", filled)
+
+    def _table(self, starts: Sequence[Position], ends: Sequence[Position]) -> np.ndarray:
+        """Kilometres and minutes, [2, starts, ends]."""
+        points, label = [*starts, *ends], self.service.label
+        numbers = [str(place) for place in range(len(points))]
+        query = {
+            "annotations": "duration,distance",
+            "sources": ";".join(numbers[: len(starts)]),
+            "destinations": ";".join(numbers[len(starts) :]),
+        }
+
+        def read(reply: Any) -> _Table:
+            table = validated(_Table, reply, f"the reply of {label}")
+            heights = {len(table.sources), len(table.distances), len(table.durations)}
+            widths = {len(table.destinations), *map(len, table.distances + table.durations)}
+            if (heights, widths) != ({len(starts)}, {len(ends)}):
+                raise InputError(f"the reply of {label} is not {len(starts)} by {len(ends)}")
+            # The engine moves a point to its nearest road without a word, however far that is.
+            for (lat, lon), snap in zip(points, table.sources + table.destinations, strict=True):
+                if snap.distance > self.snap_metres:
+                    raise InputError(
+                        f"latitude {lat}, longitude {lon} is {snap.distance:,.0f} m from any road "
+                        f"of {label}, and {self.snap_metres:g} are allowed; check it and the map"
+                    )
+            return table
+
+        path = "/table/v1/driving/" + ";".join(f"{lon:.6f},{lat:.6f}" for lat, lon in points)
+        table = self.service.get(path, query, read)
+        metres, seconds = np.array([table.distances, table.durations], float)
+        return np.stack([metres / 1000, seconds / 60])

@@ -1,0 +1,76 @@
+"""Places by name, from a Nominatim server.
+
+There is no default server. Before you choose the public one, read its usage policy:
+https://operations.osmfoundation.org/policies/nominatim/
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from pydantic import RootModel
+
+from orzoo.core.errors import InputError, number
+from orzoo.core.files import PathLike, expanded, read_text
+from orzoo.dispatch.formats import validated
+from orzoo.dispatch.geography import zone
+from orzoo.dispatch.pipeline.web import Service
+from orzoo.dispatch.task import Place, Record
+
+__all__ = ["POLICY", "Name", "Nominatim", "read_names"]
+
+POLICY = "read the usage policy: https://operations.osmfoundation.org/policies/nominatim/"
+_WEST, _SOUTH, _EAST, _NORTH = _LONDON = -0.51, 51.28, 0.33, 51.70
+
+
+class Name(NamedTuple):
+    text: str
+    category: str
+    line: int
+
+
+class _Hit(Record):
+    lat: float
+    lon: float
+
+
+def read_names(path: PathLike) -> list[Name]:
+    """One name to a line. `[hospital]` sets the category of those below; `#` begins a remark."""
+    names, category = [], ""
+    for line, raw in enumerate(read_text(expanded(path)).split("\n"), 1):
+        text = " ".join(raw.split())
+        if heading := re.fullmatch(r"\[ ?(.*?) ?\]", text):
+            category = heading[1]
+        elif text and not text.startswith("#"):
+            names.append(Name(text, category, line))
+    if not names:
+        raise InputError(f"{path}: there is no name in it")
+    return names
+
+
+class Nominatim:
+    """Searches at `url`, at most once a second. `email` tells its operator whom to write to."""
+
+    def __init__(self, url: str, *, email: str | None = None, interval: float = 1.0) -> None:
+        try:
+            self.service = Service("Nominatim", url, number("interval", interval, least=1))
+        except InputError as error:
+            raise InputError(f"{error}; {POLICY}") from None
+        self.email = email
+
+    def __call__(self, name: str, category: str = "") -> Place | None:
+        """The best match in London, or none."""
+        box = ",".join(map(str, _LONDON))
+        query = {"q": name, "format": "jsonv2", "limit": 1, "viewbox": box, "bounded": 1}
+        try:
+            hits = self.service.get("/search", query | {"email": self.email}, self._hits)
+        except InputError as error:
+            raise type(error)(f"{error}; {POLICY}") from None
+        for hit in hits:
+            # An area that only touches the box is returned too, with its centre outside.
+            if _SOUTH <= hit.lat <= _NORTH and _WEST <= hit.lon <= _EAST:
+                ring = zone((hit.lat, hit.lon))
+                return Place(name=name, lat=hit.lat, lon=hit.lon, zone=ring, category=category)
+        return None
+
+    def _hits(self, reply: Any) -> list[_Hit]:
+        return validated(RootModel[list[_Hit]], reply, f"the reply of {self.service.label}").root

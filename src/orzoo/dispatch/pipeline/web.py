@@ -1,0 +1,114 @@
+"""What the clients of outside services share: pacing, retries, refusals and the cache."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.metadata import version
+from time import sleep
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from filelock import FileLock
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from orzoo.core.errors import InputError, number
+from orzoo.core.files import cache_folder, read_text, write_text
+
+__all__ = ["Service", "Unavailable", "host_of"]
+
+T = TypeVar("T")
+
+CACHE_VERSION = 1
+RETRIES, BACKOFF = 2, 1.0
+PASSING = (408, 429, 500, 502, 503, 504)  # the statuses that are worth another attempt
+TIMEOUT = (3.05, 45.0)  # seconds to connect, and seconds of silence once connected
+LONGEST_WAIT = 60  # seconds that a server's Retry-After may ask for
+
+
+class Unavailable(InputError):
+    """The server is down or busy. The request itself may be sound."""
+
+
+def host_of(service: str, url: str) -> str:
+    """All that messages show of a URL, which may hold a password or a key."""
+    with suppress(ValueError):
+        requests.Request("GET", url).prepare()
+        if (parts := urlsplit(url)).scheme in ("http", "https"):
+            return parts.netloc.rpartition("@")[2]
+    raise InputError(f"the address of {service} must be a URL such as http://127.0.0.1:5000")
+
+
+class Service:
+    """A JSON service. All who share a cache ask it in turn, `interval` seconds apart."""
+
+    def __init__(self, name: str, url: str, interval: float) -> None:
+        self.name, self.url, self.label = name, url, f"{name} at {host_of(name, url)}"
+        self.interval = number("interval", interval, most=3600)
+
+    def get(
+        self, path: str, query: Mapping[str, Any], read: Callable[[Any], T], keep: bool = True
+    ) -> T:
+        """What `read` makes of the reply. Only a reply that it accepts is cached."""
+        base = urlsplit(self.url)
+        url = base._replace(path=base.path.rstrip("/") + path).geturl()
+        folder = cache_folder() / "dispatch" / self.name.lower()
+        file = folder / f"{_digest([CACHE_VERSION, url, query])}.json"
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / f"{_digest(self.label)}.lock"):
+            with suppress(ValueError, LookupError, TypeError):  # absent or damaged: ask again
+                return read(json.loads(read_text(file))["reply"])
+            reply = self._ask(url, query)
+            result = read(reply)
+            if keep:
+                write_text(file, json.dumps({"format_version": CACHE_VERSION, "reply": reply}))
+            return result
+
+    def _ask(self, url: str, query: Mapping[str, Any]) -> Any:
+        sleep(self.interval)  # under the lock, so it follows whichever process asked last
+        with requests.Session() as session:
+            session.headers["User-Agent"] = f"orzoo/{version('orzoo')} (London dispatch tasks)"
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=self._retry()))
+            try:
+                answer = session.get(url, params=query, timeout=TIMEOUT)
+            except requests.exceptions.SSLError:
+                raise InputError(f"{self.label}: no trusted TLS connection") from None
+            except requests.RequestException:
+                raise Unavailable(f"{self.label}: no connection, or no whole answer") from None
+        if not answer.ok:
+            refusal = Unavailable if answer.status_code in PASSING else InputError
+            raise refusal(f"{self.label} answered HTTP {answer.status_code}{_cause(answer)}")
+        try:
+            return answer.json()
+        except ValueError:
+            raise InputError(f"{self.label} did not answer in JSON; check its address") from None
+
+    def _retry(self) -> Retry:
+        interval, label = self.interval, self.label
+
+        class Paced(Retry):
+            def sleep(self, response: Any = None) -> None:
+                if response and (wait := self.get_retry_after(response) or 0) > LONGEST_WAIT:
+                    raise Unavailable(f"{label} asks for a pause of {wait:.0f} seconds")
+                super().sleep(response)
+                sleep(interval)  # urllib3 would make its first retry at once
+
+        return Paced(
+            RETRIES, status_forcelist=PASSING, backoff_factor=BACKOFF, raise_on_status=False
+        )
+
+
+def _digest(key: Any) -> str:
+    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+
+
+def _cause(answer: requests.Response) -> str:
+    """Open-Meteo gives a `reason`, OSRM a `message`, and Nominatim a `message` in an `error`."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        body = answer.json()
+        cause = body.get("reason") or body.get("message") or body["error"]["message"]
+        return f" ({' '.join(cause.split())[:200]})"
+    return ""
