@@ -33,7 +33,7 @@ $(VENV)/.installed: $(VENV)/.torch setup.cfg
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
-	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs]"
+	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs,data,mcp]"
 	touch $@ $(VENV)/.installed
 
 $(NEWEST)/.installed: $(NEWEST)/.torch setup.cfg

@@ -11,10 +11,11 @@ from orzoo.coloring.family import Coloring
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of, switch
 from orzoo.core.family import Family, Policy
+from orzoo.dispatch.family import Dispatch
 from orzoo.grid.family import Grid
 from orzoo.routing.family import Routing
 
-FAMILIES: tuple[Family, ...] = (Routing(), Coloring(), Grid())
+FAMILIES: tuple[Family, ...] = (Routing(), Coloring(), Grid(), Dispatch())
 FAMILY_OF = {name: family for family in FAMILIES for name in family.problems}
 POLICIES = ("random", "greedy", "expert")
 

@@ -1,0 +1,113 @@
+"""One day, played by calling tools."""
+
+import inspect
+import reprlib
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from orzoo.core.errors import InputError
+from orzoo.dispatch import clock, scoring, wording
+from orzoo.dispatch.formats import validated
+from orzoo.dispatch.news import slowdowns_in_force
+from orzoo.dispatch.report import Record
+from orzoo.dispatch.task import Task
+from orzoo.dispatch.tools import Answer, Tools
+
+
+class Reply(NamedTuple):
+    text: str
+    data: dict[str, Any]  # JSON's types only; a refusal has the one key "error"
+    reward: float
+    finished: bool
+
+
+def tool_schemas() -> list[dict[str, Any]]:
+    """Each tool's `name`, `description` and `input_schema`, which is a JSON Schema."""
+    schemas = []
+    for name, model in _models().items():
+        schema = model.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            del part["title"]
+        description = " ".join(str(getattr(Tools, name).__doc__).split())
+        schemas.append({"name": name, "description": description, "input_schema": schema})
+    return schemas
+
+
+class Episode:
+    """A day of `task`, which it never changes. Use one from one thread at a time."""
+
+    def __init__(self, task: Task) -> None:
+        if not isinstance(task, Task):
+            raise InputError(f"an Episode takes a task from load_tasks, not {reprlib.repr(task)}")
+        self.task, self._desk = task, Tools(task)
+        report = self._desk.report
+        slowdowns = [one["text"] for one in slowdowns_in_force(report)]
+        self.prompt = wording.prompt(report, int(self._desk.tasks.budget), slowdowns)
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        return tool_schemas()
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._desk.state.over)
+
+    def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Reply:
+        """Run a tool. Whatever is wrong with the call is a refusal, and is charged."""
+        if self.finished:
+            return Reply(*_refusal("the day is over"), 0.0, True)
+        desk = self._desk
+        desk.state = scoring.charge(desk.state)
+        try:
+            given = _checked(name, arguments)
+            text, data = getattr(desk, name)(**given)
+        except InputError as error:
+            desk.state = scoring.pay(desk.state, scoring.REFUSAL)
+            text, data = _refusal(str(error))
+        reason = "The day is over" if self.finished else "The calls are used up"
+        desk.state = clock.within_budget(desk.tasks, desk.state)
+        if self.finished:
+            desk.state = clock.pay_terminal(desk.tasks, desk.state)
+            data |= {"metrics": self.metrics(), "reference_km": float(desk.tasks.reference_km)}
+            text += (
+                "\n{reason}. Served {served} of {requests} in {km:.1f} km (the reference drives "
+                "{reference_km:.1f}), with {calls} calls. Final reward: {terminal_reward:.3f}."
+            ).format(reason=reason, **data["metrics"], reference_km=data["reference_km"])
+        desk.state, reward = scoring.collect(desk.state)
+        return Reply(text, data, float(reward), self.finished)
+
+    def metrics(self) -> dict[str, Any]:
+        """The results so far. `terminal` is the final reward without its factor of N / 2."""
+        figures = scoring.metrics(self._desk.tasks, self._desk.state)
+        return {name: value.item() for name, value in figures.items()}
+
+    def solution(self) -> list[list[Record]]:
+        """Per vehicle, the legs that it has begun, with their stops and times."""
+        return self._desk.report.solution()
+
+
+def _refusal(cause: str) -> Answer:
+    return f"INVALID: {cause}.", {"error": cause}
+
+
+def _checked(name: Any, arguments: Any) -> dict[str, Any]:
+    if not isinstance(name, str) or name not in _models():
+        raise InputError(f"there is no such tool; call one of {', '.join(_models())}")
+    if not isinstance(arguments, Mapping | None):
+        raise InputError(f"the arguments of {name} must be a JSON object")
+    return dict(validated(_models()[name], dict(arguments or {}), name))
+
+
+@cache
+def _models() -> dict[str, type[BaseModel]]:
+    models, config = {}, ConfigDict(strict=True, extra="forbid")
+    for name, tool in vars(Tools).items():
+        if inspect.isfunction(tool) and not name.startswith("_"):
+            fields = {
+                k: (v, ...) for k, v in inspect.get_annotations(tool).items() if k != "return"
+            }
+            models[name] = create_model(name, __config__=config, **fields)  # type: ignore[call-overload]
+    return models

@@ -1,0 +1,155 @@
+"""Dispatch as a `Game`: one decision per pending request, over the simulation that the tools use.
+
+A decision stands for the tool call that would do the same, and earns what that would. Deferring
+makes no call. Each tick of the clock is one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.random import Stream
+from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.dispatch import clock, editing, observer, scoring
+from orzoo.dispatch.insertion import Insertion, Offers, cheapest
+from orzoo.dispatch.report import Record, Report
+from orzoo.dispatch.state import in_rows, last_chance, pending, unplaced
+from orzoo.dispatch.table import NEVER, tabulate
+from orzoo.dispatch.task import VEHICLE_TYPES, Task
+from orzoo.dispatch.travel import plans
+from orzoo.dispatch.view import draw
+
+NAME = "LondonDispatch"
+DEFER, CANCEL, ADD = 0, 1, 2  # then one action for each type, and one for each vehicle
+ASSIGN = ADD + len(VEHICLE_TYPES)
+_VEHICLES, _REQUESTS = 7, 40  # the most in a shipped task, so that all splits share their spaces
+
+
+class DispatchGame:
+    def __init__(self, tasks: Sequence[Task], simultaneous: bool, device: torch.device) -> None:
+        self.tasks = tuple(tasks)
+        self._table = table = tabulate(tasks, device, _VEHICLES, _REQUESTS)
+        vehicles, requests = table.seats.shape[1], table.released.shape[1]
+        fields = observer.fields(vehicles, requests, table.weather.shape[1])
+        self.spec = Spec(
+            NAME,
+            ("dispatcher",),
+            ASSIGN + vehicles,
+            simultaneous,
+            fields,
+            Field((sum(int(np.prod(field.shape)) for field in fields.values()),), -1),
+            # A request comes up at most once between two ticks, and once more after an addition.
+            max_cycles=int((table.size * (table.horizon / table.tick).ceil()).max()) + 1,
+            illegal_penalty=-(scoring.REFUSAL + scoring.CALL),
+            dtype=torch.float32,
+            objective="terminal",
+            maximize=True,
+            render_fps=4,
+            compiles=False,
+        )
+
+    def draw(self, stream: Stream) -> Instances:
+        return Instances(self._table, stream.integers("task", 0, len(self.tasks) - 1).long())
+
+    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+        state = clock.begin(instances)
+        return _offer(instances, _wait(instances, state.replace(spent=state.over)))
+
+    def acting(self, state: Tensors) -> Tensor:
+        return ~(state.over | state.spent)[:, None]
+
+    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+        always, adding = torch.ones_like(state.over), state.added < 0
+        own = torch.stack([always] * ADD + [adding] * len(VEHICLE_TYPES), 1)
+        return self._per_agent(torch.cat([own, state.feasible], 1).float())
+
+    def observe(
+        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        return {k: self._per_agent(v) for k, v in observer.observe(instances, state).items()}
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        plays = turn.plays[:, 0]
+        state = in_rows(plays, _play, instances, state, turn.actions[:, 0])
+        state, reward = scoring.collect(state.replace(spent=state.spent | turn.spent[:, 0]), plays)
+        return Outcome(state, reward[:, None])
+
+    def done(self, state: Tensors) -> Tensor:
+        return state.over
+
+    def close(self, instances: Instances, state: Tensors) -> Outcome:
+        state = in_rows(state.done & ~state.over, _submit, instances, state)
+        state, reward = scoring.collect(clock.pay_terminal(instances, state))
+        return Outcome(state, reward[:, None])
+
+    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+        return scoring.metrics(instances, state)
+
+    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+        """What the one agent sees: the rest of the state lies in the future."""
+        return torch.cat([v.flatten(1) for v in observer.observe(instances, state).values()], 1)
+
+    def instance(self, instances: Instances, state: Tensors) -> Task:
+        return self.tasks[int(instances.index)]
+
+    def solution(self, instances: Instances, state: Tensors) -> list[list[Record]]:
+        return Report(self.instance(instances, state), instances, state).solution()
+
+    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+        asked = None if state.over else int(state.request)
+        return draw(Report(self.instance(instances, state), instances, state), asked)
+
+    def _per_agent(self, values: Tensor) -> Tensor:
+        return values[:, None] if self.spec.simultaneous else values
+
+
+def _play(tasks: Instances, state: Tensors, action: Tensor) -> Tensors:
+    asked = positions(state.carrier) == state.request[:, None]
+    state = scoring.charge(state, (action != DEFER).double())
+    state = editing.defer(state, asked & (action == DEFER)[:, None], state.clock + tasks.tick)
+    state = editing.cancel(tasks, state, asked & (action == CANCEL)[:, None])
+    adding = (action >= ADD) & (action < ASSIGN)
+    state = in_rows(adding, editing.add_vehicle, tasks, state, action - ADD)
+    if len(row := (action >= ASSIGN).nonzero()[:, 0]):
+        at = row, action[row] - ASSIGN
+        new = Insertion(*at, state.request[row], state.pickup[at], state.dropoff[at])
+        state = editing.assign(tasks, state, new, state.added_km[at])
+    return _offer(tasks, _wait(tasks, clock.within_budget(tasks, state)))
+
+
+def _submit(tasks: Instances, state: Tensors) -> Tensors:
+    return clock.advance(tasks, scoring.charge(state), tasks.horizon)
+
+
+def _undecided(state: Tensors) -> Tensor:
+    return pending(state) & (state.clock[:, None] <= last_chance(state))
+
+
+def _wait(tasks: Instances, state: Tensors) -> Tensors:
+    """Tick until there is something to decide, or the day is over."""
+    while (idle := ~(_undecided(state).any(1) | state.over)).all():
+        # All the ticks up to the first that might bring a request are taken as one.
+        hopeful = unplaced(state) & (state.hidden_until <= last_chance(state))
+        due = torch.cat(
+            [state.hidden_until.where(hopeful, NEVER), tasks.breaks_at, tasks.cut_at], 1
+        )
+        span = torch.minimum(clock.next_of(due, state.clock), tasks.horizon) - state.clock
+        ticks = torch.minimum((span / tasks.tick).ceil(), tasks.budget - state.calls)
+        state = scoring.charge(state, ticks)
+        state = clock.advance(tasks, state, state.clock + ticks * tasks.tick)
+        state = clock.within_budget(tasks, state)
+    return in_rows(idle, _wait, tasks, state)
+
+
+def _offer(tasks: Instances, state: Tensors) -> Tensors:
+    """Bring up the most urgent request, with each vehicle's cheapest insertion of it."""
+    request = last_chance(state).where(_undecided(state), NEVER).argmin(1)
+    plan = plans(tasks, state)
+    offers: Offers = cheapest(tasks, state, plan, request)
+    route_km = plan.km.sum(2).round(decimals=6)
+    return state.replace(
+        **offers._asdict(), request=request, stops=plan.stop.count_nonzero(2), route_km=route_km
+    )

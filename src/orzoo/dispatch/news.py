@@ -1,0 +1,102 @@
+"""What happened between two moments, as records with a `minute`, a `type` and a `text`."""
+
+from collections.abc import Iterator
+
+from orzoo.dispatch.conditions import area
+from orzoo.dispatch.report import Record, Report
+from orzoo.dispatch.task import Breakdown, CapacityDrop, Disruption, Surge
+from orzoo.dispatch.wording import request_line
+
+
+def news(before: Report, after: Report) -> list[Record]:
+    """In time order. Requests are shown as they stand at the later moment."""
+    items = [*_stops(before, after), *_fleet(before, after), *_demand(before, after)]
+    items += [one for one in _slowdowns(after) if one["minute"] > before.clock]
+    return sorted(items, key=lambda item: item["minute"])
+
+
+def slowdowns_in_force(report: Report) -> list[Record]:
+    latest: dict[object, Record] = {}
+    for place, one in enumerate(_slowdowns(report)):
+        replaces = one["type"] == "traffic" and not one["area"]
+        latest[frozenset(one["nodes"]) if replaces else place] = one
+    return [one for one in latest.values() if one["until"] is None or one["until"] > report.clock]
+
+
+def _slowdowns(report: Report) -> Iterator[Record]:
+    for minute, one in sorted(report.task.slowdowns, key=lambda pair: pair[0]):
+        if minute > report.clock:
+            return
+        near = area(report.task, one)
+        kind = "road_disruption" if isinstance(one, Disruption) else "traffic"
+        until = None if one.duration_minutes is None else minute + one.duration_minutes
+        legs = f"to or from nodes {near}" if near else f"between {one.node_a} and {one.node_b}"
+        yield {
+            "minute": minute,
+            "type": kind,
+            "nodes": near or [one.node_a, one.node_b],
+            "area": bool(near),
+            "speed_factor": one.speed_factor,
+            "until": until,
+            "text": f"{kind.upper()} ({one.reason or 'no reason given'}): speed "
+            f"x{one.speed_factor:.2f} {legs}, "
+            + ("for the rest of the day" if until is None else f"until {until}"),
+        }
+
+
+def _stops(before: Report, after: Report) -> Iterator[Record]:
+    for vehicle in after.fleet:
+        name = after.vehicle_id(vehicle)
+        for index, leg in enumerate(after.driven(vehicle)):
+            eta, request = leg["eta"], leg["request_id"]
+            # A stop that takes no time ends at the very minute at which the tick began.
+            if not request or eta is None or eta > after.clock:
+                continue
+            if eta <= before.clock and index < before["legs"][vehicle]:
+                continue
+            item = {"minute": eta, "type": leg["kind"], "vehicle_id": name, "request_id": request}
+            if leg["kind"] == "pickup":
+                yield item | {"text": f"{name} picked up {request}"}
+            else:
+                on_time = after.on_time(request)
+                how = "on time" if on_time else "late"
+                yield item | {"on_time": on_time, "text": f"{name} delivered {request} {how}"}
+
+
+def _fleet(before: Report, after: Report) -> Iterator[Record]:
+    task = after.task
+    for vehicle in after.fleet:
+        name, ends = after.vehicle_id(vehicle), int(after["shift_end"][vehicle])
+        if before.clock < ends <= after.clock and after["working"][vehicle]:
+            text = f"{name} ended its shift"
+            yield {"minute": ends, "type": "shift_end", "vehicle_id": name, "text": text}
+        pairs = zip(task.requests, before["carrier"], after["carrier"], strict=False)
+        returned = [request.id for request, was, now in pairs if was == vehicle and now < 0]
+        for event in task.dynamic_events:
+            if not isinstance(event, Breakdown | CapacityDrop) or event.vehicle_id != name:
+                continue
+            if before.clock < event.t <= after.clock and before["working"][vehicle]:
+                what = f"broke down at node {after['node'][vehicle]}"
+                if isinstance(event, CapacityDrop):
+                    what = f"has only {after['seats'][vehicle]:.0f} seats from now on"
+                lines = [request_line(after.request(after.number(one))) for one in returned]
+                text = "\n  pending again: ".join([f"{event.type.upper()}: {name} {what}", *lines])
+                item = {"minute": event.t, "type": event.type, "vehicle_id": name}
+                yield item | {"returned": returned, "text": text}
+
+
+def _demand(before: Report, after: Report) -> Iterator[Record]:
+    for event in after.task.dynamic_events:
+        if isinstance(event, Surge) and before.clock < event.t <= after.clock:
+            text = f"SURGE near node {event.node_a}, for {event.duration_minutes} minutes"
+            yield {"minute": event.t, "type": "surge", "node": event.node_a, "text": text}
+    for number in before.having("unreleased", "deferred"):
+        if after.status(number) == "pending":
+            kind = "new_request" if before.status(number) == "unreleased" else "deferral_end"
+            request = after.request(number)
+            yield {
+                "minute": int(after["hidden_until"][number]),
+                "type": kind,
+                "request_id": request["id"],
+                "text": f"{kind.upper()} {request_line(request)}",
+            }

@@ -1,0 +1,55 @@
+"""The rewards, and the figures by which a day is judged."""
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors
+from orzoo.dispatch.state import delivered, punctual
+
+CALL, REFUSAL, QUERY = -0.005, -0.02, -0.001
+ASSIGN, SAVING, NO_SAVING, RECOVERY, ADD_VEHICLE = 0.05, 0.03, -0.01, 0.2, -0.5
+DELIVERY, CANCEL = 0.1, -0.1  # times the priority
+
+
+def pay(state: Tensors, amount: Tensor | float) -> Tensors:
+    return state.replace(unpaid=state.unpaid + amount)
+
+
+def charge(state: Tensors, calls: Tensor | int = 1) -> Tensors:
+    return pay(state.replace(calls=state.calls + calls), CALL * calls)
+
+
+def collect(state: Tensors, rows: Tensor | bool = True) -> tuple[Tensors, Tensor]:
+    """Hand out what some rows have earned since the last time."""
+    reward = state.unpaid * rows
+    return state.replace(unpaid=state.unpaid - reward, earned=state.earned + reward), reward
+
+
+def for_assigning(added_km: Tensor, most_km: Tensor) -> Tensor:
+    return ASSIGN * (1 - added_km / most_km).clamp(0, 1)
+
+
+def for_deliveries(tasks: Instances, before: Tensors, after: Tensors) -> Tensor:
+    """A late one earns half."""
+    share = 0.5 * (1 + punctual(after).double()) * (delivered(after) & ~delivered(before))
+    return DELIVERY * (tasks.priority * share).sum(1)
+
+
+def metrics(tasks: Instances, state: Tensors) -> dict[str, Tensor]:
+    served, km = delivered(state).sum(1), state.odometer.sum(1)
+    coverage = served / tasks.size
+    ratio = torch.where(km > 0, tasks.reference_km / km, 0).clamp(max=1)
+    actions = state.calls - state.over.double()  # the call that ends the day is left out
+    speed = 0.2 * (1 - actions / (5 * tasks.size).clamp(min=20)).clamp(min=0)
+    terminal = coverage * (1 + 0.5 * ratio + speed)
+    return {
+        "coverage": coverage,
+        "on_time": punctual(state).sum(1).double() / served.clamp(min=1),
+        "km": km,
+        "terminal": terminal.where(served > 0, -1),
+        "terminal_reward": (tasks.size / 2 * terminal).where(served > 0, -1),
+        "served": served,
+        "requests": tasks.size.long(),
+        "calls": state.calls.long(),
+        "return": state.earned + state.unpaid,
+    }

@@ -1,0 +1,96 @@
+"""How long a leg takes, and the one walk along a route that serves checks, ETAs and movement."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors, positions
+
+
+class Legs:
+    """Legs [L, C] between nodes, under the slowdowns known now in the batch rows `row` [C]."""
+
+    def __init__(
+        self, tasks: Instances, state: Tensors, row: Tensor, start: Tensor, end: Tensor
+    ) -> None:
+        table, task, now = tasks.table, tasks.index[row], state.clock[:, None]
+        size, hours = table.km.shape[1], table.weather.shape[1]
+        start, end = start + task * size, end + task * size
+        cell = start * size + end % size
+        self.km, self.nominal = table.km.take(cell), table.minutes.take(cell)
+        known = (tasks.slow_from <= now) & (now < tasks.slow_replaced)
+        weight = table.slow_weight.flatten(0, 1)
+        self._loss = (weight[start] + weight[end] >= 2) * (known * (1 - tasks.slow_factor))[row]
+        self._until = tasks.slow_until[row]
+        self._weather, self._hours, self._first = table.weather, hours, task * hours * hours
+
+    def traffic(self, since: Tensor, leg: int | slice = slice(None)) -> Tensor:
+        """The factor of the worst slowdown that has not ended by then."""
+        return 1 - (self._loss[leg] * (since[..., None] < self._until)).amax(-1)
+
+    def minutes(self, since: Tensor, until: Tensor, leg: int | slice = slice(None)) -> Tensor:
+        """At speed factor 1, for the worst departure between two times."""
+        first = self._hour(since)
+        last = first if until is since else self._hour(until)
+        weather = self._weather.take(self._first + last.add(first, alpha=self._hours))
+        return self.nominal[leg] / (self.traffic(since, leg) * weather).clamp_(min=0.1)
+
+    def _hour(self, minute: Tensor) -> Tensor:
+        return (minute / 60).long().clamp_(0, self._hours - 1)
+
+
+class Walk(NamedTuple):
+    """Routes as they would be driven, [..., L]: a leg to each stop, and then the leg home."""
+
+    stop: Tensor
+    node: Tensor
+    leave: Tensor
+    arrive: Tensor
+    end: Tensor  # of service
+    km: Tensor
+
+
+def walk(tasks: Instances, state: Tensors, row: Tensor, vehicle: Tensor, stops: Tensor) -> Walk:
+    """The vehicles `vehicle` [C] of the batch rows `row` [C], along `stops` [C, L].
+
+    A vehicle leaves just in time for a window, so that the stop can be changed until then. Its
+    window at home opens as its shift ends.
+    """
+    stop, own = stops.T.contiguous(), row * state.node.shape[1] + vehicle
+    at = stop + row * state.place.shape[1]
+    node, speed = state.place.take(at), state.speed.take(own)
+    opens = torch.where(stop == 0, state.shift_end.take(own), state.opens.take(at))
+    service = tasks.service.take(at)
+    legs = Legs(tasks, state, row, torch.cat([state.node.take(own)[None], node[:-1]]), node)
+    due = torch.zeros_like(opens)
+    for _ in range(2):  # safe in the day's worst conditions, then in those of the time left
+        due = opens - legs.minutes(due, opens) / speed
+
+    ready, times = torch.maximum(state.free.take(own), state.clock[row]), []
+    for leg in range(len(stop)):
+        leave = torch.maximum(ready, due[leg])
+        arrive = leave.addcdiv(legs.minutes(leave, leave, leg), speed)
+        ready = torch.maximum(arrive, opens[leg]).add_(service[leg])
+        times += [leave, arrive, ready]
+    leave, arrive, end = torch.stack(times, 1).unflatten(1, (-1, 3)).unbind(2)
+    return Walk(stops, node.T, leave, arrive, end, legs.km.T)
+
+
+def routes(state: Tensors) -> Tensor:
+    """[B, V, L], no longer than it takes for each to end at home."""
+    return state.route[..., : int(state.route.flatten(0, 1).amax(0).count_nonzero()) + 1]
+
+
+def plans(tasks: Instances, state: Tensors) -> Walk:
+    """Every vehicle's route as it stands, [B, V, L]."""
+    stops = routes(state)
+    size, fleet, _ = stops.shape
+    each = positions(state.node.flatten())
+    walked = walk(tasks, state, each // fleet, each % fleet, stops.flatten(0, 1))
+    return Walk(*(part.unflatten(0, (size, fleet)) for part in walked))
+
+
+def loads(boarding: Tensor) -> Tensor:
+    """What is aboard after each stop, given who boards there. Every route ends empty."""
+    return boarding.cumsum(-1) - boarding.sum(-1, keepdim=True)
