@@ -60,7 +60,8 @@ def test_it_beats_greedy(problem):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_it_beats_greedy_on_the_default_generator(problem):
-    batch = make(problem, 8)
+    # With its default fleet, greedy often collects every prize of TOPTW.
+    batch = make(problem, 8, **{"num_agents": 10} if problem == "TOPTW" else {})
     assert play(batch, iterations=None).mean() > play(batch, "greedy").mean()
 
 
