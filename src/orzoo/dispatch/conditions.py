@@ -1,5 +1,7 @@
 """What a task's weather and slowdowns mean for travel."""
 
+from itertools import pairwise
+
 from orzoo.dispatch.geography import haversine
 from orzoo.dispatch.task import DAY_BEGINS, Request, Slowdown, Task, Weather
 
@@ -28,6 +30,17 @@ def area(task: Task, slowdown: Slowdown) -> list[int]:
     places = [node.position for node in task.nodes]
     near = haversine([places[slowdown.node_a]], places)[0] <= slowdown.radius_km
     return near.nonzero()[0].tolist()
+
+
+def replaced_at(task: Task, slowdown: Slowdown) -> int | None:
+    """Traffic between two nodes gives way to the next that is revealed between them."""
+
+    def pair(one: Slowdown) -> set[int]:
+        return {one.node_a, one.node_b} if one.radius_km is None else set()
+
+    same = [one for one in task.traffic_events if pair(one) and pair(one) == pair(slowdown)]
+    same.sort(key=lambda one: one.t_reveal)
+    return next((after.t_reveal for one, after in pairwise(same) if one is slowdown), None)
 
 
 def servable(task: Task, request: Request, factor: float = 1.0) -> bool:

@@ -2,46 +2,45 @@
 
 from collections.abc import Iterator
 
-from orzoo.dispatch.conditions import area
+from orzoo.dispatch.conditions import area, replaced_at
 from orzoo.dispatch.report import Record, Report
-from orzoo.dispatch.task import Breakdown, CapacityDrop, Disruption, Surge
+from orzoo.dispatch.task import Breakdown, CapacityDrop, Disruption, Slowdown, Surge, Task
 from orzoo.dispatch.wording import request_line
 
 
 def news(before: Report, after: Report) -> list[Record]:
     """In time order. Requests are shown as they stand at the later moment."""
     items = [*_stops(before, after), *_fleet(before, after), *_demand(before, after)]
-    items += [one for one in _slowdowns(after) if one["minute"] > before.clock]
+    revealed = (pair for pair in after.task.slowdowns if before.clock < pair[0] <= after.clock)
+    items += [_slowdown(after.task, *pair) for pair in revealed]
     return sorted(items, key=lambda item: item["minute"])
 
 
 def slowdowns_in_force(report: Report) -> list[Record]:
-    latest: dict[object, Record] = {}
-    for place, one in enumerate(_slowdowns(report)):
-        replaces = one["type"] == "traffic" and not one["area"]
-        latest[frozenset(one["nodes"]) if replaces else place] = one
-    return [one for one in latest.values() if one["until"] is None or one["until"] > report.clock]
+    return [
+        _slowdown(report.task, minute, one)
+        for minute, one in report.task.slowdowns
+        if minute <= report.clock
+        and (one.duration_minutes is None or report.clock < minute + one.duration_minutes)
+        and ((replaced := replaced_at(report.task, one)) is None or report.clock < replaced)
+    ]
 
 
-def _slowdowns(report: Report) -> Iterator[Record]:
-    for minute, one in sorted(report.task.slowdowns, key=lambda pair: pair[0]):
-        if minute > report.clock:
-            return
-        near = area(report.task, one)
-        kind = "road_disruption" if isinstance(one, Disruption) else "traffic"
-        until = None if one.duration_minutes is None else minute + one.duration_minutes
-        legs = f"to or from nodes {near}" if near else f"between {one.node_a} and {one.node_b}"
-        yield {
-            "minute": minute,
-            "type": kind,
-            "nodes": near or [one.node_a, one.node_b],
-            "area": bool(near),
-            "speed_factor": one.speed_factor,
-            "until": until,
-            "text": f"{kind.upper()} ({one.reason or 'no reason given'}): speed "
-            f"x{one.speed_factor:.2f} {legs}, "
-            + ("for the rest of the day" if until is None else f"until {until}"),
-        }
+def _slowdown(task: Task, minute: int, one: Slowdown) -> Record:
+    near, kind = area(task, one), "road_disruption" if isinstance(one, Disruption) else "traffic"
+    until = None if one.duration_minutes is None else minute + one.duration_minutes
+    legs = f"to or from nodes {near}" if near else f"between nodes {one.node_a} and {one.node_b}"
+    lasts = "for the rest of the day" if until is None else f"until {until}"
+    return {
+        "minute": minute,
+        "type": kind,
+        "nodes": near or [one.node_a, one.node_b],
+        "area": bool(near),
+        "speed_factor": one.speed_factor,
+        "until": until,
+        "text": f"{kind.upper()}: speed x{one.speed_factor:.2f} {legs}, {lasts}"
+        + f" ({one.reason})" * bool(one.reason),
+    }
 
 
 def _stops(before: Report, after: Report) -> Iterator[Record]:

@@ -1,10 +1,22 @@
 """The two baselines. Neither looks at anything that lies in the future."""
 
+from typing import Any, NamedTuple
+
+import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch, Step
-from orzoo.dispatch.game import ASSIGN, DEFER
+from orzoo.core.errors import number, require, whole
+from orzoo.core.tensors import Instances, Tensors
+from orzoo.dispatch.editing import add_vehicle
+from orzoo.dispatch.game import ADD, ASSIGN, DEFER
+from orzoo.dispatch.solver import Problem, Routes
+from orzoo.dispatch.state import last_chance, unplaced
 from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.travel import walk
+
+SOLUTIONS, MOST_SECONDS = 40, 10.0  # of the expert's default effort, for each plan
+_SPARE = 0  # minibus_16: any party fits, at full speed
 
 
 class Greedy:
@@ -14,11 +26,109 @@ class Greedy:
         self._batch = batch
 
     def __call__(self, step: Step) -> Tensor:
-        state = self._batch.state
-        vehicle = state.added_km.where(state.feasible, NEVER).argmin(1)
-        action = (ASSIGN + vehicle).where(state.feasible.any(1) & ~state.done, DEFER)
-        return action.view(step.action_mask.shape[:-1])
+        return _cheapest(self._batch.state.rows).view(step.action_mask.shape[:-1])
 
 
-class Expert(Greedy):
-    pass
+class _Plan(NamedTuple):
+    knowledge: tuple[Any, ...]  # what was known when it was made
+    routes: Routes
+    adds: bool  # it needs the extra vehicle
+
+
+class Expert:
+    """Plans all known requests with OR-Tools whenever there is news, and commits to each late.
+
+    `iterations` counts solutions for each plan. `seconds` is shared among an episode's plans.
+    """
+
+    def __init__(
+        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+    ) -> None:
+        require("ortools", "solvers")
+        self._batch, self._plans = batch, dict[int, _Plan]()
+        self._seconds = None if seconds is None else number("seconds", seconds)
+        self._solutions = SOLUTIONS if seconds is None else 10**6
+        if iterations is not None:
+            self._solutions = whole("iterations", iterations)
+
+    def __call__(self, step: Step) -> Tensor:
+        state, actions = self._batch.state, torch.zeros_like(step.done, dtype=torch.int64)
+        for row in (~state.done).nonzero()[:, 0].tolist():
+            actions[row] = self._act(row, state[row].instances, state[row].rows)
+        return actions.view(step.action_mask.shape[:-1])
+
+    def _act(self, row: int, tasks: Instances, state: Tensors) -> int:
+        plan = self._plans.get(row) if state.decisions.any() else None
+        if plan and plan.knowledge[0] != int(tasks.index):
+            plan = None
+        if not (plan and plan.knowledge == _knowledge(tasks, state) and _holds(plan, state)):
+            plan = self._plans[row] = self._plan(tasks, state, plan)
+        if plan.adds and state.added < 0:
+            return ADD + _SPARE
+        pickup, soon = 2 * int(state.request) + 1, state.clock + tasks.tick
+        for vehicle, route in enumerate(plan.routes):
+            if pickup in route:
+                if not _is_due(tasks, state, vehicle, route, pickup, soon):
+                    return DEFER
+                if state.feasible[0, vehicle]:
+                    return ASSIGN + vehicle
+                del self._plans[row]
+                return int(_cheapest(state))
+        # The solver's times are cautious, so what it left out may fit after all.
+        return int(_cheapest(state)) if last_chance(state)[0, pickup // 2] < soon + 30 else DEFER
+
+    def _plan(self, tasks: Instances, state: Tensors, old: _Plan | None) -> _Plan:
+        now = state.clock[:, None]
+        known = unplaced(state) & (tasks.released <= now) & (now <= last_chance(state))
+        requests = known[0].nonzero()[:, 0].tolist()
+        seconds = MOST_SECONDS if self._seconds is None else self._seconds / float(tasks.size)
+
+        def solve(state: Tensors, start: Routes | None) -> Routes:
+            return Problem(tasks, state, requests).solve(self._solutions, seconds, start)
+
+        def served(routes: Routes) -> int:
+            return sum(2 * request + 1 in route for request in requests for route in routes)
+
+        routes, adds = solve(state, old and old.routes), False
+        if state.added < 0 and served(routes) < len(requests):
+            more = solve(add_vehicle(tasks, state, torch.full_like(state.added, _SPARE)), routes)
+            if adds := served(more) > served(routes):
+                routes = more
+        return _Plan(_knowledge(tasks, state), routes, adds)
+
+
+def _cheapest(state: Tensors) -> Tensor:
+    vehicle = state.added_km.where(state.feasible, NEVER).argmin(1)
+    return (ASSIGN + vehicle).where(state.feasible.any(1) & ~state.done, DEFER)
+
+
+def _knowledge(tasks: Instances, state: Tensors) -> tuple[Any, ...]:
+    times = tasks.released, tasks.slow_from, tasks.breaks_at, tasks.cut_at
+    return int(tasks.index), *(int((minutes <= state.clock).sum()) for minutes in times)
+
+
+def _ahead(state: Tensors, route: list[int]) -> list[int]:
+    done_at = state.done_at[0].tolist()
+    return [stop for stop in route if done_at[stop] == NEVER]
+
+
+def _holds(plan: _Plan, state: Tensors) -> bool:
+    """Whether cheapest insertion has put each stop where the plan has it."""
+    for planned, route in zip(plan.routes, state.route[0].tolist(), strict=True):
+        if [stop for stop in planned if stop in route] != [stop for stop in route if stop]:
+            return False
+    return True
+
+
+def _is_due(
+    tasks: Instances, state: Tensors, vehicle: int, route: list[int], pickup: int, soon: Tensor
+) -> bool:
+    """Whether the vehicle would by then set out for the pickup, or drive past it."""
+    ahead, own = _ahead(state, route), state.route[0, vehicle].tolist()
+    place = ahead.index(pickup)
+    past = [stop for stop in ahead if stop in own or stop in ahead[:place]]
+    first, slot = torch.zeros_like(state.added), torch.full_like(state.added, vehicle)
+    return any(
+        walk(tasks, state, first, slot, slot.new_tensor([[*stops, 0]])).leave[0, place] < soon
+        for stops in (ahead, past)
+    )

@@ -13,15 +13,15 @@ import numpy as np
 import torch
 
 from orzoo.core.tensors import Tensors
-from orzoo.dispatch.conditions import area, hourly_factors
+from orzoo.dispatch.conditions import area, hourly_factors, replaced_at
 from orzoo.dispatch.geography import CHARING_CROSS, offsets
-from orzoo.dispatch.task import Breakdown, CapacityDrop, Task, Traffic
+from orzoo.dispatch.task import LAST_MINUTE, Breakdown, CapacityDrop, Task
 
 NEVER = 1e9  # a minute that does not come; unlike infinity, it may be multiplied by 0
 PICKUPS, DROPOFFS = slice(1, None, 2), slice(2, None, 2)
-_WHOLE = ("depot", "fleet", "place", "cut_vehicle")
+_SETS = ("slow_areas", "slow_pairs", "slow_known", "slow_lasting")
+_WHOLE = ("depot", "fleet", "place", "cut_vehicle", *_SETS)
 _LATE = ("released", "breaks_at", "cut_at", "slow_from")  # padded with NEVER
-_ONES = ("speed", "slow_factor")
 
 
 def tabulate(
@@ -52,8 +52,8 @@ def tabulate(
 def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
     arrays = [np.asarray(row) for row in rows]
     shape = np.max([array.shape for array in arrays], 0, initial=least).astype(int)
-    dtype = np.int64 if name in _WHOLE else np.int8 if name == "slow_weight" else np.float64
-    whole = np.full((len(rows), *shape), NEVER if name in _LATE else name in _ONES, dtype)
+    dtype = np.int64 if name in _WHOLE else np.float64
+    whole = np.full((len(rows), *shape), NEVER if name in _LATE else name == "speed", dtype)
     for row, array in enumerate(arrays):
         whole[(row, *map(slice, array.shape))] = array
     return torch.from_numpy(whole)
@@ -80,26 +80,25 @@ def _day(task: Task) -> dict[str, Any]:
 
 
 def _slowdowns(task: Task) -> dict[str, Any]:
-    """A slowdown applies to a leg whose two nodes have weights that add up to 2 or more."""
-    timed = sorted(task.slowdowns, key=lambda pair: pair[0])
-    weight = np.zeros((len(task.nodes), len(timed)))
-    replaced, latest = [NEVER] * len(timed), {}
-    for column, (minute, one) in enumerate(timed):
-        if one.radius_km is not None:
-            weight[area(task, one), column] = 2
-            continue
-        weight[[one.node_a, one.node_b], column] = 1
-        if isinstance(one, Traffic):
-            if (pair := frozenset((one.node_a, one.node_b))) in latest:
-                replaced[latest[pair]] = minute
-            latest[pair] = column
-    lasts = [NEVER if one.duration_minutes is None else one.duration_minutes for _, one in timed]
+    """A set of slowdowns is an integer with a bit for each. The worse, the higher its bit."""
+    timed = sorted(task.slowdowns, key=lambda pair: -pair[1].speed_factor)
+    areas, pairs = np.zeros((2, len(task.nodes)), np.int64)
+    known, lasting = np.zeros((2, LAST_MINUTE + 1), np.int64)
+    for place, (minute, one) in enumerate(timed):
+        if one.radius_km is None:
+            pairs[[one.node_a, one.node_b]] |= 1 << place
+        areas[area(task, one)] |= 1 << place
+        known[minute : replaced_at(task, one)] |= 1 << place
+        lasting[: None if one.duration_minutes is None else minute + one.duration_minutes] |= (
+            1 << place
+        )
     return {
         "slow_from": [minute for minute, _ in timed],
-        "slow_until": np.add([minute for minute, _ in timed], lasts),
-        "slow_replaced": replaced,  # kept apart from its end, which is known in advance
-        "slow_factor": [one.speed_factor for _, one in timed],
-        "slow_weight": weight,  # [N, slowdowns]
+        "slow_factor": [1, *(one.speed_factor for _, one in timed)],  # by a set's bit length
+        "slow_areas": areas,  # [N]: those that slow every leg to or from a node
+        "slow_pairs": pairs,  # [N]: those that slow it if its other node has them too
+        "slow_known": known,  # by minute: revealed, and not replaced
+        "slow_lasting": lasting,  # by minute: not yet over
     }
 
 

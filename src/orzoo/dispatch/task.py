@@ -11,6 +11,8 @@ from orzoo.dispatch.geography import Position, estimated_roads
 FORMAT_VERSION = 1
 SPLITS = ("tutorial", "train", "test")
 DAY_BEGINS = 360  # minutes after midnight
+LAST_MINUTE = 1440 - DAY_BEGINS
+MOST_SLOWDOWNS = 52  # a set of them must fit the digits of a float
 MOST_NODES, MOST_VEHICLES, MOST_REQUESTS, MOST_EVENTS = 1000, 50, 500, 200
 
 Minute = Annotated[int, Field(ge=0, le=100_000)]
@@ -169,7 +171,7 @@ class Task(Record):
     difficulty: Count
     split: str
     episode_date: str = ""
-    horizon_minutes: Annotated[int, Field(ge=1, le=1440 - DAY_BEGINS)] = 960
+    horizon_minutes: Annotated[int, Field(ge=1, le=LAST_MINUTE)] = 960
     tick_minutes: Annotated[int, Field(ge=1, le=480)] = 15
     depots: Annotated[tuple[Depot, ...], Field(min_length=1, max_length=1)]
     nodes: Annotated[tuple[Node, ...], Field(min_length=1, max_length=MOST_NODES)]
@@ -222,6 +224,10 @@ class Task(Record):
             vars(self).update(distance_matrix_km=km, duration_matrix_min=minutes)
         self._check_nodes()
         self._check_ids()
+        if len(self.slowdowns) > MOST_SLOWDOWNS:
+            raise ValueError(
+                f"there may be {MOST_SLOWDOWNS} traffic events and disruptions at most"
+            )
         if [hour.t for hour in self.weather_timeline] != list(range(0, 1440, 60)):
             raise ValueError("weather_timeline must have the hours 0, 60, ... 1380, in order")
         return self

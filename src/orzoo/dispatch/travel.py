@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.dispatch.task import LAST_MINUTE
 
 
 class Legs:
@@ -14,30 +15,38 @@ class Legs:
     def __init__(
         self, tasks: Instances, state: Tensors, row: Tensor, start: Tensor, end: Tensor
     ) -> None:
-        table, task, now = tasks.table, tasks.index[row], state.clock[:, None]
+        table, task = tasks.table, tasks.index[row]
         size, hours = table.km.shape[1], table.weather.shape[1]
-        start, end = start + task * size, end + task * size
-        cell = start * size + end % size
+        cell = (start + task * size) * size + end
         self.km, self.nominal = table.km.take(cell), table.minutes.take(cell)
-        known = (tasks.slow_from <= now) & (now < tasks.slow_replaced)
-        weight = table.slow_weight.flatten(0, 1)
-        self._loss = (weight[start] + weight[end] >= 2) * (known * (1 - tasks.slow_factor))[row]
-        self._until = tasks.slow_until[row]
-        self._weather, self._hours, self._first = table.weather, hours, task * hours * hours
+        self._table, self._hours = table, hours
+        self._days, self._skies = task * (LAST_MINUTE + 1), task * hours * hours
+        self._factors = task * table.slow_factor.shape[1]
+        start, end = start + task * size, end + task * size
+        touching = table.slow_pairs.take(start) & table.slow_pairs.take(end)
+        touching |= table.slow_areas.take(start) | table.slow_areas.take(end)
+        self._slowed = touching & table.slow_known.take(self._days + _minute(state.clock[row]))
 
     def traffic(self, since: Tensor, leg: int | slice = slice(None)) -> Tensor:
         """The factor of the worst slowdown that has not ended by then."""
-        return 1 - (self._loss[leg] * (since[..., None] < self._until)).amax(-1)
+        left = self._slowed[leg] & self._table.slow_lasting.take(self._days + _minute(since))
+        # A float's exponent is the place of the highest bit.
+        worst = (left.double().view(torch.int64) >> 52).sub_(1022).clamp_(min=0)
+        return self._table.slow_factor.take(worst.add_(self._factors))
 
     def minutes(self, since: Tensor, until: Tensor, leg: int | slice = slice(None)) -> Tensor:
         """At speed factor 1, for the worst departure between two times."""
         first = self._hour(since)
         last = first if until is since else self._hour(until)
-        weather = self._weather.take(self._first + last.add(first, alpha=self._hours))
-        return self.nominal[leg] / (self.traffic(since, leg) * weather).clamp_(min=0.1)
+        weather = self._table.weather.take(last.add(first, alpha=self._hours).add_(self._skies))
+        return self.nominal[leg] / self.traffic(since, leg).mul_(weather).clamp_(min=0.1)
 
     def _hour(self, minute: Tensor) -> Tensor:
-        return (minute / 60).long().clamp_(0, self._hours - 1)
+        return (minute / 60).clamp_(0, self._hours - 1).long()
+
+
+def _minute(time: Tensor) -> Tensor:
+    return time.clamp(0, LAST_MINUTE).long()
 
 
 class Walk(NamedTuple):

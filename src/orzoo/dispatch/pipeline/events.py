@@ -1,0 +1,67 @@
+"""The disturbances of a day: traffic, disruptions, breakdowns and capacity drops."""
+
+import random
+from typing import Any
+
+from orzoo.dispatch.pipeline.difficulty import Dice, Level
+from orzoo.dispatch.task import (
+    Breakdown,
+    CapacityDrop,
+    Disruption,
+    Event,
+    NewRequest,
+    Surge,
+    Task,
+    Traffic,
+)
+
+__all__ = ["with_events"]
+
+# When it begins, how much speed it leaves, and how long it lasts.
+_MORNING = ("morning rush", (0, 0), (0.4, 0.7), (150, 240))
+_INCIDENT = ("incident", (120, 540), (0.3, 0.6), (60, 180))
+_EVENING = ("evening rush", (480, 600), (0.4, 0.7), (150, 240))
+_WORKS = ("road works", (0, 720), (0.2, 0.6), (60, 360))
+
+
+def with_events(task: Task, rng: random.Random) -> Task:
+    """Draw them anew for the task's difficulty. Late requests and surges stay as they are."""
+    level, dice = Level.of(task.difficulty), Dice(rng)
+
+    def slowdown(kind: tuple[Any, ...], when: str) -> dict[str, Any]:
+        reason, begins, factor, lasts = kind
+        node = dice.one_of(task.nodes).idx
+        return {
+            when: dice.whole(*begins),
+            "node_a": node,
+            "node_b": node,
+            "radius_km": round(dice.real(1, 3), 1),
+            "speed_factor": round(dice.real(*factor), 2),
+            "duration_minutes": dice.whole(*lasts),
+            "reason": reason,
+        }
+
+    third = max(1, level.traffic // 3)
+    kinds = ([_MORNING] * third + [_INCIDENT] * third + [_EVENING] * level.traffic)[: level.traffic]
+    traffic = [Traffic(**slowdown(kind, "t_reveal")) for kind in kinds]
+
+    events: list[Event] = [e for e in task.dynamic_events if isinstance(e, NewRequest | Surge)]
+    events += [Disruption(**slowdown(_WORKS, "t")) for _ in range(level.disruptions)]
+    broken = dice.sample(task.vehicles, min(level.breakdowns, len(task.vehicles) - 1))
+    events += [Breakdown(t=dice.whole(60, 840), vehicle_id=vehicle.id) for vehicle in broken]
+    ends = {event.vehicle_id: event.t for event in events if isinstance(event, Breakdown)}
+    large = [vehicle for vehicle in task.vehicles if vehicle.capacity_seats > 4]
+    for vehicle in dice.sample(large, level.capacity_drops):
+        last = min(900, vehicle.shift_end - 1, ends.get(vehicle.id, 900) - 1)
+        events.append(
+            CapacityDrop(
+                t=dice.whole(min(120, last), last),
+                vehicle_id=vehicle.id,
+                new_capacity_seats=vehicle.capacity_seats // 2,
+                reason="seats out of use",
+            )
+        )
+    return task.replace(
+        traffic_events=sorted(traffic, key=lambda event: event.t_reveal),
+        dynamic_events=sorted(events, key=lambda event: event.t),
+    )

@@ -1,0 +1,182 @@
+"""A task from its id. The reference is a step of its own."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from orzoo.core.errors import InputError, one_of
+from orzoo.dispatch.conditions import hourly_factors, servable
+from orzoo.dispatch.geography import CHARING_CROSS, Position, haversine
+from orzoo.dispatch.pipeline.difficulty import Dice, Level
+from orzoo.dispatch.pipeline.events import with_events
+from orzoo.dispatch.pipeline.places import load_places
+from orzoo.dispatch.pipeline.roads import Roads, estimated
+from orzoo.dispatch.pipeline.weather import synthetic_weather
+from orzoo.dispatch.task import (
+    SPLITS,
+    VEHICLE_TYPES,
+    Depot,
+    NewRequest,
+    Node,
+    Place,
+    Request,
+    Surge,
+    Task,
+    Vehicle,
+    Weather,
+)
+
+__all__ = ["generate_task", "task_ids"]
+
+# A split's number of tasks, and its first and last difficulty. Later ids go through them again.
+_RAMPS = dict(zip(SPLITS, ((5, 1, 5), (70, 1, 80), (25, 50, 100)), strict=True))
+_DAY, _SURGE_MINUTES, _SURGE_NODES, _TRIES = 960, 30, 6, 10_000
+_PEAKS = (150, 420, 690)  # 08:30, 13:00 and 17:30
+
+
+def task_ids(split: str | None = None) -> list[str]:
+    """Those of the tasks that ship."""
+    splits = SPLITS if split is None else [one_of("split", split, SPLITS)]
+    return [
+        f"london-routing-{SPLITS.index(name) + 1}{index:04}"
+        for name in splits
+        for index in range(_RAMPS[name][0])
+    ]
+
+
+def generate_task(
+    task_id: str,
+    *,
+    places: Sequence[Place] | None = None,
+    roads: Callable[[Sequence[Position]], Roads] = estimated,
+    weather: Sequence[Weather] | None = None,
+    weather_source: str = "synthetic",
+    date: str = "2026-04-25",
+) -> Task:
+    """`london-routing-SNNNN` is task NNNN of split S: 1 tutorial, 2 train or 3 test."""
+    if not (parts := re.fullmatch(r"london-routing-([123])([0-9]{4})", task_id)):
+        raise InputError(f"{task_id!r} is no id from london-routing-10000 to london-routing-39999")
+    split = SPLITS[int(parts[1]) - 1]
+    count, first, last = _RAMPS[split]
+    difficulty = first + (last - first) * (int(parts[2]) % count) // (count - 1)
+    level = Level.of(difficulty)
+
+    def rng(part: str) -> random.Random:
+        """Each part has numbers of its own, so that real weather or roads shift no other."""
+        return random.Random(f"{task_id} {part}")
+
+    nodes, depot = _nodes(load_places() if places is None else places, level, Dice(rng("nodes")))
+    found, dice = roads([node.position for node in nodes]), Dice(rng("fleet"))
+    draft = Task.model_construct(
+        id=task_id,
+        task_type="pdptw" if dice.chance(level.passenger_chance) else "cvrptw",
+        difficulty=difficulty,
+        split=split,
+        episode_date=date,
+        depots=(depot,),
+        nodes=nodes,
+        vehicles=tuple(_vehicle(number, level, dice) for number in range(level.vehicles)),
+        requests=(),
+        distance_matrix_km=found.km,
+        duration_matrix_min=found.minutes,
+        matrix_source=found.source,
+        filled_cells=found.filled,
+        weather_timeline=tuple(weather or synthetic_weather(rng("weather"), level.weather)),
+        weather_source=weather_source,
+    )
+    return with_events(_with_demand(draft, level, Dice(rng("requests"))), rng("events"))
+
+
+def _nodes(places: Sequence[Place], level: Level, dice: Dice) -> tuple[tuple[Node, ...], Depot]:
+    """The depot is a place of that category, or else the most central one drawn."""
+    if len(places) < level.nodes:
+        raise InputError(f"this task needs {level.nodes} places, and there are {len(places)}")
+    drawn = dice.sample(places, len(places))
+    depots = [place for place in drawn if place.category == "depot"]
+    if depots and depots[0] not in drawn[: level.nodes]:
+        drawn[level.nodes - 1] = depots[0]
+    drawn = drawn[: level.nodes]
+    central = int(haversine([CHARING_CROSS], [place.position for place in drawn]).argmin())
+    nodes = tuple(Node(idx=index, **dict(place)) for index, place in enumerate(drawn))
+    home = nodes[drawn.index(depots[0]) if depots else central]
+    return nodes, Depot(id="depot-0", name=home.name, lat=home.lat, lon=home.lon, node_idx=home.idx)
+
+
+def _vehicle(number: int, level: Level, dice: Dice) -> Vehicle:
+    """The first one takes any party, all day."""
+    kind = dice.one_of(list(VEHICLE_TYPES)) if number and dice.chance(level.fleet_mix) else None
+    ends = dice.whole(480, 900) if number and dice.chance(0.2) else _DAY
+    kind = kind or "minibus_16"
+    return Vehicle(id=f"v-{number}", type=kind, shift_end=ends, **VEHICLE_TYPES[kind]._asdict())
+
+
+def _with_demand(draft: Task, level: Level, dice: Dice) -> Task:
+    """Ids go by the time of release, so that one tells nothing of those to come."""
+    away = [node.idx for node in draft.nodes if node.idx != draft.depot]
+    drawn: list[tuple[Request, bool]] = []
+    events: list[NewRequest | Surge] = []
+    for _ in range(level.surges):
+        begins, centre = dice.whole(180, 660), dice.one_of(away)
+        near = sorted(away, key=draft.distance_matrix_km[centre].__getitem__)[:_SURGE_NODES]
+        events.append(Surge(t=begins, node_a=centre, duration_minutes=_SURGE_MINUTES))
+        for _ in range(dice.whole(5, 6)):
+            released = dice.whole(begins, begins + _SURGE_MINUTES - 1)
+            drawn.append((_request(draft, level, dice, released, near, urgent=True), False))
+    for _ in range(level.late_requests):
+        drawn.append((_request(draft, level, dice, dice.whole(120, 780), away, urgent=True), True))
+    while len(drawn) < level.requests:
+        released = 0 if not drawn or dice.chance(0.6) else dice.whole(60, 600)
+        drawn.append((_request(draft, level, dice, released, away, urgent=False), False))
+
+    requests = []
+    for number, (request, late) in enumerate(sorted(drawn, key=lambda one: one[0].released_at)):
+        requests.append(request.replace(id=f"r-{number}"))
+        if late:
+            events.append(NewRequest(t=request.released_at, request_id=f"r-{number}"))
+    return draft.replace(requests=requests, dynamic_events=events)
+
+
+def _request(
+    draft: Task, level: Level, dice: Dice, released: int, nodes: Sequence[int], urgent: bool
+) -> Request:
+    """Redrawn until a vehicle could serve it alone, from the next tick, in the worst weather."""
+    seen = -(-released // draft.tick_minutes) * draft.tick_minutes
+    for _ in range(_TRIES):
+        if urgent:
+            opens = released + dice.whole(15, 75)
+        elif dice.chance(level.weather):
+            opens = dice.one_of(_PEAKS) + dice.whole(-45, 45)
+        else:
+            opens = dice.whole(30, 840)
+        request = Request(
+            id="",
+            **_journey(draft, dice, dice.one_of(nodes), released, opens, level.window),
+            passengers=dice.weighted(4, 3, 2, 1, 1, 1),
+            wheelchairs=int(dice.chance(0.1)),
+            priority=dice.weighted(5, 3, 2, 1, 1),
+            service_time=2,
+            released_at=released,
+        )
+        apart = request.pickup_node_idx != request.dropoff_node_idx
+        worst = min(hourly_factors(draft))
+        if apart and opens >= seen and servable(draft, request.replace(released_at=seen), worst):
+            return request
+    raise InputError(f"{draft.id}: the places lie too far apart for a request to be served")
+
+
+def _journey(
+    draft: Task, dice: Dice, node: int, released: int, opens: int, window: int
+) -> dict[str, Any]:
+    """A parcel's window is that of its delivery, and a passenger's that of the pickup."""
+    opens, closes = min(_DAY, opens), min(_DAY, opens + window)
+    if draft.task_type == "cvrptw":
+        start, end, pickup, dropoff = draft.depot, node, (released, closes), (opens, closes)
+    else:
+        start, end = node, dice.one_of(draft.nodes).idx
+        ride = round(1.5 * draft.duration_matrix_min[start][end]) + 10
+        pickup, dropoff = (opens, closes), (opens, min(_DAY, closes + ride))
+    names = ("earliest_pickup", "latest_pickup", "earliest_dropoff", "latest_dropoff")
+    kind = "parcel" if draft.task_type == "cvrptw" else "passenger"
+    journey = {"kind": kind, "pickup_node_idx": start, "dropoff_node_idx": end}
+    return journey | dict(zip(names, (*pickup, *dropoff), strict=True))
