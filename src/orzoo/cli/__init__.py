@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import typer
 
-from orzoo.cli import check, evaluate, fetch, listing, run
+from orzoo.cli import check, evaluate, fetch, listing, run, serve
 from orzoo.core.errors import InputError, MissingExtra
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("fetch")(fetch.fetch)
+app.add_typer(serve.app, name="serve")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

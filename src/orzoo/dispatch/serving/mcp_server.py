@@ -1,0 +1,138 @@
+"""The tools over the Model Context Protocol."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from orzoo import __version__
+from orzoo.core.errors import InputError
+from orzoo.dispatch import Episode, Reply, Task, tool_schemas
+from orzoo.dispatch.serving import choosing
+from orzoo.dispatch.serving.listening import MOST_BYTES, listen
+from orzoo.dispatch.serving.pool import Pool
+
+Json = dict[str, Any]
+
+_SPLIT = {"type": "string", "description": "The name of a split."}
+_EPISODE_ID = {"type": "string", "description": "The id that start_episode gave."}
+_LIST_TASKS = {
+    "name": "list_tasks",
+    "description": "List the tasks of one split, or of all, in the order of their indices.",
+    "input_schema": {"type": "object", "properties": {"split": _SPLIT}},
+}
+_START_EPISODE = {
+    "name": "start_episode",
+    "description": "Begin a day on the task named by task_id, or by split and index. "
+    "Gives the briefing, and the episode_id that the dispatch tools need.",
+    "input_schema": {
+        "type": "object",
+        "properties": {
+            "task_id": {"type": "string", "description": "An id from list_tasks."},
+            "split": _SPLIT,
+            "index": {"type": "integer", "minimum": 0, "description": "The place in the split."},
+        },
+    },
+}
+
+
+def serve_stdio(task: Task) -> None:
+    """One episode, whose prompt is the server's instructions."""
+    episode = Episode(task)
+    server = _server(episode.prompt, episode.tools, lambda *call: _result(episode.call(*call)))
+
+    async def run() -> None:
+        async with stdio_server() as (read, write):
+            await server.run(read, write, server.create_initialization_options())
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # else Ctrl-C waits for the next line of input
+    asyncio.run(run())
+
+
+def serve_http(tasks: Sequence[Task], pool: Pool, host: str, port: int) -> None:
+    """Many episodes. The protocol has no sessions, so each call names its own."""
+
+    def call(name: str, arguments: Json) -> types.CallToolResult:
+        try:
+            if name == _LIST_TASKS["name"]:
+                return _list_tasks(tasks, arguments)
+            if name == _START_EPISODE["name"]:
+                episode_id, prompt = pool.start(_chosen(tasks, arguments))
+                data = {"episode_id": episode_id, "prompt": prompt}
+                return _answer(f"episode_id: {episode_id}\n\n{prompt}", data)
+            return _result(pool.call(arguments.pop("episode_id", None), name, arguments))
+        except InputError as error:
+            return _answer(str(error), {"error": str(error)})
+
+    tools = [_LIST_TASKS, _START_EPISODE, *map(_with_episode_id, tool_schemas())]
+    advice = "Call start_episode, then pass its episode_id to each dispatch tool."
+    app = _server(advice, tools, call).streamable_http_app(
+        host=host, stateless_http=True, json_response=True, max_request_body_size=MOST_BYTES
+    )
+    listen(app, host, port, "/mcp")
+
+
+def _server(
+    instructions: str, tools: list[Json], call: Callable[[str, Json], types.CallToolResult]
+) -> Server[Any]:
+    """The low-level server checks no arguments, so the episode sees and charges every mistake."""
+    listed = types.ListToolsResult(tools=[types.Tool(**tool) for tool in tools])
+
+    async def on_list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
+        return listed
+
+    async def on_call_tool(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        return call(params.name, dict(params.arguments or {}))  # no await, so calls never overlap
+
+    return Server(
+        "orzoo-london-dispatch",
+        version=__version__,
+        instructions=instructions,
+        on_list_tools=on_list_tools,
+        on_call_tool=on_call_tool,
+    )
+
+
+def _with_episode_id(tool: Json) -> Json:
+    schema = tool["input_schema"]
+    added = {
+        "properties": {"episode_id": _EPISODE_ID} | schema.get("properties", {}),
+        "required": ["episode_id", *schema.get("required", [])],
+    }
+    return tool | {"input_schema": schema | added}
+
+
+def _list_tasks(tasks: Sequence[Task], arguments: Json) -> types.CallToolResult:
+    if (split := arguments.get("split")) is not None:
+        tasks = choosing.in_split(tasks, split)
+    rows = [choosing.summary(task) for task in tasks]
+    lines = (f"{row['id']}: {row['split']}, difficulty {row['difficulty']}" for row in rows)
+    return _answer("\n".join(lines), {"tasks": rows})
+
+
+def _chosen(tasks: Sequence[Task], arguments: Json) -> Task:
+    given = {key for key, value in arguments.items() if value is not None}
+    if given == {"task_id"}:
+        return choosing.by_id(tasks, arguments["task_id"])
+    if given == {"split", "index"}:
+        return choosing.by_index(choosing.in_split(tasks, arguments["split"]), arguments["index"])
+    raise InputError("start_episode takes either task_id, or split and index")
+
+
+def _result(reply: Reply) -> types.CallToolResult:
+    """The protocol has no field for a reward or for the end."""
+    meta = {"orzoo/reward": reply.reward, "orzoo/finished": reply.finished}
+    return _answer(reply.text, reply.data, meta)
+
+
+def _answer(text: str, data: Json, meta: Json | None = None) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=text)],
+        structured_content=data,
+        is_error="error" in data,
+        _meta=meta,
+    )

@@ -1,0 +1,101 @@
+"""The tools as an OpenReward environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import HTTPException, Request
+from openreward import environments as ors
+from openreward.environments.server import extract_sid
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from orzoo.core.errors import InputError
+from orzoo.dispatch import Task, tool_schemas
+from orzoo.dispatch.serving import choosing
+from orzoo.dispatch.serving.listening import MOST_BYTES, listen
+from orzoo.dispatch.serving.pool import Full, Gone, Pool
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def serve(tasks: Sequence[Task], pool: Pool, host: str, port: int) -> None:
+    # Not `Server.run`, which checks for updates and may export metrics.
+    app = ors.Server([_environment(tasks, pool)], return_errors="none").app
+    app.dependency_overrides[extract_sid] = _without_toolsets
+    # Innermost, or the library's error handler would answer a second time.
+    app.user_middleware.append(Middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES))
+    if host in _LOOPBACK:  # else a web page could reach the server by DNS rebinding
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*_LOOPBACK, "[::1]"])
+    listen(app, host, port)
+
+
+def _environment(tasks: Sequence[Task], pool: Pool) -> type[ors.Environment]:
+    tools = ors.ListToolsOutput(tools=[ors.ToolSpec(**tool) for tool in tool_schemas()])
+
+    class LondonDispatch(ors.Environment):
+        def __init__(self, task_spec: Mapping[str, Any], secrets: Mapping[str, str]) -> None:
+            super().__init__(task_spec)
+            try:
+                self._id, self._prompt = pool.start(_chosen(tasks, task_spec))
+            except InputError as error:
+                raise HTTPException(503 if isinstance(error, Full) else 400, str(error)) from None
+
+        @classmethod
+        def list_splits(cls) -> list[str]:
+            return choosing.splits(tasks)
+
+        @classmethod
+        def list_tasks(cls, split: str) -> list[dict[str, Any]]:
+            return [choosing.summary(task) for task in choosing.in_split(tasks, split)]
+
+        @classmethod
+        def list_tools(cls) -> ors.ListToolsOutput:
+            return tools
+
+        def get_prompt(self) -> list[ors.TextBlock]:
+            return [ors.TextBlock(text=self._prompt)]
+
+        def teardown(self) -> None:
+            pool.drop(self._id)
+
+        # In place of @tool methods, around which unknown tools and bad arguments go uncharged.
+        async def _call_tool(self, name: str, input: Mapping[str, Any]) -> ors.RunToolOutput:
+            if self._episode_finished:
+                return self._episode_finished_error(name)
+            try:
+                reply = pool.call(self._id, name, input)
+            except Gone as error:
+                return ors.RunToolOutput(
+                    ors.RunToolError(error=str(error), reason="episode_finished")
+                )
+            self._episode_finished: bool = reply.finished
+            output = ors.ToolOutput(
+                blocks=[ors.TextBlock(text=reply.text)],
+                metadata=reply.data,
+                reward=reply.reward,
+                finished=reply.finished,
+            )
+            return ors.RunToolOutput(ors.RunToolSuccess(output=output))
+
+    return LondonDispatch
+
+
+def _chosen(tasks: Sequence[Task], spec: Mapping[str, Any]) -> Task:
+    """A client's own record is refused, not ignored, lest it think that it plays that."""
+    task = choosing.by_id(tasks, spec.get("id"))
+    if not spec.items() <= choosing.summary(task).items():
+        raise InputError("task_spec must be as listed, or only its id: the server holds the tasks")
+    return task
+
+
+async def _without_toolsets(request: Request) -> str:
+    """The library would let a client add its toolsets, two of which fetch from the web."""
+    if request.url.path == "/create":
+        try:
+            asked = (await request.json()).get("toolset_name")
+        except (ValueError, AttributeError):
+            asked = None  # no JSON object, which the route refuses
+        if asked is not None:
+            raise HTTPException(400, "this server offers no toolsets")
+    return await extract_sid(request)
