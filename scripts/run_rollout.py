@@ -1,0 +1,343 @@
+"""Let a language model dispatch London's fleet, through any OpenAI-compatible endpoint.
+
+    python scripts/run_rollout.py --base-url http://127.0.0.1:8000/v1 --model NAME --task-idx 0
+
+The key, if the endpoint needs one, is read from OPENAI_API_KEY. Episodes run in this process.
+Exit status: 0; 1 if the endpoint failed on a task; 2 for bad input.
+"""
+
+import argparse
+import hashlib
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+from urllib.parse import quote
+
+import requests
+import torch
+from pydantic import BaseModel, Field
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+import orzoo
+from orzoo.cli.common import options_from, print_table
+from orzoo.core.errors import InputError, MissingExtra, number, whole
+from orzoo.core.files import expanded, read_text, write_text
+from orzoo.dispatch import Episode, Task, load_tasks
+from orzoo.dispatch.formats import validated
+from orzoo.dispatch.serving.choosing import by_index
+
+Json = dict[str, Any]
+
+SYSTEM = "You dispatch a fleet. Act only by calling the tools, until the day has ended."
+REMINDER = "That was no tool call. Call a tool; submit_plan ends the day."
+MOST_SILENT = 3  # replies in a row without a call, after which the plan is submitted
+COLUMNS = ("calls", "coverage", "on_time", "km", "return")
+BASELINES = ("greedy", "expert")
+
+
+class Function(BaseModel, extra="allow"):
+    name: str | None = None
+    arguments: Any = None
+
+
+class ToolCall(BaseModel, extra="allow"):
+    id: str | None = None
+    type: str | None = "function"
+    function: Function
+
+
+class Message(BaseModel, extra="allow"):
+    """Unknown fields are kept: some providers want their reasoning or signatures sent back."""
+
+    content: Any = None
+    tool_calls: list[ToolCall] | None = None
+
+
+class Choice(BaseModel):
+    message: Message
+
+
+class Completion(BaseModel):
+    choices: list[Choice] = Field(min_length=1)
+    usage: Json | None = None
+
+
+class Outcome(BaseModel):
+    text: str
+    reward: float
+
+
+class Turn(BaseModel):
+    message: Message
+    usage: Json | None
+    outcomes: list[Outcome]  # one for each tool call
+
+
+class Trace(BaseModel):
+    format_version: Literal[1] = 1
+    model: str
+    settings: Json
+    task_id: str
+    task_sha256: str
+    prompt: str
+    turns: list[Turn] = []
+    result: Json | None = None
+
+
+class Failure(Exception):
+    """The endpoint gave no usable reply. If `lasting`, the next task would fare no better."""
+
+    def __init__(self, message: str, lasting: bool) -> None:
+        super().__init__(message)
+        self.lasting = lasting
+
+
+class Endpoint:
+    def __init__(self, base_url: str, retries: int, timeout: float) -> None:
+        self._url, self._timeout = f"{base_url.rstrip('/')}/chat/completions", timeout
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise InputError("OPENAI_API_KEY holds a space or a character that no key has")
+        retry = Retry(
+            total=retries,
+            backoff_factor=1,
+            status_forcelist=(408, 409, 429, 500, 502, 503, 504, 529),
+            allowed_methods=None,  # POST too: a completion changes nothing
+            raise_on_status=False,
+        )
+        self._session = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+        self._session.auth = self._sign  # as a plain header, the key would lose to ~/.netrc
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+        return request
+
+    def complete(self, body: Json) -> Completion:
+        try:
+            response = self._session.post(self._url, json=body, timeout=self._timeout)
+        except requests.RequestException as error:
+            raise self._failure(f"no reply: {error}", lasting=True) from None
+        status = response.status_code
+        try:
+            if response.ok:
+                return Completion.model_validate(response.json())
+        except (ValueError, RecursionError):
+            raise self._failure(f"not a chat completion: {response.text}", lasting=False) from None
+        raise self._failure(f"HTTP {status}: {response.text}", status in (401, 403, 404, 429))
+
+    def _failure(self, message: str, lasting: bool) -> Failure:
+        if self._key:
+            message = message.replace(self._key, "[key]")
+        return Failure(" ".join(message.split())[:400], lasting)
+
+
+class Rollout:
+    """An episode, the conversation about it, and the trace from which both can be rebuilt."""
+
+    def __init__(self, task: Task, model: str, settings: Json, folder: Path | None) -> None:
+        self.episode = Episode(task)
+        self.trace = Trace(
+            model=model,
+            settings=settings,
+            task_id=task.id,
+            task_sha256=hashlib.sha256(task.model_dump_json().encode()).hexdigest(),
+            prompt=self.episode.prompt,
+        )
+        self.messages: list[Json] = [
+            {"role": "system", "content": SYSTEM},
+            {"role": "user", "content": self.episode.prompt},
+        ]
+        self.silent = 0
+        self.path = folder / f"{quote(task.id, safe='')}.json" if folder else None
+        if self.path and self.path.exists():
+            self._resume(self.path)
+
+    def play(self, endpoint: Endpoint, max_turns: int | None) -> Json:
+        """Needs no limit of its own: every call counts against the episode's budget."""
+        tools = [{"type": "function", "function": _function(tool)} for tool in self.episode.tools]
+        request = self.trace.settings | {"model": self.trace.model, "tools": tools}
+        self._save()  # so that a folder that cannot be written costs no completion
+        while not (ended := self._ended(max_turns)):
+            completion = endpoint.complete(request | {"messages": self.messages})
+            self._take(completion.choices[0].message, completion.usage)
+            self._save()
+        if not self.episode.finished:
+            self.episode.call("submit_plan", {})  # no turn, so a higher limit can resume
+        self.trace.result = {"ended": ended, **self.episode.metrics()}
+        self._save()
+        return self.trace.result
+
+    def _ended(self, max_turns: int | None) -> str | None:
+        if self.episode.finished:
+            return "finished"
+        if self.silent >= MOST_SILENT:
+            return "no tool call"
+        return "turn limit" if max_turns and len(self.trace.turns) >= max_turns else None
+
+    def _take(self, message: Message, usage: Json | None) -> list[Outcome]:
+        said: Json = message.model_dump(exclude_none=True) | {"role": "assistant"}
+        calls, outcomes, answers = said.pop("tool_calls", []), [], []
+        for place, call in enumerate(calls):
+            name, arguments = call["function"].get("name", ""), _arguments(call["function"])
+            reply = self.episode.call(name, arguments)
+            outcomes.append(Outcome(text=reply.text, reward=reply.reward))
+            # Many servers refuse a history in which a call has no id or no JSON object.
+            call["id"] = call.get("id") or f"c{len(self.trace.turns):05}{place:03}"
+            text = json.dumps(arguments if isinstance(arguments, dict) else {})
+            call["function"] |= {"name": name or "unnamed", "arguments": text}
+            answers.append({"role": "tool", "tool_call_id": call["id"], "content": reply.text})
+        if calls:
+            self.messages += [{"content": None} | said | {"tool_calls": calls}, *answers]
+        else:
+            self.messages += [{"content": ""} | said, {"role": "user", "content": REMINDER}]
+        self.silent = 0 if calls else self.silent + 1
+        self.trace.turns.append(Turn(message=message, usage=usage, outcomes=outcomes))
+        return outcomes
+
+    def _resume(self, path: Path) -> None:
+        text, advice = read_text(path), "record in another folder, or delete it"
+        try:
+            record = json.loads(text)
+        except (ValueError, RecursionError):
+            raise InputError(f"{path}: not JSON; {advice}") from None
+        stored = validated(Trace, record, str(path))
+        for field in ("model", "settings", "task_id", "task_sha256", "prompt"):
+            if (was := getattr(stored, field)) != getattr(self.trace, field):
+                raise InputError(f"{path}: it was recorded with {field} {was!r:.80}; {advice}")
+        for place, turn in enumerate(stored.turns, 1):
+            now = self._take(turn.message, turn.usage)
+            if len(now) != len(turn.outcomes) or not all(map(_same, now, turn.outcomes)):
+                raise InputError(f"{path}: turn {place} does not replay as recorded; {advice}")
+
+    def _save(self) -> None:
+        if self.path:
+            write_text(self.path, json.dumps(self.trace.model_dump(), indent=1) + "\n")
+
+
+def _function(tool: Json) -> Json:
+    name, description, schema = tool["name"], tool["description"], tool["input_schema"]
+    return {"name": name, "description": description, "parameters": schema}
+
+
+def _arguments(function: Json) -> Any:
+    """Text that is no JSON goes to the episode as it is, to be refused and charged."""
+    given = function.get("arguments")
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(given.strip() or "{}", parse_constant=str)  # NaN is no JSON number
+    return given
+
+
+def _same(now: Outcome, then: Outcome) -> bool:
+    return now.text == then.text and math.isclose(now.reward, then.reward, abs_tol=1e-6)
+
+
+def baseline(policy: str, task: Task) -> float:
+    batch = orzoo.make_batch("LondonDispatch", task=task)
+    step, act = batch.reset(0), orzoo.make_policy(policy, batch)
+    while not step.done.all():
+        step = batch.step(act(step))
+    return batch.results()[0]["return"]
+
+
+def print_scores(results: dict[Task, Json]) -> None:
+    """Only the tasks that the model finished, so that each mean is over the same days."""
+    columns = {key: [result[key] for result in results.values()] for key in COLUMNS}
+    for policy in BASELINES:
+        try:
+            columns[policy] = [baseline(policy, task) for task in results]
+        except MissingExtra as error:
+            print(f"no column for {policy}: {error}", file=sys.stderr)
+    rows = [
+        [task.id, result["ended"], *figures]
+        for (task, result), *figures in zip(results.items(), *columns.values(), strict=True)
+    ]
+    mean = ["mean", "", *map(fmean, columns.values())]
+    print_table(["task", "ended", *columns], [*rows, mean])
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--base-url", default=os.environ.get("OPENAI_BASE_URL"), help="else OPENAI_BASE_URL")
+    add("--model", required=True, help="as the endpoint names it")
+    add("--set", action="append", metavar="KEY=VALUE", help="for each request: temperature=0")
+    add("--split", help="tutorial (the default), train or test")
+    add("--task-idx", type=int, help="the task's index in the split; else the whole split")
+    add("--n-tasks", type=int, help="this many, from --task-idx or from the first")
+    add("--tasks", help="a .jsonl or .parquet file, in place of the shipped tasks")
+    add("--record", nargs="?", const="traces", metavar="FOLDER", help="keep and resume traces")
+    add("--max-turns", type=int, help="then submit the plan; else the episode's budget rules")
+    add("--retries", type=int, default=6, help="for each request (default: 6)")
+    add("--timeout", type=float, default=600, help="seconds to wait for a reply (default: 600)")
+    add("--local", action="store_true", help="changes nothing: episodes always run here")
+    return parser.parse_args(arguments)
+
+
+def chosen(args: argparse.Namespace) -> Sequence[Task]:
+    tasks = load_tasks(args.split or (None if args.tasks else "tutorial"), args.tasks)
+    first = tasks.index(by_index(tasks, args.task_idx or 0))
+    if args.n_tasks is not None:
+        return tasks[first : first + whole("--n-tasks", args.n_tasks)]
+    return tasks if args.task_idx is None else [tasks[first]]
+
+
+def run(args: argparse.Namespace) -> int:
+    if not re.match(r"https?://.", args.base_url or ""):
+        raise InputError("give the endpoint's http(s) address by --base-url or OPENAI_BASE_URL")
+    try:
+        settings = json.loads(json.dumps(options_from(args.set), default=str, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"--set: {error}") from None
+    if taken := sorted(settings.keys() & {"model", "messages", "tools", "stream"}):
+        raise InputError(f"--set cannot change {taken[0]}")
+    max_turns = None if args.max_turns is None else whole("--max-turns", args.max_turns)
+    timeout = number("--timeout", args.timeout, 0.01, 86_400)
+    endpoint = Endpoint(args.base_url, whole("--retries", args.retries, 0), timeout)
+    folder = expanded(args.record) if args.record else None
+    # All are opened first, so that a foreign trace is refused before anything is spent.
+    rollouts = {task: Rollout(task, args.model, settings, folder) for task in chosen(args)}
+
+    results = {}
+    for task, rollout in rollouts.items():
+        try:
+            results[task] = rollout.play(endpoint, max_turns)
+            print(f"{task.id}: return {results[task]['return']:.3f}", file=sys.stderr)
+        except Failure as error:
+            print(f"{task.id}, turn {len(rollout.trace.turns) + 1}: {error}", file=sys.stderr)
+            if error.lasting:
+                break
+    if results:
+        print_scores(results)
+    if missing := len(rollouts) - len(results):
+        advice = "the same command resumes" if folder else "--record would have kept the turns"
+        print(f"no score for {missing} of {len(rollouts)} tasks; {advice}", file=sys.stderr)
+    return 1 if missing else 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    torch.set_num_threads(1)  # the tensors are tiny, and a local model wants the cores
+    try:
+        return run(parse(arguments))
+    except (InputError, MissingExtra, OSError) as error:
+        print(f"run_rollout: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
