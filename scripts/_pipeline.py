@@ -5,15 +5,21 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from datetime import date
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NoReturn
 
-from orzoo.core.errors import InputError, MissingExtra
+from orzoo.cli.common import progress
+from orzoo.core.errors import InputError, MissingExtra, number, require, whole
 from orzoo.core.files import expanded
 from orzoo.dispatch.geography import Position
+from orzoo.dispatch.pipeline.reference import SOLUTIONS, with_reference
 from orzoo.dispatch.pipeline.roads import Osrm, Roads, estimated
 from orzoo.dispatch.pipeline.weather import HISTORICAL_FORECAST
+from orzoo.dispatch.task import Task
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,6 +51,27 @@ class Parser(argparse.ArgumentParser):
         text = "that day's real weather (default URL: %(const)s)"
         add("--open-meteo", nargs="?", const=HISTORICAL_FORECAST, metavar="URL", help=text)
 
+    def add_tasks(self) -> None:
+        text = "a .jsonl or .parquet file (default: the tasks that ship)"
+        self.add_argument("--tasks", type=expanded, metavar="FILE", help=text)
+        self.add_argument("--split", help="only this split")
+        self.add_compact()
+
+    def add_compact(self) -> None:
+        text = "leave out what loading works out again"
+        self.add_argument("--compact", action="store_true", help=text)
+
+    def add_solver(self) -> None:
+        add = self.add_argument_group("the reference").add_argument
+        add(
+            "--solver-time-limit", type=float, default=180, metavar="S", help="a cap per task (180)"
+        )
+        add(
+            "--solutions", type=int, default=SOLUTIONS, metavar="N", help="its effort (%(default)s)"
+        )
+        cores = min(8, os.cpu_count() or 1)
+        add("--workers", type=int, default=cores, metavar="N", help="processes (%(default)s)")
+
 
 def iso_date(text: str) -> date:
     try:
@@ -68,6 +95,29 @@ def roads_from(args: argparse.Namespace) -> Callable[[Sequence[Position]], Roads
         interval=args.osrm_interval,
         fallback=not args.no_fallback,
     )
+
+
+def solver_from(args: argparse.Namespace) -> Callable[[Sequence[Task]], list[Task]]:
+    """Gives tasks their references. The options are checked now, before any work is done."""
+    require("ortools", "solvers")
+    workers = whole("--workers", args.workers)
+    seconds = number("--solver-time-limit", args.solver_time_limit, least=0.01)
+    one = partial(with_reference, solutions=whole("--solutions", args.solutions), seconds=seconds)
+
+    def solve(tasks: Sequence[Task]) -> list[Task]:
+        # A forked child could inherit a lock that one of torch's threads holds.
+        with ProcessPoolExecutor(workers, get_context("spawn")) as pool, progress() as bar:
+            solved = pool.map(one, tasks) if workers > 1 else map(one, tasks)
+            return list(bar.track(solved, len(tasks), description="Solving"))
+
+    return solve
+
+
+def check_writable(path: Path) -> None:
+    """So that hours of solving do not end in a refusal."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: a file cannot be written there")
 
 
 def run(main: Callable[[], None]) -> None:

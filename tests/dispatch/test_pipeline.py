@@ -25,9 +25,11 @@ from orzoo.dispatch import Task, load_tasks, write_tasks
 from orzoo.dispatch.conditions import weather_factor
 from orzoo.dispatch.geography import CHARING_CROSS, haversine, zone
 from orzoo.dispatch.pipeline import web
+from orzoo.dispatch.pipeline.generator import generate_task, task_ids
 from orzoo.dispatch.pipeline.geocoding import Nominatim, read_names
 from orzoo.dispatch.pipeline.places import load_places, read_gazetteer, write_places
 from orzoo.dispatch.pipeline.publishing import dataset_card
+from orzoo.dispatch.pipeline.reference import with_reference
 from orzoo.dispatch.pipeline.roads import Osrm, estimated
 from orzoo.dispatch.pipeline.weather import OpenMeteo, synthetic_weather
 from orzoo.dispatch.task import Place
@@ -698,3 +700,95 @@ def test_a_failure_to_publish_is_one_line_without_the_token(script, hub, closed,
         refusal = script(*hub.command, refused=True)
         assert cause in refusal
         assert "hf_wrong" not in refusal
+
+
+# The scripts that make tasks
+
+BRIEFLY = "--solutions", 5, "--workers", 1
+
+
+def test_generation_is_repeatable_with_any_number_of_workers(script):
+    pytest.importorskip("ortools")
+    script("generate_tasks", "--quick", *BRIEFLY)
+    tasks, first = load_tasks(path="data/tasks.jsonl"), Path("data/tasks.jsonl").read_bytes()
+    assert [task.split for task in tasks] == ["tutorial"] * 10
+    assert all(task.or_tools_baseline_cost > 0 for task in tasks)
+    assert load_tasks(path="data/tasks.parquet") == tasks
+    script("generate_tasks", "--quick", *BRIEFLY, "--workers", 2, "--compact")
+    assert load_tasks(path="data/tasks.jsonl") == tasks
+    assert len(Path("data/tasks.jsonl").read_bytes()) < len(first)
+
+
+def test_generation_from_services_and_other_places(script, serve):
+    pytest.importorskip("ortools")
+
+    def roads(asked):
+        reply = table(asked, unreachable={(a, 1) for a in range(50)})
+        for name, leg in (("distances", 2000), ("durations", 300)):
+            reply[name] = [[cell and leg for cell in row] for row in reply[name]]
+        return reply
+
+    places = [place.replace(name="Mine") for place in load_places()]
+    write_places("p.json", places, "mine", "me")
+    osrm, weather = serve(roads), serve(forecast)
+    services = "--osrm", osrm.url, "--open-meteo", weather.url, "--episode-date", "2025-01-15"
+    said = script("generate_tasks", "--n-tasks", 4, "--places", "p.json", *services, *BRIEFLY)
+    assert "4 by osrm" in said
+    tasks = load_tasks(path="data/tasks.parquet")
+    assert [task.id for task in tasks] == task_ids("train")[:3] + task_ids("test")[:1]
+    for task in tasks:
+        assert (task.weather_source, task.episode_date) == ("open-meteo", "2025-01-15")
+        assert task.weather_timeline[9].wind_kph == 9
+        assert {node.name for node in task.nodes} == {"Mine"}
+        assert 2 in task.distance_matrix_km[0]
+    assert any(task.filled_cells for task in tasks)
+    assert len(weather.asked) == 1
+
+
+def test_events_are_drawn_by_the_seed(script):
+    task = generate_task(task_ids("test")[-1])
+    write_tasks("in.jsonl", [task])
+
+    def drawn(seed):
+        script("synthesize_events", "--tasks", "in.jsonl", "--seed", seed, "--out", "out.parquet")
+        return load_tasks(path="out.parquet")[0]
+
+    first = drawn(1)
+    assert first == drawn(1) != drawn(2)
+    assert first.traffic_events != task.traffic_events
+    assert first.requests == task.requests
+
+
+def test_the_solver_script_stores_references(script):
+    pytest.importorskip("ortools")
+    given = [generate_task(task_ids(split)[0]) for split in ("tutorial", "train")]
+    write_tasks("in.jsonl", given)
+    said = script("solver", "--tasks", "in.jsonl", "--split", "train", *BRIEFLY)
+    assert load_tasks(path="data/tasks-solved.jsonl") == (with_reference(given[1], solutions=5),)
+    assert given[1].id in said
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("generate_tasks --n-tasks 101", "from 1 to 100"),
+        ("generate_tasks --n-tasks 3 --quick", "not allowed with"),
+        ("generate_tasks --workers 0", "--workers"),
+        ("generate_tasks --solver-time-limit nan", "--solver-time-limit"),
+        ("generate_tasks --episode-date 25/04/2026", "no date such as"),
+        ("generate_tasks --out-parquet tasks.pq", "must end in .parquet"),
+        ("generate_tasks --out-jsonl folder.jsonl", "cannot be written"),
+        ("generate_tasks --places absent.json", "absent.json"),
+        ("solver --tasks absent.jsonl", "absent.jsonl"),
+        ("synthesize_events --tasks folder.jsonl", "folder.jsonl"),
+        ("build_distance_matrix --osrm 127.0.0.1", "must be a URL"),
+        ("build_distance_matrix --out folder.jsonl", "folder.jsonl"),
+        ("fetch_weather --severity 2", "severity"),
+        ("fetch_weather --rain", "--rain"),
+        ("extract_places absent.json", "absent.json"),
+        ("publish_to_hf --dry-run", "--repo"),
+    ],
+)
+def test_bad_input_gives_one_line(script, command, cause):
+    Path("folder.jsonl").mkdir()
+    assert cause in script(*command.split(), refused=True)

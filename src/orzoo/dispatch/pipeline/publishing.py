@@ -119,7 +119,7 @@ def publish(
     """Upload in one commit, and return its address. A repository's visibility is never changed."""
     hub, settings = require("huggingface_hub", "data"), require("huggingface_hub.constants", "data")
     # Its environment variable is read at import, which may be long past.
-    settings.HF_HUB_DISABLE_TELEMETRY = True
+    vars(settings).update(HF_HUB_DISABLE_TELEMETRY=True)
     endpoint = (settings.ENDPOINT if endpoint is None else endpoint).rstrip("/")
     host = host_of("the Hub", endpoint)
     if not re.fullmatch(r"[!-~]+", token):  # else the HTTP library's refusal would show it
