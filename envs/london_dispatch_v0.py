@@ -1,4 +1,4 @@
-"""Give a day's requests to a London fleet as they come, through traffic and breakdowns."""
+"""Dispatch a London fleet for a day, through new requests, traffic and breakdowns."""
 
 from orzoo.adapters.entry import factories
 

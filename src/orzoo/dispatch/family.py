@@ -21,7 +21,7 @@ SOLUTION_VERSION = 1
 
 class Dispatch:
     problems: Mapping[str, str] = {
-        NAME: "Give a day's requests to a London fleet as they come, through traffic and breakdowns."
+        NAME: "Dispatch a London fleet for a day, through new requests, traffic and breakdowns."
     }
     defaults: Mapping[str, Any] = {}
     benchmarks: tuple[str, ...] = ()
@@ -59,4 +59,4 @@ class Dispatch:
     def judge(
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
     ) -> Verdict:
-        raise InputError(f"a day of {NAME} is judged by playing it; see orzoo eval")
+        raise InputError(f"orzoo check cannot replay a day of {NAME}; use orzoo.dispatch.check")

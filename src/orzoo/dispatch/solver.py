@@ -133,8 +133,8 @@ class Problem:
         since = torch.maximum(opens[:, None], opens - 3 * legs.nominal)
         until = torch.maximum(closes[:, None] + service, opens).clamp(max=closes).clamp(min=since)
         minutes = service + legs.minutes(since, until) / state.speed[0, fleet, None, None]
-        scaled = (legs.km * _UNITS).round(), (minutes * _UNITS).ceil()
-        scaled += (opens * _UNITS).ceil(), (closes * _UNITS).floor()
+        scaled = [(legs.km * _UNITS).round(), (minutes * _UNITS).ceil()]
+        scaled += [(opens * _UNITS).ceil(), (closes * _UNITS).floor()]
         return tuple(values.long().cpu().numpy() for values in scaled)
 
     def _limit(self, model: Any, name: str, boarding: torch.Tensor, room: torch.Tensor) -> None:

@@ -55,7 +55,7 @@ def draw(report: Report, asked: int | None = None) -> np.ndarray:
 def _ground(canvas: Canvas, report: Report, spots: list[Point], river: list[Point]) -> None:
     for slowdown in slowdowns_in_force(report):
         if not slowdown["area"]:
-            canvas.line(*(spots[node] for node in slowdown["nodes"]), _JAM, 5)
+            canvas.line(spots[slowdown["nodes"][0]], spots[slowdown["nodes"][1]], _JAM, 5)
         for node in slowdown["nodes"] * slowdown["area"]:
             canvas.marker(spots[node], "circle", 17, _JAM)
     for start, end in pairwise(river):
