@@ -55,7 +55,8 @@ def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
     dtype = np.int64 if name in _WHOLE else np.float64
     whole = np.full((len(rows), *shape), NEVER if name in _LATE else name == "speed", dtype)
     for row, array in enumerate(arrays):
-        whole[row : row + 1][(..., *(slice(size) for size in array.shape))] = array
+        corner = tuple(slice(size) for size in array.shape)
+        whole[row, ...][corner] = array
     return torch.from_numpy(whole)
 
 

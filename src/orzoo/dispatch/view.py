@@ -15,7 +15,7 @@ _SIDE, _PANEL, _MARGIN, _HEADER = 620, 250, 16, 56
 _WATER, _JAM = (196, 221, 240), (253, 226, 200)
 _REACH = 15.0  # km from the middle to the edge, unless a node lies further out
 _LISTED = 8  # vehicles in the panel
-# A sketch of the Thames from Teddington to Erith, good to a few hundred metres.
+# A rough sketch of the Thames from Teddington to Erith, to find one's way by.
 _THAMES = (
     *((51.431, -0.322), (51.445, -0.326), (51.451, -0.305), (51.464, -0.320), (51.472, -0.318)),
     *((51.487, -0.288), (51.472, -0.268), (51.473, -0.254), (51.487, -0.245), (51.488, -0.230)),
@@ -62,10 +62,11 @@ def _ground(canvas: Canvas, report: Report, spots: list[Point], river: list[Poin
         if max(map(abs, (*start, *end))) < 5 * _SIDE:  # a task may lie far from London
             canvas.line(start, end, _WATER, 6)
             canvas.marker(end, "circle", 3, _WATER)
+    named: list[Point] = []
     for node, spot in zip(report.task.nodes, spots, strict=True):
         canvas.marker(spot, "circle", 2, tint(GREY, 0.6))
-        others = np.abs(np.subtract(spots[: node.idx], spot).reshape(-1, 2))
-        if (others > (70, 14)).any(1).all():
+        if all(abs(x - spot[0]) > 80 or abs(y - spot[1]) > 14 for x, y in named):
+            named.append(spot)
             canvas.text((spot[0], spot[1] + 12), node.name, 10, GREY, align=0.5, room=90)
 
 
