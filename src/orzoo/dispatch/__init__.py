@@ -1,7 +1,8 @@
 """A day of fleet dispatch in London, played through tools."""
 
+from orzoo.dispatch.checker import check
 from orzoo.dispatch.episode import Episode, Reply, tool_schemas
 from orzoo.dispatch.formats import load_tasks, write_tasks
 from orzoo.dispatch.task import Task
 
-__all__ = ["Episode", "Reply", "Task", "load_tasks", "tool_schemas", "write_tasks"]
+__all__ = ["Episode", "Reply", "Task", "check", "load_tasks", "tool_schemas", "write_tasks"]
