@@ -219,4 +219,4 @@ def _journey(
         if pickup:
             last = routes[vehicle][-1]
             waits_at = last["node"]
-            window = max(known, math.ceil(last["arrive"] - SLACK)), request.latest_dropoff
+            window = max(known, math.ceil(last["arrive"])), request.latest_dropoff

@@ -6,7 +6,7 @@ from torch import Tensor
 from orzoo.core.tensors import Instances, Tensors, lengthened, positions
 from orzoo.dispatch import scoring
 from orzoo.dispatch.editing import unassign
-from orzoo.dispatch.state import delivered, first_state, in_rows, per_stop, picked_up
+from orzoo.dispatch.state import LEG, delivered, first_state, in_rows, per_stop, picked_up
 from orzoo.dispatch.table import DROPOFFS, NEVER, PICKUPS
 from orzoo.dispatch.travel import Walk, loads, plans, routes
 
@@ -89,15 +89,16 @@ def _strike(tasks: Instances, state: Tensors) -> Tensors:
 
 
 def _break_down(tasks: Instances, state: Tensors, breaking: Tensor) -> Tensors:
-    """Its riders wait at the end of its leg, until their drop-off's deadline."""
+    """Its riders wait at the end of its leg, from its arrival until their drop-off's deadline."""
     carrier = state.carrier.clamp(min=0)
     hit = breaking.gather(1, carrier) & (state.carrier >= 0) & ~delivered(state)
     moved = per_stop(hit & picked_up(state)) & (positions(state.place) % 2 == 1)
+    there = state.history[:, :, LEG.index("arrive")].amax(2).ceil().maximum(state.clock[:, None])
     return unassign(state, hit).replace(
         working=state.working & ~breaking,
         stranded=carrier.where(hit, state.stranded),
         place=per_stop(state.node.gather(1, carrier)).where(moved, state.place),
-        opens=state.clock[:, None].where(moved, state.opens),
+        opens=per_stop(there.gather(1, carrier)).where(moved, state.opens),
         closes=per_stop(state.closes[:, DROPOFFS]).where(moved, state.closes),
     )
 

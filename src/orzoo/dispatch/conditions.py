@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from orzoo.dispatch.geography import haversine
-from orzoo.dispatch.task import DAY_BEGINS, Request, Slowdown, Task, Weather
+from orzoo.dispatch.task import DAY_BEGINS, Request, Slowdown, Task, Traffic, Weather
 
 
 def weather_factor(hour: Weather) -> float:
@@ -40,7 +40,9 @@ def replaced_at(task: Task, slowdown: Slowdown) -> int | None:
 
     same = [one for one in task.traffic_events if pair(one) and pair(one) == pair(slowdown)]
     same.sort(key=lambda one: one.t_reveal)
-    return next((after.t_reveal for one, after in pairwise(same) if one is slowdown), None)
+    following: dict[Slowdown | None, Traffic | None] = dict(pairwise([*same, None]))
+    after = following.get(slowdown)
+    return None if after is None else after.t_reveal
 
 
 def servable(task: Task, request: Request, factor: float = 1.0) -> bool:

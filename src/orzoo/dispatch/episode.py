@@ -72,10 +72,7 @@ class Episode:
         if self.finished:
             desk.state = clock.pay_terminal(desk.tasks, desk.state)
             data |= {"metrics": self.metrics(), "reference_km": float(desk.tasks.reference_km)}
-            text += (
-                "\n{reason}. Served {served} of {requests} in {km:.1f} km (the reference drives "
-                "{reference_km:.1f}), with {calls} calls. Final reward: {terminal_reward:.3f}."
-            ).format(reason=reason, **data["metrics"], reference_km=data["reference_km"])
+            text += f"\n{reason}. {wording.result(data['metrics'], data['reference_km'])}"
         desk.state, reward = scoring.collect(desk.state)
         return Reply(text, data, float(reward), self.finished)
 

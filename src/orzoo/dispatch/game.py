@@ -59,11 +59,12 @@ class DispatchGame:
         return _offer(instances, _wait(instances, state.replace(spent=state.over)))
 
     def acting(self, state: Tensors) -> Tensor:
-        return ~(state.over | state.spent)[:, None]
+        return ~state.spent[:, None]
 
     def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
-        always, adding = torch.ones_like(state.over), state.added < 0
-        own = torch.stack([always] * ADD + [adding] * len(VEHICLE_TYPES), 1)
+        asked = ~state.over
+        adding = [asked & (state.added < 0)] * len(VEHICLE_TYPES)
+        own = torch.stack([torch.ones_like(asked), asked, *adding], 1)
         return self._per_agent(torch.cat([own, state.feasible], 1).float())
 
     def observe(
@@ -73,12 +74,14 @@ class DispatchGame:
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
         plays = turn.plays[:, 0]
-        state = in_rows(plays, _play, instances, state, turn.actions[:, 0])
-        state, reward = scoring.collect(state.replace(spent=state.spent | turn.spent[:, 0]), plays)
+        state = in_rows(plays & ~state.over, _play, instances, state, turn.actions[:, 0])
+        # A day with nothing to decide is over at its reset, and takes one step to be paid.
+        spent = state.spent | turn.spent[:, 0] | plays & state.over
+        state, reward = scoring.collect(state.replace(spent=spent), plays)
         return Outcome(state, reward[:, None])
 
     def done(self, state: Tensors) -> Tensor:
-        return state.over
+        return state.over & state.spent
 
     def close(self, instances: Instances, state: Tensors) -> Outcome:
         state = in_rows(state.done & ~state.over, _submit, instances, state)

@@ -66,7 +66,8 @@ def _fleet(before: Report, after: Report) -> Iterator[Record]:
     task = after.task
     for vehicle in after.fleet:
         name, ends = after.vehicle_id(vehicle), int(after["shift_end"][vehicle])
-        if before.clock < ends <= after.clock and after["working"][vehicle]:
+        breaks = after.breaks_at(vehicle)
+        if before.clock < ends <= after.clock and ends < breaks:
             text = f"{name} ended its shift"
             yield {"minute": ends, "type": "shift_end", "vehicle_id": name, "text": text}
         pairs = zip(task.requests, before["carrier"], after["carrier"], strict=False)
@@ -74,7 +75,7 @@ def _fleet(before: Report, after: Report) -> Iterator[Record]:
         for event in task.dynamic_events:
             if not isinstance(event, Breakdown | CapacityDrop) or event.vehicle_id != name:
                 continue
-            if before.clock < event.t <= after.clock and before["working"][vehicle]:
+            if before.clock < event.t <= min(after.clock, breaks):
                 what = f"broke down at node {after['node'][vehicle]}"
                 if isinstance(event, CapacityDrop):
                     what = f"has only {after['seats'][vehicle]:.0f} seats from now on"

@@ -65,6 +65,10 @@ class Report:
             "expired": waiting and self.clock > self._last_chance[request],
         }
 
+    def breaks_at(self, vehicle: int) -> float:
+        """NEVER for one that still works."""
+        return NEVER if self["working"][vehicle] else float(self._tasks.breaks_at[0, vehicle])
+
     def vehicle_status(self, vehicle: int) -> str:
         if available(self._state)[0, vehicle]:
             return "available"

@@ -77,7 +77,7 @@ def last_chance(state: Tensors) -> Tensor:
 
 
 def available(state: Tensors) -> Tensor:
-    return state.working & (state.clock[:, None] < state.shift_end)
+    return state.working & (state.clock[:, None] < state.shift_end) & ~state.over[:, None]
 
 
 def per_stop(values: Tensor) -> Tensor:

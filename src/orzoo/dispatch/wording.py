@@ -54,6 +54,12 @@ def vehicle_lines(vehicle: Record) -> list[str]:
     return [vehicle_line(vehicle), *(f"  {line}" for line in lines)]
 
 
+def result(metrics: Record, reference_km: float) -> str:
+    beside = f" (the reference drives {reference_km:.1f})" if reference_km else ""
+    text = "Served {served} of {requests} in {km:.1f} km{beside}, with {calls} calls."
+    return (text + " Final reward: {terminal_reward:.3f}.").format(**metrics, beside=beside)
+
+
 def prompt(report: Report, budget: int, slowdowns: list[str]) -> str:
     task, pending = report.task, report.having("pending")
     spares = (
