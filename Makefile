@@ -14,9 +14,11 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
 
 # Every id compiled, every published solution, and the faces on the newest Gymnasium.
+# OpenReward is tested in the second venv too, as it cannot be installed beside mcp.
 test-all: $(VENV)/.installed-dev $(NEWEST)/.installed
 	$(BIN)/pytest -n auto --dist worksteal -m ""
 	$(NEWEST)/bin/pytest -n auto tests/contract/test_faces.py tests/test_faces.py
+	$(NEWEST)/bin/pytest tests/dispatch/test_openreward.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -38,5 +40,5 @@ $(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
 
 $(NEWEST)/.installed: $(NEWEST)/.torch setup.cfg
 	grep -v '^gymnasium==' constraints.txt > $(NEWEST)/constraints.txt
-	$(NEWEST)/bin/$(PIP) -c $(NEWEST)/constraints.txt --upgrade -e ".[dev]" gymnasium
+	$(NEWEST)/bin/$(PIP) -c $(NEWEST)/constraints.txt --upgrade -e ".[dev,openreward]" gymnasium
 	touch $@

@@ -1,0 +1,289 @@
+"""scripts/run_rollout.py, against a scripted endpoint on loopback."""
+
+import json
+import runpy
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from statistics import fmean
+
+import pytest
+from urllib3.util import Retry
+
+import orzoo
+from orzoo.dispatch import Episode, load_tasks, tool_schemas, write_tasks
+from tests.dispatch.test_serving import played
+from tests.support import ROOT
+
+KEY = "sk-not-for-any-file"
+HANG_UP = object()
+main = runpy.run_path(str(ROOT / "scripts" / "run_rollout.py"))["main"]
+
+
+def says(*calls, **fields):
+    """A completion. Arguments that are text are sent as they are."""
+    listed = [
+        {
+            "id": f"id-{place}",
+            "type": "function",
+            "function": {
+                "name": name,
+                "arguments": raw if isinstance(raw, str) else json.dumps(raw),
+            },
+        }
+        for place, (name, raw) in enumerate(calls)
+    ]
+    message = {"role": "assistant", "content": None, "tool_calls": listed or None} | fields
+    return {"choices": [{"message": message}], "usage": {"total_tokens": 7}}
+
+
+SUBMIT = says(("submit_plan", {}))
+
+
+class Scripted(BaseHTTPRequestHandler):
+    """Gives the replies of its server's script in turn: a completion, a status, or no answer."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append(body | {"path": self.path, "key": self.headers["Authorization"]})
+        reply = self.server.script.pop(0) if self.server.script else 404
+        if reply is not HANG_UP:
+            failed = isinstance(reply, int)
+            self.send_response(reply if failed else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": f"bad {KEY}"} if failed else reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(tmp_path, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1/")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setattr(Retry, "get_backoff_time", lambda _: 0)
+        server.seen = []
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def rollout(endpoint, capsys, monkeypatch):
+    """Runs the script. Only the test of the table pays for the baselines."""
+
+    def run(script, flags="--task-idx 0", status=0, baselines=False):
+        endpoint.script, endpoint.seen = list(script), []
+        with monkeypatch.context() as patch:
+            if not baselines:
+                patch.setitem(main.__globals__, "BASELINES", ())
+            assert main(["--model", "m", "--record", "--local", *flags.split()]) == status
+        assert endpoint.script == []
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def task():
+    return load_tasks("tutorial")[0]
+
+
+@pytest.fixture
+def file(tmp_path, task):
+    return tmp_path / "traces" / f"{task.id}.json"
+
+
+def outcomes(file):
+    turns = json.loads(file.read_text())["turns"]
+    return [(one["text"], one["reward"]) for turn in turns for one in turn["outcomes"]]
+
+
+def result(file):
+    return json.loads(file.read_text())["result"]
+
+
+def test_a_day_goes_as_in_process(rollout, endpoint, task, file):
+    calls, replies = played(task, 0)
+    rollout([says(call, reasoning="kept") for call in calls], "--task-idx 0 --set temperature=0.5")
+    assert outcomes(file) == [(text, reward) for text, _, reward, _ in replies]
+    assert result(file)["return"] == pytest.approx(sum(reply[2] for reply in replies))
+    last = endpoint.seen[-1]
+    assert (last["path"], last["key"]) == ("/v1/chat/completions", f"Bearer {KEY}")
+    assert (last["model"], last["temperature"]) == ("m", 0.5)
+    schemas = [tool["function"]["parameters"] for tool in last["tools"]]
+    assert schemas == [tool["input_schema"] for tool in tool_schemas()]
+    assert last["messages"][1]["content"] == Episode(task).prompt
+    assert {message["reasoning"] for message in last["messages"][2::2]} == {"kept"}
+    assert [message["content"] for message in last["messages"][3::2]] == [
+        r[0] for r in replies[:-1]
+    ]
+    assert KEY not in file.read_text()
+
+
+def baseline(policy, task):
+    batch = orzoo.make_batch("LondonDispatch", task=task)
+    step, act = batch.reset(0), orzoo.make_policy(policy, batch)
+    while not step.done.all():
+        step = batch.step(act(step))
+    return batch.results()[0]["return"]
+
+
+def test_the_table_sets_the_model_beside_the_baselines(rollout):
+    pytest.importorskip("ortools", reason="the extra `solvers` is not installed")
+    tasks = load_tasks("train")[1:3]
+    days = [played(task, 1) for task in tasks]
+    flags = "--split train --task-idx 1 --n-tasks 2"
+    out, _ = rollout([says(*calls) for calls, _ in days], flags, baselines=True)
+    header, *rows = (line.split() for line in out.splitlines())
+    assert header[-3:] == ["return", "greedy", "expert"]
+    assert [row[0] for row in rows] == [tasks[0].id, tasks[1].id, "mean"]
+    expected = [
+        [sum(reply[2] for reply in replies), baseline("greedy", task), baseline("expert", task)]
+        for task, (_, replies) in zip(tasks, days, strict=True)
+    ]
+    for row, figures in zip(
+        rows, [*expected, map(fmean, zip(*expected, strict=True))], strict=True
+    ):
+        assert [float(cell) for cell in row[-3:]] == pytest.approx([*figures], abs=1e-3)
+
+
+def test_without_the_solver_the_table_lacks_only_the_expert(rollout, monkeypatch):
+    for module in ["ortools", *(name for name in sys.modules if name.startswith("ortools."))]:
+        monkeypatch.setitem(sys.modules, module, None)
+    out, err = rollout([SUBMIT], baselines=True)
+    assert out.splitlines()[0].split()[-2:] == ["return", "greedy"]
+    assert "[solvers]" in err
+
+
+def test_malformed_calls_are_charged_and_leave_a_valid_history(rollout, endpoint, task, file):
+    broken = ['{"minutes": 1', "[15]", '{"minutes": NaN}', "[" * 5000, '{"\\ud800": 1}']
+    odd = [
+        {"function": {"name": "tick", "arguments": {"minutes": 15}}},
+        {"function": {"name": "get_state", "arguments": ""}},
+        {"function": {"name": None}},
+    ]
+    rollout([says(*(("tick", text) for text in broken)), says(tool_calls=odd), SUBMIT])
+    charge = Episode(task).call("tick", "nonsense").reward
+    refused = [text.startswith("INVALID") and paid == charge for text, paid in outcomes(file)]
+    assert refused == [True] * 5 + [False, False, True, False]
+    history = endpoint.seen[-1]["messages"]
+    calls = [call for message in history for call in message.get("tool_calls", [])]
+    answered = [message["tool_call_id"] for message in history if message["role"] == "tool"]
+    assert [call["id"] for call in calls] == answered
+    assert len(set(answered)) == 8
+    for call in calls:
+        assert isinstance(
+            json.loads(call["function"]["arguments"], parse_constant=pytest.fail), dict
+        )
+    recorded = file.read_text()
+    rollout([])
+    assert file.read_text() == recorded
+
+
+def test_calls_after_the_end_of_the_day_earn_nothing(rollout, task, file):
+    rollout([says(("submit_plan", {}), ("submit_plan", {}), ("tick", {"minutes": 5}))])
+    assert [paid for _, paid in outcomes(file)] == [
+        Episode(task).call("submit_plan", {}).reward,
+        0,
+        0,
+    ]
+
+
+def test_a_model_that_only_talks_is_reminded_and_then_submitted_for(rollout, endpoint, file):
+    talk = says(content="Let me think.")
+    rollout([talk, says(), says(("get_state", {})), talk, talk, talk])
+    assert [m["role"] for m in endpoint.seen[2]["messages"][2:]] == ["assistant", "user"] * 2
+    assert endpoint.seen[2]["messages"][4]["content"] == ""
+    assert (result(file)["ended"], result(file)["calls"]) == ("no tool call", 2)
+
+
+def test_only_the_episodes_budget_limits_the_turns(rollout, task, file):
+    episode, script = Episode(task), []
+    while not episode.finished:
+        episode.call("query_weather", {"at_minute": 0})
+        script.append(says(("query_weather", {"at_minute": 0})))
+    assert len(script) > 100
+    rollout(script)
+    assert result(file) == {"ended": "finished"} | episode.metrics()
+
+
+def test_passing_failures_are_retried(rollout, endpoint):
+    rollout([429, 503, HANG_UP, 500, SUBMIT])
+    assert endpoint.seen == [endpoint.seen[0]] * 5
+
+
+@pytest.mark.parametrize("stop", [[503, 503], [HANG_UP, HANG_UP], [401], [{"choices": []}], None])
+def test_a_stopped_day_resumes_as_if_unbroken(rollout, endpoint, task, file, stop):
+    script = [says(call) for call in played(task, 2)[0]]
+    table = rollout(script).out
+    whole, requests = file.read_text(), endpoint.seen
+    file.unlink()
+    if stop:
+        out, err = rollout(script[:4] + stop, "--task-idx 0 --retries 1", status=1)
+        assert (out, result(file)) == ("", None)
+        assert "turn 5" in err
+        assert KEY not in err
+    else:
+        rollout(script[:4], "--task-idx 0 --max-turns 4")
+        assert result(file)["ended"] == "turn limit"
+    assert rollout(script[4:]).out == table
+    assert (file.read_text(), endpoint.seen) == (whole, requests[4:])
+    assert rollout([]).out == table
+    assert [*file.parent.iterdir()] == [file]
+
+
+def test_a_split_goes_on_past_one_refused_request_but_not_past_a_bad_key(rollout, endpoint):
+    tasks = load_tasks("tutorial")
+    out, err = rollout([SUBMIT, 400, SUBMIT, 401], "", status=1)
+    assert [line.split()[0] for line in out.splitlines()[1:]] == [tasks[0].id, tasks[2].id, "mean"]
+    assert "no score for 3 of 5 tasks" in err
+    assert len(endpoint.seen) == 4
+    assert len(rollout([SUBMIT] * 3, "").out.splitlines()) == 7
+
+
+@pytest.mark.parametrize(
+    ("flags", "old", "new", "cause"),
+    [
+        ("--model other", "", "", "recorded with model 'm'"),
+        ("--set temperature=1", "", "", "recorded with settings"),
+        ("--tasks changed.jsonl", "", "", "recorded with task_sha256"),
+        ("", '"task_id": "', '"task_id": "other-', "recorded with task_id"),
+        ("", '"reward": -', '"reward": ', "turn 1 does not replay"),
+        ("", '"format_version": 1', '"format_version": 2', "format_version"),
+        ("", '"turns": [', "", "not JSON"),
+    ],
+)
+def test_a_foreign_trace_is_refused_and_kept(rollout, endpoint, task, file, flags, old, new, cause):
+    write_tasks("changed.jsonl", [task.replace(or_tools_baseline_cost=1.0)])
+    rollout([SUBMIT])
+    file.write_text(text := file.read_text().replace(old, new))
+    assert cause in rollout([], f"--task-idx 0 {flags}", status=2).err
+    assert (file.read_text(), endpoint.seen) == (text, [])
+
+
+def test_a_tasks_id_cannot_lead_out_of_the_folder(rollout, task, tmp_path):
+    write_tasks("own.jsonl", [task.replace(id="../up", split="mine")])
+    rollout([SUBMIT], "--tasks own.jsonl")
+    assert [path.parent.name for path in tmp_path.rglob("*.json")] == ["traces"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--base-url=", "OPENAI_BASE_URL"),
+        ("--task-idx 5", "0 to 4"),
+        ("--task-idx -1", "whole number"),
+        ("--n-tasks 0", "--n-tasks"),
+        ("--split dev", "unknown split"),
+        ("--set stream=true", "cannot change stream"),
+        ("--set temperature=.nan", "--set"),
+        ("--timeout 0", "--timeout"),
+    ],
+)
+def test_bad_flags_are_refused_in_one_line(rollout, endpoint, flags, cause):
+    _, err = rollout([], flags, status=2)
+    assert (err.count("\n"), endpoint.seen) == (1, [])
+    assert cause in err
