@@ -10,7 +10,7 @@ from orzoo.catalog import FAMILY_OF
 
 NAMES = list(FAMILY_OF)
 # One id of each family, for checks of the runner that are too slow to repeat for all.
-LEADS = [name for name in ("CVRPTW", "Grid", "GraphColoring") if name in NAMES]
+LEADS = ["CVRPTW", "Grid", "GraphColoring", "LondonDispatch"]
 
 every_id = pytest.mark.parametrize("name", NAMES)
 each_family = pytest.mark.parametrize("name", LEADS)

@@ -56,6 +56,6 @@ def test_compiled_equals_eager(name, options, device):
             if count == 20:
                 built = pickle.loads(pickle.dumps(built))
             assert_same(built.step(action), eager.step(action), tolerance=1e-4)
-        assert built.compiled == built.spec.compiles == (name != "Grid")  # it is faster eager
+        assert built.compiled == built.spec.compiles == (name not in ("Grid", "LondonDispatch"))
         torch.testing.assert_close(built.metrics(), eager.metrics(), rtol=1e-4, atol=1e-4)
         assert built.solution() == eager.solution()

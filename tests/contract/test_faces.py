@@ -45,6 +45,8 @@ def test_gymnasium_accepts_it(name, observation):
 @every_id
 def test_pettingzoo_accepts_it(name):
     aec, parallel = maker("aec", name), maker("parallel", name)
+    if name == "LondonDispatch":  # its only agent is "dispatcher", with no number
+        warnings.filterwarnings("ignore", "We recommend agents to be named")
     conformance.api_test(aec(), num_cycles=20)
     conformance.parallel_api_test(parallel(), num_cycles=20)
     conformance.seed_test(aec, num_cycles=10)
@@ -68,7 +70,8 @@ def test_its_module_makes_both_faces(name):
 
 
 def module_name(name):
-    return {"GraphColoring": "graph_coloring"}.get(name, name.lower()) + "_v0"
+    spelt = {"GraphColoring": "graph_coloring", "LondonDispatch": "london_dispatch"}
+    return spelt.get(name, name.lower()) + "_v0"
 
 
 @every_id
@@ -166,10 +169,10 @@ def test_a_copy_of_a_face_continues_identically(name, face):
 @each_family
 def test_unseeded_copies_draw_different_instances(name):
     env = maker("parallel", name)()
-    copies = [pickle.loads(pickle.dumps(env)) for _ in range(2)]
+    copies = [pickle.loads(pickle.dumps(env)) for _ in range(12)]
     for one in copies:
         one.reset()
-    assert not np.array_equal(copies[0].state(), copies[1].state())
+    assert len({one.state().tobytes() for one in copies}) > 1
 
 
 @every_id

@@ -224,3 +224,46 @@ def assert_checked(task, solution, metrics):
     assert metrics["coverage"] == pytest.approx(report.served / len(task.requests))
     assert metrics["on_time"] == pytest.approx(report.on_time / max(1, report.served))
     assert metrics["km"] == pytest.approx(report.km)
+
+
+def random_call(rng, desk, state):
+    """A call that looks valid in a state from `desk.look()`, and often is."""
+    task, vehicle = desk.task, rng.choice(state["vehicles"])
+
+    def request(records):
+        return rng.choice([one["id"] for one in records] * 9 + [rng.choice(task.requests).id])
+
+    pickup, dropoff = rng.choice(places(len(vehicle["route"])))
+    where = {"pickup_position": pickup, "dropoff_position": dropoff}
+    waiting = {"request_id": request([one for one in state["waiting"] if not one["expired"]])}
+    planned = {"request_id": request(state["requests"])}
+    nodes = {end: rng.randrange(len(task.nodes) + 1) for end in ("node_a", "node_b")}
+    pair = {"vehicle_id_a": rng.choice(state["vehicles"])["id"], "vehicle_id_b": vehicle["id"]}
+    weighted = [
+        (40, "assign", waiting | where | {"vehicle_id": vehicle["id"]}),
+        (10, "reassign", planned | where | {"new_vehicle_id": vehicle["id"]}),
+        (2, "defer", waiting | {"until_minutes": state["clock"] + rng.randrange(40)}),
+        (1, "cancel", rng.choice([waiting, planned])),
+        (1, "add_vehicle", {"type": rng.choice(list(VEHICLE_TYPES))}),
+        (8, "swap_vehicles", pair),
+        (1, "query_weather", {"at_minute": rng.randrange(2000)}),
+        (3, rng.choice(["query_traffic", "get_distance", "get_eta"]), nodes),
+        (2, rng.choice(["get_state", "list_pending_requests"]), {}),
+        (20, "tick", {"minutes": rng.choice([1, 5, 10, task.horizon_minutes // 10])}),
+        (0.2, "submit_plan", {}),
+    ]
+    return rng.choices(weighted, [weight for weight, *_ in weighted])[0][1:]
+
+
+def with_another_future(task, minute):
+    """The same until a minute. After it, other requests come and other events strike."""
+    soon, last = minute + 1, len(task.nodes) - 1
+    other = ride(last, 1, (soon, 900), passengers=2, priority=5, released_at=soon + 30)
+    requests = [r if r.released_at <= minute else r.replace(**other) for r in task.requests]
+    events = [event for event in task.dynamic_events if event.t <= minute]
+    events += [breakdown(soon), drop(soon, 0, "v-1"), works(soon, 0, 0, 0.1, radius_km=99)]
+    traffic = [one for one in task.traffic_events if one.t_reveal <= minute]
+    traffic += [one.replace(t_reveal=soon, speed_factor=0.9) for one in traffic]
+    return task.replace(
+        requests=requests, dynamic_events=events, traffic_events=traffic, or_tools_baseline_cost=1
+    )
