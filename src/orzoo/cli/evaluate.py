@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
@@ -75,28 +76,34 @@ def evaluate(
         )
 
 
-def _members(family: Family, name: str, suite: str) -> list[str]:
+def _members(family: Family, name: str, suite: str) -> Sequence[Any]:
     path = expanded(suite)
     if path.is_dir() and (files := [file for file in path.iterdir() if file.is_file()]):
         found = [f for f in files if f.suffix.lower() not in _NO_INSTANCE and f.name[0] != "."]
         if found:
-            return sorted(map(str, found), key=natural)
+            names = sorted(map(str, found), key=natural)
+            return [member for file in names for member in family.suite(file) or [file]]
     if suite.lower().rstrip("/") in family.benchmarks:
         return benchmarks.names(suite.rstrip("/"))
     if members := family.suite(suite):
         return members
     if path.is_dir() or not (path.is_file() or "/" in suite):
-        known = ", ".join(family.benchmarks)
-        raise InputError(f"{suite!r} is no folder of instances, and no suite of {name} ({known})")
+        known = f" ({', '.join(family.benchmarks)})" if family.benchmarks else ""
+        raise InputError(f"{suite!r} is no folder of instances, and no suite of {name}{known}")
     return [suite]
 
 
-def _row(instance: str, played: Played, known: float | None) -> dict[str, Any]:
+def _row(instance: Any, played: Played, known: float | None) -> dict[str, Any]:
     spec, best = played.batch.spec, played.best
     missed, _ = played.rank(best)
     gap = None
     if known and not missed:
         gap = 100 * (best[spec.objective] - known) / abs(known) * (-1 if spec.maximize else 1)
-    label = Path(instance).stem if Path(instance).is_file() else instance
     figures = {"best_known": known, "gap_percent": gap, "seconds": round(played.seconds, 3)}
-    return {"instance": label, **best, **figures, **spec.about}
+    return {"instance": _label(instance), **best, **figures, **spec.about}
+
+
+def _label(instance: Any) -> str:
+    if not isinstance(instance, str):
+        return str(instance.id)
+    return Path(instance).stem if Path(instance).is_file() else instance

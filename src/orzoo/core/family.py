@@ -1,6 +1,6 @@
 """What the catalogue and the command line need from a family of problems."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -48,8 +48,11 @@ class Family(Protocol):
     ) -> Policy:
         """Effort is per episode. With `iterations` the result does not depend on the clock."""
 
-    def suite(self, name: str) -> list[str]:
-        """The instances of a suite that is no benchmark family or folder; none if unknown."""
+    def suite(self, name: str) -> Sequence[Any]:
+        """The instances of a suite that is no benchmark family or folder; none if unknown.
+
+        Each is a name, or a value for `instance_option` that has an `id`.
+        """
 
     def best_known(self, instance: str, game: Game) -> float | None:
         """The best known objective of an instance as `game` plays it, if one is to be had."""

@@ -64,7 +64,9 @@ def check(task: Task, solution: Sequence[Sequence[Leg]]) -> Report:
     found: list[Violation] = []
     km = 0.0
     for candidates, route in zip(fleet, solution, strict=False):
-        found += min((list(_drive(task, requests, one, route)) for one in candidates), key=len)
+        tries = [list(_drive(task, requests, one, route)) for one in candidates]
+        fewest = min(tries, key=len)
+        found += fewest
         nodes = [task.depot, *(leg["node"] for leg in route)]
         km += sum(task.distance_matrix_km[a][b] for a, b in pairwise(nodes))
     routes = {one[0].id: route for one, route in zip(fleet, solution, strict=False)}

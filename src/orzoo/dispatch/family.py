@@ -9,12 +9,12 @@ import torch
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
 from orzoo.core.family import Policy, Verdict
-from orzoo.core.files import PathLike, write_text
+from orzoo.core.files import PathLike, expanded, write_text
 from orzoo.core.game import Game
 from orzoo.dispatch.formats import choose_tasks, load_tasks
 from orzoo.dispatch.game import NAME, DispatchGame
 from orzoo.dispatch.policies import Expert, Greedy
-from orzoo.dispatch.task import SPLITS
+from orzoo.dispatch.task import SPLITS, Task
 
 SOLUTION_VERSION = 1
 
@@ -43,8 +43,10 @@ class Dispatch:
     ) -> Policy:
         return Expert(batch, seconds, iterations)
 
-    def suite(self, name: str) -> list[str]:
-        return [task.id for task in load_tasks(name)] if name.lower() in SPLITS else []
+    def suite(self, name: str) -> tuple[Task, ...]:
+        if name.lower() in SPLITS:
+            return load_tasks(name)
+        return load_tasks(path=name) if expanded(name).is_file() else ()
 
     def best_known(self, instance: str, game: Game) -> float | None:
         return None
