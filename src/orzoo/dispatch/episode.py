@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+import torch
 from pydantic import BaseModel, ConfigDict, create_model
 
 from orzoo.core.errors import InputError
@@ -55,6 +56,7 @@ class Episode:
     def finished(self) -> bool:
         return bool(self._desk.state.over)
 
+    @torch.inference_mode()  # small tensors cost mostly bookkeeping, which this cuts
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Reply:
         """Run a tool. Whatever is wrong with the call is a refusal, and is charged."""
         if self.finished:
