@@ -1,5 +1,6 @@
 """The tools as an OpenReward environment."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,14 @@ from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Full, Gone, Pool
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class _Output(ors.RunToolOutput):
+    """A long reply travels in pieces, and the client strips the white space that begins one."""
+
+    def model_dump_json(self, **options: Any) -> str:
+        compact = super().model_dump_json(**options)  # has white space only inside strings
+        return re.sub(r"\s", lambda space: f"\\u{ord(space[0]):04x}", compact)
 
 
 def serve(tasks: Sequence[Task], pool: Pool, host: str, port: int) -> None:
@@ -76,7 +85,7 @@ def _environment(tasks: Sequence[Task], pool: Pool) -> type[ors.Environment]:
                 reward=reply.reward,
                 finished=reply.finished,
             )
-            return ors.RunToolOutput(ors.RunToolSuccess(output=output))
+            return _Output(ors.RunToolSuccess(output=output))
 
     return LondonDispatch
 
