@@ -12,6 +12,7 @@ from urllib3.util import Retry
 
 import orzoo
 from orzoo.dispatch import Episode, load_tasks, tool_schemas, write_tasks
+from tests.contract.support import finish
 from tests.dispatch.test_serving import played
 from tests.support import ROOT
 
@@ -125,9 +126,7 @@ def test_a_day_goes_as_in_process(rollout, endpoint, task, file):
 
 def baseline(policy, task):
     batch = orzoo.make_batch("LondonDispatch", task=task)
-    step, act = batch.reset(0), orzoo.make_policy(policy, batch)
-    while not step.done.all():
-        step = batch.step(act(step))
+    finish(batch, policy=policy)
     return batch.results()[0]["return"]
 
 

@@ -17,6 +17,7 @@ from urllib3.exceptions import MaxRetryError
 from orzoo.benchmarks.catalogue import File
 from orzoo.core.errors import InputError
 from orzoo.core.files import replacing
+from orzoo.core.urls import shown_host
 
 PAUSES = (1.0, 2.0)  # seconds before each further attempt
 TIMEOUT = (3.05, 30.0)  # seconds to connect, and seconds of silence once connected
@@ -78,7 +79,7 @@ def _download(file: File, target: Path, label: str, report: Callable[[int], None
         except (requests.RequestException, _WrongContent) as error:
             reason, passing = _diagnose(error)
             if pause is None or not passing:
-                host = urlsplit(url).netloc.rpartition("@")[2]  # without a mirror's password
+                host = shown_host(url)
                 raise InputError(
                     f"cannot download {file.family}/{target.name} from {host}: {reason}; "
                     f"if you have the files, run: orzoo fetch {label} --from DIR"
@@ -90,12 +91,7 @@ def _url(file: File) -> str:
     if not (mirror := os.environ.get("ORZOO_MIRROR")):
         return file.url
     url = mirror.rstrip("/") + urlsplit(file.url).path
-    try:
-        requests.Request("GET", url).prepare()
-        valid = urlsplit(url).scheme in ("http", "https")
-    except ValueError:
-        valid = False
-    if not valid:
+    if shown_host(url) is None:
         raise InputError("ORZOO_MIRROR must be a base URL such as https://example.org/mirror")
     return url
 

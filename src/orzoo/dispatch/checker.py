@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from orzoo.core.violation import Violation
 from orzoo.dispatch.task import (
     DAY_BEGINS,
     VEHICLE_TYPES,
@@ -25,17 +26,9 @@ SLACK = 1e-6  # minutes
 
 
 @dataclass(frozen=True)
-class Violation:
-    # vehicles, unknown, place, start, travel, service, window, order, capacity, broken or home
-    rule: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.rule}: {self.message}"
-
-
-@dataclass(frozen=True)
 class Report:
+    # The rules: vehicles, unknown, place, start, travel, service, window, order, capacity, broken
+    # and home.
     violations: list[Violation]
     served: int = 0
     on_time: int = 0

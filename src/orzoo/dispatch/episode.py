@@ -73,7 +73,7 @@ class Episode:
         desk.state = clock.within_budget(desk.tasks, desk.state)
         if self.finished:
             desk.state = clock.pay_terminal(desk.tasks, desk.state)
-            data |= {"metrics": self.metrics(), "reference_km": float(desk.tasks.reference_km)}
+            data |= {"metrics": self.metrics(), "reference_km": self.task.reference_km}
             text += f"\n{reason}. {wording.result(data['metrics'], data['reference_km'])}"
         desk.state, reward = scoring.collect(desk.state)
         return Reply(text, data, float(reward), self.finished)

@@ -61,7 +61,7 @@ def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
 
 
 def _day(task: Task) -> dict[str, Any]:
-    hours, size, reference = hourly_factors(task), len(task.requests), task.or_tools_baseline_cost
+    hours, size = hourly_factors(task), len(task.requests)
     span, km = range(len(hours)), np.array(task.distance_matrix_km)
     return {
         "depot": task.depot,
@@ -70,7 +70,7 @@ def _day(task: Task) -> dict[str, Any]:
         "horizon": task.horizon_minutes,
         "tick": task.tick_minutes,
         "budget": math.ceil(task.horizon_minutes / task.tick_minutes) + max(40, 8 * size),
-        "reference_km": reference if 0 < reference < math.inf else 0,
+        "reference_km": task.reference_km,
         "most_km": max(1, 2 * km.max()),
         "km": km,  # [N, N]
         "minutes": task.duration_matrix_min,

@@ -1,5 +1,6 @@
 """A task: one day of a fleet, fixed in advance. Times are minutes after 06:00."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -200,6 +201,12 @@ class Task(Record):
     def spare_id(self) -> str:
         """The id of the vehicle that may be added."""
         return f"v-add-{len(self.vehicles)}"
+
+    @property
+    def reference_km(self) -> float:
+        """0 if it has no reference."""
+        km = self.or_tools_baseline_cost
+        return km if 0 < km < math.inf else 0.0
 
     @property
     def slowdowns(self) -> list[tuple[int, Slowdown]]:

@@ -1,6 +1,7 @@
 """Multi-agent path finding on a grid: instances, their files, and the checker of plans."""
 
-from orzoo.grid.checker import Report, Violation, check
+from orzoo.core.violation import Violation
+from orzoo.grid.checker import Report, check
 from orzoo.grid.formats import read_map, read_scenario
 from orzoo.grid.instance import Instance
 from orzoo.grid.plans import read_plan, write_plan

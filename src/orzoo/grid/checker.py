@@ -4,20 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from orzoo.core.violation import Violation
 from orzoo.grid.instance import Instance, Place
 
 
 @dataclass(frozen=True)
-class Violation:
-    rule: str  # agents, start, wall, jump, vertex, swap, following, moved_on or unfinished
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.rule}: {self.message}"
-
-
-@dataclass(frozen=True)
 class Report:
+    # The rules: agents, start, wall, jump, vertex, swap, following, moved_on and unfinished.
     violations: list[Violation]
     costs: list[int]  # per agent, the time of its last arrival; the plan's length if there is none
     throughput: float

@@ -142,6 +142,7 @@ def _request(
 ) -> Request:
     """Redrawn until a vehicle could serve it alone, from the next tick, in the worst weather."""
     seen = -(-released // draft.tick_minutes) * draft.tick_minutes
+    worst = min(hourly_factors(draft))
     for _ in range(_TRIES):
         if urgent:
             opens = released + dice.whole(15, 75)
@@ -159,7 +160,6 @@ def _request(
             released_at=released,
         )
         apart = request.pickup_node_idx != request.dropoff_node_idx
-        worst = min(hourly_factors(draft))
         if apart and opens >= seen and servable(draft, request.replace(released_at=seen), worst):
             return request
     raise InputError(f"{draft.id}: the places lie too far apart for a request to be served")

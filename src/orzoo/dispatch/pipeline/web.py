@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from time import sleep
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -14,8 +13,10 @@ from filelock import FileLock
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
+from orzoo import __version__
 from orzoo.core.errors import InputError, number
 from orzoo.core.files import cache_folder, read_text, write_text
+from orzoo.core.urls import shown_host
 
 __all__ = ["Service", "Unavailable", "host_of"]
 
@@ -33,12 +34,10 @@ class Unavailable(InputError):
 
 
 def host_of(service: str, url: str) -> str:
-    """All that messages show of a URL, which may hold a password or a key."""
-    with suppress(ValueError):
-        requests.Request("GET", url).prepare()
-        if (parts := urlsplit(url)).scheme in ("http", "https"):
-            return parts.netloc.rpartition("@")[2]
-    raise InputError(f"the address of {service} must be a URL such as http://127.0.0.1:5000")
+    """A service's host as messages show it. An address that is no URL is refused."""
+    if (host := shown_host(url)) is None:
+        raise InputError(f"the address of {service} must be a URL such as http://127.0.0.1:5000")
+    return host
 
 
 class Service:
@@ -69,7 +68,7 @@ class Service:
     def _ask(self, url: str, query: Mapping[str, Any]) -> Any:
         sleep(self.interval)  # under the lock, so it follows whichever process asked last
         with requests.Session() as session:
-            session.headers["User-Agent"] = f"orzoo/{version('orzoo')} (London dispatch tasks)"
+            session.headers["User-Agent"] = f"orzoo/{__version__} (London dispatch tasks)"
             for scheme in ("http://", "https://"):
                 session.mount(scheme, HTTPAdapter(max_retries=self._retry()))
             try:
