@@ -1,0 +1,1 @@
+"""An attention policy for the routing problems, and its trainer."""

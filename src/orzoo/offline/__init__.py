@@ -1,0 +1,1 @@
+"""Offline datasets for every environment."""
