@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 from typing import Any
 
@@ -11,6 +12,7 @@ from orzoo.coloring.family import Coloring
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of, switch
 from orzoo.core.family import Family, Policy
+from orzoo.core.files import PathLike, expanded
 from orzoo.dispatch.family import Dispatch
 from orzoo.grid.family import Grid
 from orzoo.routing.family import Routing
@@ -61,15 +63,28 @@ def make_batch(
     return Batch(family.build(name, simultaneous, device, options), batch_size, device, **runner)
 
 
-def make_policy(name: str, batch: Batch, **effort: Any) -> Policy:
-    """`random`, `greedy`, `expert` or `module:callable`, for a batch: `action = policy(step)`.
+def is_learned(name: str) -> bool:
+    """Whether a policy's name stands for the attention model."""
+    named = name.lower() == "attention" or name.lower().endswith(".safetensors")
+    return named or (name.lower() not in POLICIES and expanded(name).is_file())
 
+
+def make_policy(name: PathLike, batch: Batch, **effort: Any) -> Policy:
+    """A policy for a batch: `action = policy(step)`.
+
+    `name` is `random`, `greedy`, `expert`, `attention`, a checkpoint's path or `module:callable`.
     `expert` takes its effort per episode as `seconds` or, to be repeatable, as `iterations`.
+    `attention` and checkpoints take `samples` and `symmetries`.
     """
-    family = FAMILY_OF[batch.spec.name]
+    family, name = FAMILY_OF[batch.spec.name], os.fspath(name)
+    if is_learned(name):
+        from orzoo.learn.policy import Attention
+
+        return Attention(batch, None if name.lower() == "attention" else name, **effort)
     if ":" in name:
         return _imported(name)
-    if one_of("policy", name.lower(), (*POLICIES, "module:callable")) == "expert":
+    others = ("attention", "FILE.safetensors", "module:callable")
+    if one_of("policy", name.lower(), (*POLICIES, *others)) == "expert":
         return family.expert(batch, **effort)
     return family.greedy(batch) if name.lower() == "greedy" else lambda _: batch.sample_action()
 

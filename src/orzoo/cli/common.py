@@ -1,8 +1,10 @@
 """Arguments and output that the commands share."""
 
+import csv
+import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -11,22 +13,34 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 
+from orzoo.catalog import is_learned
 from orzoo.core.errors import InputError
+from orzoo.core.files import PathLike, write_text
 
 EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
-PolicyName = Annotated[str, typer.Option(help="random, greedy, expert or module:callable.")]
+PolicyName = Annotated[
+    str, typer.Option(help="random, greedy, expert, attention, a checkpoint or module:callable.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
 Compile = Annotated[bool, typer.Option("--compile", help="Build the step once, then run it fast.")]
 Seconds = Annotated[float | None, typer.Option(min=0, help="The expert's time per episode.")]
 Iterations = Annotated[
     int | None, typer.Option(min=1, help="The expert's effort per episode, repeatably.")
 ]
+Samples = Annotated[
+    int | None, typer.Option(min=1, help="A trained policy plays the best of so many samples.")
+]
+Symmetries = Annotated[
+    bool | None, typer.Option("--symmetries", help="It also tries the map's 8 turns and flips.")
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="An option; `orzoo list ID` shows them."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+PREPARING = "preparing (a first compile takes about a minute)"
 
 # YAML would read a file called 007 as a number, and a bare exponent as text.
 _TEXT = ("instance", "scenario", "obstacle_map", "features")
@@ -52,12 +66,20 @@ def options_from(settings: list[str] | None, **flags: Any) -> dict[str, Any]:
     return options
 
 
-def effort(policy: str, seconds: float | None, iterations: int | None) -> dict[str, Any]:
-    given = {"seconds": seconds, "iterations": iterations}
-    given = {key: value for key, value in given.items() if value is not None}
-    if given and policy.lower() != "expert":
-        raise InputError(f"--{next(iter(given))} is for --policy expert")
-    return given
+def effort(
+    policy: str,
+    seconds: float | None,
+    iterations: int | None,
+    samples: int | None = None,
+    symmetries: bool | None = None,
+) -> dict[str, Any]:
+    solving = options_from(None, seconds=seconds, iterations=iterations)
+    decoding = options_from(None, samples=samples, symmetries=symmetries)
+    if solving and policy.lower() != "expert":
+        raise InputError(f"--{next(iter(solving))} is for --policy expert")
+    if decoding and not is_learned(policy):
+        raise InputError(f"--{next(iter(decoding))} is for --policy attention, or a checkpoint")
+    return solving | decoding
 
 
 def progress() -> Progress:
@@ -75,6 +97,14 @@ def progress() -> Progress:
 
 def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, default=str))
+
+
+def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, text.getvalue())
 
 
 def print_table(header: list[str], rows: list[list[Any]]) -> None:

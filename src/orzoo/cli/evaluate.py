@@ -1,7 +1,5 @@
 """`orzoo eval`"""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -16,7 +14,7 @@ from orzoo.cli import common
 from orzoo.cli.playing import Played, open_batch, play
 from orzoo.core.errors import InputError
 from orzoo.core.family import Family
-from orzoo.core.files import expanded, write_text
+from orzoo.core.files import expanded
 
 # What lies beside the instances in a folder.
 _NO_INSTANCE = (".sol", ".res", ".colours", ".scen", ".plan", ".md", ".csv", ".png", ".gif")
@@ -36,6 +34,8 @@ def evaluate(
     compile: common.Compile = False,
     seconds: common.Seconds = None,
     iterations: common.Iterations = None,
+    samples: common.Samples = None,
+    symmetries: common.Symmetries = None,
     settings: common.Settings = None,
     as_json: common.Json = False,
 ) -> None:
@@ -43,7 +43,7 @@ def evaluate(
     name = name_of(env_id)
     family = FAMILY_OF[name]
     options = common.options_from(settings, rounding=rounding, compile=compile)
-    effort = common.effort(policy, seconds, iterations)
+    effort = common.effort(policy, seconds, iterations, samples, symmetries)
     if out and out.is_dir():
         raise InputError(f"{out} is a folder; name a file")
     instances = [instance for part in suite for instance in _members(family, name, part)]
@@ -54,11 +54,7 @@ def evaluate(
             played = play(batch, policy, effort, episodes, seed, bar)
             rows.append(_row(instance, played, family.best_known(instance, batch.game)))
     if out:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        write_text(out, text.getvalue())
+        common.write_csv(out, rows)
 
     numbers = {key: [r[key] for r in rows if isinstance(r[key], int | float)] for key in rows[0]}
     mean = {key: fmean(values) for key, values in numbers.items() if values}

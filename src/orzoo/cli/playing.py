@@ -13,6 +13,7 @@ from rich.progress import Progress
 from torch import Tensor
 
 from orzoo.catalog import make_batch, make_policy
+from orzoo.cli.common import PREPARING
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
 from orzoo.core.state import State
@@ -68,7 +69,7 @@ def play(
     batch: Batch, policy: str, effort: Mapping[str, Any], episodes: int, seed: int, bar: Progress
 ) -> Played:
     played, act = Played(batch), make_policy(policy, batch, **effort)
-    task = bar.add_task("preparing (a first compile takes about a minute)", total=None)
+    task = bar.add_task(PREPARING, total=None)
     batch.reset(seed)
     bar.update(task, description=f"{policy}, {episodes} episode(s)", total=episodes)
     while left := episodes - len(played.results):

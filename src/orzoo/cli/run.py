@@ -25,6 +25,8 @@ def run(
     save: Annotated[Path | None, typer.Option(help="Write the best solution here.")] = None,
     seconds: common.Seconds = None,
     iterations: common.Iterations = None,
+    samples: common.Samples = None,
+    symmetries: common.Symmetries = None,
     settings: common.Settings = None,
     as_json: common.Json = False,
 ) -> None:
@@ -37,11 +39,10 @@ def run(
         if target and Path(target).is_dir():
             raise InputError(f"{target} is a folder; name a file")
     flags = {family.instance_option: instance, "rounding": rounding, "compile": compile}
+    effort = common.effort(policy, seconds, iterations, samples, symmetries)
     batch = open_batch(name, episodes, common.options_from(settings, **flags))
     with common.progress() as bar:
-        played = play(
-            batch, policy, common.effort(policy, seconds, iterations), episodes, seed, bar
-        )
+        played = play(batch, policy, effort, episodes, seed, bar)
         if save:
             family.save(save, played.solution, played.best[batch.spec.objective])
         if render:

@@ -1,0 +1,90 @@
+"""`orzoo train`"""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from orzoo import learn
+from orzoo.catalog import name_of
+from orzoo.cli import common
+from orzoo.core.errors import InputError
+
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
+
+
+def _setting(name: str, meaning: str) -> Any:
+    return typer.Option(help=meaning, show_default=str(getattr(learn.Settings, name)))
+
+
+def train(
+    env_id: common.EnvId,
+    out: Annotated[
+        Path | None, typer.Option(help="The checkpoint.", show_default="ID.safetensors")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    minutes: Annotated[float | None, typer.Option(help="Pause after this long.")] = None,
+    curve: Annotated[Path | None, typer.Option(help="Write the validations as CSV.")] = None,
+    iterations: Annotated[int | None, _setting("iterations", "Updates in all.")] = None,
+    instances: Annotated[int | None, _setting("instances", "New ones for each update.")] = None,
+    starts: Annotated[int | None, _setting("starts", "Rollouts of each instance.")] = None,
+    learning_rate: Annotated[float | None, _setting("learning_rate", "At its peak.")] = None,
+    width: Annotated[int | None, _setting("width", "Of the model; a multiple of 16.")] = None,
+    layers: Annotated[int | None, _setting("layers", "Of the encoder.")] = None,
+    seed: Annotated[int | None, _setting("seed", "Of the weights and instances.")] = None,
+    validate_every: Annotated[int | None, _setting("validate_every", "Also saves.")] = None,
+    validation_size: Annotated[int | None, _setting("validation_size", "Instances.")] = None,
+    device: Annotated[
+        str | None, typer.Option(help="Where to train.", show_default="a GPU, if there is one")
+    ] = None,
+    compile: Annotated[
+        bool | None, typer.Option(help="The environment's step.", show_default="in long runs")
+    ] = None,
+    settings: common.Settings = None,
+    as_json: common.Json = False,
+) -> None:
+    """Train an attention policy on a routing problem."""
+    given = {k: v for k, v in locals().items() if k in vars(learn.Settings()) and v is not None}
+    name = name_of(env_id)
+    out = out or Path(f"{name}.safetensors")
+    if curve and (curve.is_dir() or curve.resolve() == out.resolve()):
+        raise InputError(f"--curve needs a file of its own, not {curve}")
+    options = common.options_from(settings, device=device, compile=compile)
+    again = f"orzoo train {name} --out {shlex.quote(str(out))} --resume"
+    shown = 0  # rows of the curve
+
+    def report(record: learn.Record) -> None:
+        nonlocal shown
+        total = record.settings.iterations
+        bar.update(task, description=f"training {name}", completed=record.iteration, total=total)
+        if len(record.curve) > shown:
+            shown = len(record.curve)
+            row = (f"{key} {common.shown(value)}" for key, value in record.curve[-1].items())
+            bar.console.print(", ".join(row), highlight=False, soft_wrap=True)
+            if curve:
+                common.write_csv(curve, record.curve)
+
+    try:
+        with common.progress() as bar:
+            task = bar.add_task(common.PREPARING, total=None)
+            record = learn.train(
+                name, out, options, resume=resume, minutes=minutes, report=report, **given
+            )
+    except KeyboardInterrupt:
+        kept = f"to go on: {again}" if out.exists() else "nothing had been trained"
+        print(f"orzoo: interrupted; {kept}", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
+
+    share = record.environment_seconds / (record.seconds or 1)
+    if as_json:
+        extra = {"checkpoint": out, "environment_share": share}
+        common.print_json(record.model_dump(mode="json") | extra)
+        return
+    print(
+        f"wrote {out}: {record.iteration} of {record.settings.iterations} iterations in "
+        f"{record.seconds:,.0f} s, {share:.0%} of it in the environment"
+    )
+    if record.iteration < record.settings.iterations:
+        print(f"to go on: {again}")

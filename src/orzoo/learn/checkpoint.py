@@ -1,0 +1,143 @@
+"""Checkpoints: a safetensors file, with a JSON record and its digest as metadata."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from orzoo.core.errors import InputError, affordable, number, whole
+from orzoo.core.files import PathLike, expanded, replacing
+from orzoo.learn.inputs import Features, Reader
+from orzoo.learn.model import HEAD, Model
+
+FORMAT, VERSION = "orzoo-attention", 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each iteration plays `starts` rollouts of `instances` new instances, and makes one update."""
+
+    iterations: int = 2000
+    instances: int = 32
+    starts: int = 8
+    learning_rate: float = 0.003
+    width: int = 64
+    layers: int = 4
+    seed: int = 0
+    validate_every: int = 100
+    validation_size: int = 256
+
+    def __post_init__(self) -> None:
+        least = {"starts": 2, "seed": 0, "layers": 0}
+        for name, value in vars(self).items():
+            if name != "learning_rate":
+                whole(name, value, least.get(name, 1))
+        number("learning_rate", self.learning_rate, 1e-9, 1.0)
+        if self.width % HEAD or self.width > 1024 or self.layers > 32:
+            raise InputError(
+                f"width is a multiple of {HEAD} up to 1024, and layers at most 32, "
+                f"not {self.width} and {self.layers}"
+            )
+
+    def model(self, reader: Reader) -> Model:
+        """Untrained. Torch's global random state stays as it was."""
+        nodes = reader.batch.spec.num_actions
+        affordable(f"attention over {nodes:,} nodes", 12 * nodes**2 * self.width // HEAD)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed % 2**63)
+            return Model(reader.widths, self.width, self.layers).to(reader.batch.device)
+
+
+class Record(pydantic.BaseModel, frozen=True):
+    """What a checkpoint says about itself."""
+
+    env_id: str
+    options: dict[str, Any]
+    features: Features
+    settings: Settings
+    iteration: int = 0
+    seconds: float = 0.0  # of training, without validation
+    environment_seconds: float = 0.0  # the part of them spent in resets and steps
+    curve: tuple[dict[str, int | float], ...] = ()  # a row for each validation
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: PathLike
+    record: Record
+    tensors: Mapping[str, Tensor]  # "model.NAME", and for each optimizer "KIND.NUMBER.NAME"
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        pairs = ((key.partition("."), value) for key, value in self.tensors.items())
+        return {key: value for (owner, _, key), value in pairs if owner == name}
+
+    def model(self, reader: Reader) -> Model:
+        """The network, if it was trained on the features that the reader's batch shows."""
+        ours, theirs = self.record.features, reader.features
+        for group in {**ours, **theirs}:
+            if (wanted := ours.get(group, [])) != (shown := theirs.get(group, [])):
+                raise InputError(
+                    f"{self.path} was trained on other features, those of {self.record.env_id}: "
+                    f"its {group} are {', '.join(wanted) or 'none'}; "
+                    f"here they are {', '.join(shown) or 'none'}"
+                )
+        model = self.record.settings.model(reader)
+        try:
+            model.load_state_dict(self.part("model"))
+        except RuntimeError:
+            raise InputError(
+                f"{self.path}: its weights do not fit the model it describes"
+            ) from None
+        return model
+
+    def save(self) -> None:
+        record = self.record.model_dump_json()
+        about = {"format": FORMAT, "version": str(VERSION), "record": record}
+        about["sha256"] = _digest(record, self.tensors)
+        with replacing(expanded(self.path)) as scratch:
+            scratch.write_bytes(safetensors.torch.save(dict(self.tensors), about))
+
+
+def describe(path: PathLike) -> Record:
+    """A checkpoint's environment, options, features, settings, times and validation curve."""
+    return load(path).record
+
+
+def load(path: PathLike) -> Checkpoint:
+    if not expanded(path).is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        with safetensors.safe_open(expanded(path), "pt") as file:
+            about = file.metadata() or {}
+            if about.get("format") != FORMAT:
+                raise InputError(f"{path} is no checkpoint of `orzoo train`")
+            if about.get("version") != str(VERSION):
+                raise InputError(
+                    f"{path} has format version {about.get('version')}, "
+                    f"and this orzoo reads version {VERSION}"
+                )
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged, or no safetensors file: {error}") from None
+    record = about.get("record", "")
+    if _digest(record, tensors) != about.get("sha256"):
+        raise InputError(f"{path} is damaged: its content does not match its checksum")
+    try:
+        return Checkpoint(path, Record.model_validate_json(record), tensors)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{path} has a bad record: {error.errors()[0]['msg']}") from None
+
+
+def _digest(record: str, tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(record.encode())
+    for name, value in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(value.dtype), value.shape]).encode())
+        digest.update(value.double().numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,130 @@
+"""From a routing batch's named features to what the model reads."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from orzoo.core.batch import Batch
+from orzoo.core.errors import InputError
+from orzoo.routing import selectors
+from orzoo.routing.features import GROUPS
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.rules import RandomSpeed
+
+Features = dict[str, list[str]]  # the names in each group, in order
+
+_STATIC, _DYNAMIC = "nodes_static", "nodes_dynamic"
+
+
+class Nodes(NamedTuple):
+    """G instances."""
+
+    xy: Tensor  # [G, N, 2], from the first depot, in units of the map's longer side
+    static: Tensor  # [G, N, F], the other static features
+    known: Tensor  # bool [G, N]: no padding, and released
+
+
+class Choices(NamedTuple):
+    """Decisions to be made: [B, ...] from a batch, and [G, Q, ...] for Q on each of G instances."""
+
+    at: Tensor  # int64, the vehicle's node
+    home: Tensor  # int64, its depot
+    context: Tensor  # [..., F]: the vehicle's features, the fleet's means, the global ones
+    dynamic: Tensor  # [..., N, F]
+    allowed: Tensor  # bool [..., N]
+
+    def grouped(self, groups: int) -> "Choices":
+        return Choices(*(part.unflatten(0, (groups, -1)) for part in self))
+
+
+class Reader:
+    """Of all coordinates it reads the nodes' alone, so that one change turns the whole map."""
+
+    def __init__(self, batch: Batch) -> None:
+        game = batch.game
+        if not isinstance(game, RoutingGame):
+            raise InputError(f"the attention policy is for routing, not for {batch.spec.name}")
+        if game.engine.simultaneous or game.engine.joint:
+            raise InputError(
+                "the attention policy moves one given vehicle at a time, "
+                "so it takes neither simultaneous=True nor selector='policy'"
+            )
+        self.batch = batch
+        self.features: Features = {
+            group: [c.feature.name + (f" ({c.norm})" if c.norm else "") for c in columns]
+            for group, columns in game.observer.features.items()
+        }
+        static = self.features.get(_STATIC, [])
+        self._xy = [_place(static, axis) for axis in "xy"]
+        self._plain = {
+            group: [place for place, name in enumerate(names) if "_coordinate" not in name]
+            for group, names in self.features.items()
+        }
+        self.changing = not batch.spec.fields[GROUPS[_STATIC][0]].constant
+        by_chance = game.engine.selector is selectors.random
+        self._chancy = by_chance or any(isinstance(r, RandomSpeed) for r in game.engine.rules)
+        # Where identical vehicles go one after another and must serve everyone, retiring one
+        # unused gains nothing. Nor does it cost anything while others are left, so training
+        # would not rule it out, and a greedy rollout could retire the whole fleet.
+        in_line = game.engine.selector is selectors.sequential and game.fleet_alike
+        self._must_leave = in_line and bool(batch.spec.shortfall) and not self.changing
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """How many static, dynamic and context features the model gets."""
+        sizes = {group: len(places) for group, places in self._plain.items()}
+        return sizes.pop(_STATIC), sizes.pop(_DYNAMIC, 0), sum(sizes.values())
+
+    @property
+    def has_surprises(self) -> bool:
+        """Whether the state of an episode holds things that a vehicle cannot know yet."""
+        return self.changing or self._chancy
+
+    def static(self) -> Tensor:
+        """[B, N, F], as observed."""
+        return self._seen()[GROUPS[_STATIC][0]].float()
+
+    def nodes(self, static: Tensor) -> Nodes:
+        known = static.ne(0).any(2)
+        known[:, 0] = True
+        xy = (static[..., self._xy] - static[:, :1, self._xy]) * known[..., None]
+        side = (xy.amax(1) - xy.amin(1)).amax(1).clamp(min=1e-30)
+        return Nodes(xy / side[:, None, None], static[..., self._plain[_STATIC]], known)
+
+    def choices(self) -> Choices:
+        seen, state, allowed = self._seen(), self.batch.state, self.batch.last.action_mask
+        at = state.at.gather(1, state.who)
+        home = state.table.vehicle_depot[state.instance[:, None], state.who]
+        if self._must_leave:
+            customers = allowed.scatter(1, home, False)
+            allowed = torch.where((at == home) & customers.any(1, keepdim=True), customers, allowed)
+        dynamic, context = allowed.new_zeros(*allowed.shape, 0), [allowed[:, :0]]
+        for group, places in self._plain.items():
+            values = seen[GROUPS[group][0]]
+            if group == _DYNAMIC:
+                dynamic = values
+            elif group != _STATIC:
+                context.append((values.mean(1) if values.ndim == 3 else values)[:, places])
+        return Choices(
+            at[:, 0], home[:, 0], torch.cat(context, 1).float(), dynamic.float(), allowed
+        )
+
+    def _seen(self) -> dict[str, Tensor]:
+        seen = self.batch.last.observation
+        return seen if isinstance(seen, dict) else self.batch.layout.unflatten(seen)
+
+
+def turned(nodes: Nodes) -> Nodes:
+    """Each instance eight times in a row: under every rotation and reflection of the square."""
+    signs = nodes.xy.new_tensor([[1, 1], [-1, 1], [1, -1], [-1, -1]])[:, None]
+    mirrored = nodes.xy[:, None] * signs
+    xy = torch.cat([mirrored, mirrored.flip(3)], 1).flatten(0, 1)
+    return Nodes(xy, *(part.repeat_interleave(8, 0) for part in nodes[1:]))
+
+
+def _place(names: list[str], axis: str) -> int:
+    for name in (f"{axis}_coordinate", f"{axis}_coordinate_min_max"):
+        if name in names:
+            return names.index(name)
+    raise InputError(f"the attention policy needs {axis}_coordinate among the {_STATIC} features")

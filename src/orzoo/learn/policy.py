@@ -1,0 +1,112 @@
+"""A checkpoint as a policy: greedy, sampled, or the best of many rollouts."""
+
+import copy
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from orzoo.core.batch import Batch, Step
+from orzoo.core.errors import InputError, switch, whole
+from orzoo.core.files import PathLike
+from orzoo.learn.checkpoint import load
+from orzoo.learn.inputs import Reader, turned
+from orzoo.learn.model import Memory
+from orzoo.learn.rollout import luck_of, pick, roll_out
+
+WEIGHTS = Path(__file__).parent / "weights"
+_MOST_MOVES = 2**16  # rollouts times nodes, at once
+
+
+class Attention:
+    """With `samples` or `symmetries` it plays ahead on a copy, and then follows the best rollout.
+
+    It reads from the state what has been played, so it copes with resets, forks and actions that
+    were not its own.
+    """
+
+    def __init__(
+        self, batch: Batch, path: PathLike | None, samples: int = 0, symmetries: bool = False
+    ) -> None:
+        """Without a `path` it takes the weights that come with the package."""
+        self._batch, self._reader = batch, Reader(batch)
+        self._model = load(path or _shipped(self._reader)).model(self._reader)
+        self._samples = whole("samples", samples, least=0)
+        self._views = 8 if switch("symmetries", symmetries) else 1
+        self._rollouts = max(1, self._samples) * self._views
+        if self._rollouts > 1 and self._reader.has_surprises:
+            raise InputError(
+                "the best of several rollouts would use releases or luck that lie in the future; "
+                "take at most one sample here, and no symmetries"
+            )
+        self._static: Tensor | None = None  # what `_memory` or `_plans` were made for
+        self._memory: Memory
+        self._plans: Tensor  # as the state's log of moves
+        self._ahead: Reader | None = None
+
+    @torch.no_grad()
+    def __call__(self, step: Step) -> Tensor:
+        static, known = self._reader.static(), self._static
+        if known is None or known.shape != static.shape:
+            changed = torch.ones_like(step.done)
+            self._plans = torch.zeros_like(self._batch.state.log)
+        else:
+            changed = (static != known).flatten(1).any(1)
+        action = self._decide(static, changed) if self._rollouts == 1 else self._follow(changed)
+        self._static = static
+        return action
+
+    def _decide(self, static: Tensor, changed: Tensor) -> Tensor:
+        if changed.any():
+            self._memory = self._model.encode(self._reader.nodes(static))
+        luck = None
+        if self._samples:
+            luck = luck_of(self._batch)[:, 0].gather(1, self._batch.state.moves)[:, 0]
+        choices = self._reader.choices().grouped(len(static))
+        return pick(self._model(self._memory, choices)[:, 0], luck)
+
+    def _follow(self, changed: Tensor) -> Tensor:
+        state, mask = self._batch.state, self._batch.last.action_mask
+
+        def planned() -> Tensor:
+            return self._plans.gather(1, state.moves).long() % mask.shape[1]
+
+        played = torch.arange(state.log.shape[1], device=mask.device) < state.moves
+        astray = ((self._plans != state.log) & played).any(1) | ~mask.gather(1, planned())[:, 0]
+        rows = ((changed | astray | ~played[:, 0]) & ~state.done).nonzero()[:, 0]
+        if len(rows):
+            luck = luck_of(self._batch, self._rollouts, rows) if self._samples else None
+            size = max(1, _MOST_MOVES // (self._rollouts * mask.shape[1]))
+            for first in range(0, len(rows), size):
+                some = slice(first, first + size)
+                self._plans[rows[some]] = self._best(
+                    rows[some], None if luck is None else luck[some]
+                )
+        return planned()[:, 0] * ~state.done
+
+    def _best(self, rows: Tensor, luck: Tensor | None) -> Tensor:
+        """The log of the best rollout from each of these rows."""
+        if self._ahead is None:
+            self._ahead = Reader(copy.copy(self._batch))
+            self._ahead.batch.autoreset = False
+        ahead = self._ahead.batch
+        ahead.max_cycles = self._batch.max_cycles
+        ahead.state = self._batch.state[rows.repeat_interleave(self._rollouts)]
+        nodes = self._reader.nodes(self._reader.static()[rows])
+        nodes = turned(nodes) if self._views > 1 else nodes
+        luck = None if luck is None else luck.flatten(0, 1)
+        returns = roll_out(self._model, self._ahead, nodes, luck).returns.view(len(rows), -1)
+        logs = ahead.state.log.view(*returns.shape, -1)
+        return logs.take_along_dim(returns.argmax(1)[:, None, None], 1)[:, 0]
+
+
+def _shipped(reader: Reader) -> Path:
+    name, files = reader.batch.spec.name, {path.stem: path for path in sorted(WEIGHTS.iterdir())}
+    if name == "Routing":  # it plays whichever problem its instance is
+        name = next((k for k in files if load(files[k]).record.features == reader.features), name)
+    if name not in files:
+        raise InputError(
+            f"attention comes with weights for {' and '.join(files)}; make some for {name} with "
+            f"`orzoo train {name}`, and give the checkpoint's path as the policy"
+        )
+    return files[name]

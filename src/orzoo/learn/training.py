@@ -1,0 +1,208 @@
+"""A training run: its updates, its validation and its checkpoint."""
+
+import dataclasses
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from orzoo.catalog import make_batch, name_of
+from orzoo.core.errors import InputError, number
+from orzoo.core.files import PathLike, expanded
+from orzoo.learn.checkpoint import Checkpoint, Record, Settings, load
+from orzoo.learn.inputs import Reader
+from orzoo.learn.model import Model
+from orzoo.learn.reinforce import add_gradient, explore
+from orzoo.learn.rollout import roll_out
+
+_WARM_UP = 20  # iterations
+_WORTH_COMPILING = 200  # iterations
+_OWN_SEEDS = 2**128  # far from any that a user would evaluate on
+_UNSTORED = "(a Python object)"
+_CHOSEN_HERE = ("autoreset", "batch_size", "env_id", "observation", "render_mode")
+_MAY_CHANGE = ("iterations", "validate_every")
+
+
+def train(
+    env_id: str,
+    out: PathLike,
+    options: Mapping[str, Any] | None = None,
+    *,
+    resume: bool = False,
+    minutes: float | None = None,
+    report: Callable[[Record], None] = lambda record: None,
+    **settings: Any,
+) -> Record:
+    """Train an attention policy on a routing problem, and keep its checkpoint at `out`.
+
+    `options` are the environment's, and `settings` those of `Settings`. To resume, either may be
+    left out. `report` is called at the start and after each iteration. Whatever ends the run,
+    `out` then holds the last whole iteration.
+    """
+    options = dict(options or {})
+    for key in set(options) & set(_CHOSEN_HERE):
+        raise InputError(f"the trainer chooses {key} itself")
+    most = math.inf if minutes is None else 60 * number("minutes", minutes)
+    machine = {key: options.pop(key, None) for key in ("device", "compile")}
+    env_id = f"orzoo/{name_of(env_id)}-v0"
+    if resume:
+        earlier = load(out)
+        options, chosen = _continued(earlier, env_id, options, settings)
+    elif expanded(out).exists():
+        raise InputError(f"{out} exists already: resume it, or name another file")
+    else:
+        earlier, chosen = None, Settings(**settings)
+    run = _Run(env_id, out, options, chosen, earlier, **machine)
+
+    began, safe = time.perf_counter(), run.checkpoint()
+    safe.save()  # so that a path that cannot be written is found now
+    try:
+        report(run.record)
+        while run.record.iteration < chosen.iterations and time.perf_counter() - began < most:
+            run.update()
+            done = run.record.iteration
+            if due := done % chosen.validate_every == 0 or done == chosen.iterations:
+                run.validate()
+            safe = run.checkpoint()  # a copy, as Ctrl-C may come half-way through the next update
+            if due:
+                safe.save()
+            report(run.record)
+    finally:
+        safe.save()
+    return run.record
+
+
+class _Run:
+    def __init__(
+        self,
+        env_id: str,
+        out: PathLike,
+        options: Mapping[str, Any],
+        settings: Settings,
+        earlier: Checkpoint | None,
+        device: Any,
+        compile: bool | None,
+    ) -> None:
+        self.out, self.settings = out, settings
+        given = {
+            # Every iteration has a seed of its own, so in order it would meet the same instances.
+            **({"shuffle": True} if options.get("instance") is not None else {}),
+            **options,
+            "device": device or ("cuda" if torch.cuda.is_available() else "cpu"),
+            "compile": settings.iterations >= _WORTH_COMPILING if compile is None else compile,
+        }
+        self.reader = Reader(make_batch(env_id, settings.instances, **given))
+        self.held_out = Reader(make_batch(env_id, settings.validation_size, **given))
+        if earlier:
+            self.model, self.record = earlier.model(self.reader), earlier.record
+            self._note(settings=settings)
+        else:
+            self.model, features = settings.model(self.reader), self.reader.features
+            self.record = Record(
+                env_id=env_id, options=_stored(options), features=features, settings=settings
+            )
+            self.model.fit(*explore(self.model, self.reader, self._seed(), 2)[:2])
+        self.optimizers = _optimizers(self.model, settings.width)
+        if earlier:
+            self._restore(earlier)
+            self.reader.batch.reset(0)  # compiles, which is no part of the training time
+        else:
+            self.validate()
+
+    def update(self) -> None:
+        began, record, settings = time.perf_counter(), self.record, self.settings
+        seen = explore(self.model, self.reader, self._seed(), settings.starts)
+        self.model.zero_grad()
+        add_gradient(self.model, seen)
+        if not torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0).isfinite():
+            raise InputError("the training has diverged; start again with a lower learning rate")
+        # Up, level for the first third, and then down to nothing.
+        left = 1 - record.iteration / settings.iterations
+        rate = settings.learning_rate * min((record.iteration + 1) / _WARM_UP, 1, 1.5 * left)
+        for optimizer in self.optimizers.values():
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+        self._note(
+            iteration=record.iteration + 1,
+            seconds=record.seconds + time.perf_counter() - began,
+            environment_seconds=record.environment_seconds + seen.seconds,
+        )
+
+    def validate(self) -> None:
+        """One greedy rollout of each of a fixed set of instances."""
+        reader, record = self.held_out, self.record
+        reader.batch.reset(_OWN_SEEDS - 1)
+        returns = roll_out(self.model, reader, reader.nodes(reader.static())).returns
+        results = {"return": returns, **reader.batch.metrics()}
+        row = {"iteration": record.iteration, "seconds": round(record.seconds, 1)}
+        row |= {name: round(value.mean().item(), 4) for name, value in results.items()}
+        self._note(curve=(*record.curve, row))
+
+    def checkpoint(self) -> Checkpoint:
+        tensors = {f"model.{name}": value for name, value in self.model.state_dict().items()}
+        for kind, optimizer in self.optimizers.items():
+            for place, state in optimizer.state_dict()["state"].items():
+                tensors |= {f"{kind}.{place}.{name}": value for name, value in state.items()}
+        copies = {name: value.to("cpu", copy=True) for name, value in tensors.items()}
+        return Checkpoint(self.out, self.record, copies)
+
+    def _restore(self, earlier: Checkpoint) -> None:
+        for kind, optimizer in self.optimizers.items():
+            state: dict[int, dict[str, torch.Tensor]] = {}
+            for key, value in earlier.part(kind).items():
+                place, _, name = key.partition(".")
+                state.setdefault(int(place), {})[name] = value
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+    def _seed(self) -> int:
+        return _OWN_SEEDS * (1 + self.settings.seed) + self.record.iteration
+
+    def _note(self, **changes: Any) -> None:
+        self.record = self.record.model_copy(update=changes)
+
+
+def _optimizers(model: Model, width: int) -> dict[str, torch.optim.Optimizer]:
+    """Muon for the hidden matrices, which learns far more from an update than Adam does."""
+    hidden: list[torch.Tensor] = []
+    others: list[torch.Tensor] = []
+    for weights in model.parameters():
+        (hidden if weights.ndim == 2 and min(weights.shape) >= width else others).append(weights)
+    return {
+        "muon": torch.optim.Muon(
+            hidden, weight_decay=0.01, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+        ),
+        "adam": torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+    }
+
+
+def _stored(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON. Of an option that holds a rule, a feature or the like, only a mark is kept."""
+
+    def plain(value: Any) -> Any:
+        try:
+            return json.loads(json.dumps(value, default=os.fspath, allow_nan=False))
+        except (TypeError, ValueError):
+            return _UNSTORED
+
+    return {key: plain(value) for key, value in options.items()}
+
+
+def _continued(
+    earlier: Checkpoint, env_id: str, options: Mapping[str, Any], settings: Mapping[str, Any]
+) -> tuple[dict[str, Any], Settings]:
+    """The options and settings of a run that goes on. Those given again must be the same."""
+    record = earlier.record
+    chosen = dataclasses.replace(record.settings, **settings)
+    before = {"id": record.env_id, **record.options, **vars(record.settings)}
+    for key, value in {"id": env_id, **_stored(options), **vars(chosen)}.items():
+        if key not in _MAY_CHANGE and value != before.get(key):
+            was = f"{key} {before[key]!r}" if key in before else f"the default {key}"
+            raise InputError(f"{earlier.path} was trained with {was}, not with {value!r}")
+    for key, value in record.options.items():
+        if value == _UNSTORED and key not in options:
+            raise InputError(f"{earlier.path} could not store the option {key}; give it again")
+    return {**record.options, **options}, chosen

@@ -1,0 +1,88 @@
+import dataclasses
+import pickle
+
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import orzoo
+from orzoo import InputError, learn
+from orzoo.learn import checkpoint
+from tests.learn.support import SMALL, trained
+
+
+@pytest.fixture(scope="module")
+def good(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("good") / "good.safetensors")
+
+
+def policy(path, name="CVRP", **options):
+    return orzoo.make_policy(path, orzoo.make_batch(name, **options))
+
+
+def test_any_safetensors_reader_finds_the_version_and_the_options(good):
+    with safetensors.safe_open(good, "pt") as file:
+        about = file.metadata()
+    assert (about["format"], about["version"]) == ("orzoo-attention", "1")
+    record = learn.Record.model_validate_json(about["record"])
+    assert (record.env_id, record.options, record.iteration) == ("orzoo/CVRP-v0", SMALL, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("CVRPTW", {}, "other features, those of orzoo/CVRP-v0: its nodes_static are .* tw_low"),
+        ("CVRP", {"features": {"nodes_static": ["y_coordinate", "x_coordinate"]}}, "are y_coord"),
+        ("CVRP", {"features": {}}, "needs x_coordinate"),
+        ("CVRP", {"simultaneous": True}, "one given vehicle at a time"),
+        ("CVRP", {"selector": "policy"}, "one given vehicle at a time"),
+        ("Grid", {}, "is for routing, not for Grid"),
+    ],
+)
+def test_another_observation_is_refused(good, name, options, cause):
+    with pytest.raises(InputError, match=cause):
+        policy(good, name, **options)
+
+
+def test_a_feature_under_another_norm_is_another_feature(good):
+    features = learn.describe(good).features
+    assert callable(policy(good, features=features))
+    features["nodes_static"][2] = {"feat": "demand", "norm": "min_max"}
+    with pytest.raises(InputError, match=r"here they are .*demand \(min_max\)"):
+        policy(good, features=features)
+
+
+@given(st.floats(0, 1, exclude_max=True), st.booleans(), st.booleans())
+def test_a_cut_or_changed_file_is_refused(good, where, in_header, cut):
+    data = bytearray(good.read_bytes())
+    header = len(data[: 8 + int.from_bytes(data[:8], "little")].rstrip())
+    place = int(where * (header if in_header else len(data)))
+    data[place] ^= 1
+    bad = good.with_name("bad.safetensors")
+    bad.write_bytes(data[:place] if cut else data)
+    with pytest.raises(InputError, match=r"bad\.safetensors (is damaged|is no check|has format)"):
+        learn.describe(bad)
+
+
+def test_other_files_are_refused_by_what_they_are(good, tmp_path, monkeypatch):
+    other = tmp_path / "other.safetensors"
+    with pytest.raises(InputError, match="no such file"):
+        policy(other)
+    safetensors.torch.save_file({"weight": torch.ones(1)}, other)
+    with pytest.raises(InputError, match="is no checkpoint of `orzoo train`"):
+        policy(other)
+    (tmp_path / "model.pt").write_bytes(pickle.dumps({"weight": [1.0]}))
+    with pytest.raises(InputError, match="no safetensors file"):
+        policy(tmp_path / "model.pt")
+
+    loaded = dataclasses.replace(checkpoint.load(good), path=other)
+    dataclasses.replace(loaded, tensors={"model.weight": torch.ones(1)}).save()
+    with pytest.raises(InputError, match="weights do not fit"):
+        policy(other)
+    with monkeypatch.context() as later:
+        later.setattr(checkpoint, "VERSION", 2)
+        loaded.save()
+    with pytest.raises(InputError, match="format version 2, and this orzoo reads version 1"):
+        policy(other)
