@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import typer
 
-from orzoo.cli import check, evaluate, fetch, listing, run, serve
+from orzoo.cli import check, dataset, evaluate, fetch, listing, run, serve, train
 from orzoo.core.errors import InputError, MissingExtra
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("fetch")(fetch.fetch)
+app.command("dataset")(dataset.dataset)
+app.command("train")(train.train)
 app.add_typer(serve.app, name="serve")
 
 

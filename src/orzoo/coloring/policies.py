@@ -16,6 +16,10 @@ from orzoo.core.state import State
 MOST_ITERATIONS, MOST_SECONDS = 600_000, 40.0  # of the expert's default effort
 
 
+def default_iterations(num_nodes: int) -> int:
+    return min(num_nodes**3 // 8 + 200, MOST_ITERATIONS)
+
+
 class Greedy:
     """DSATUR. It plans anew for a row whose graph has changed, or whose play has left the plan."""
 
@@ -76,7 +80,7 @@ class Expert(Greedy):
         for row, (key, size) in enumerate(zip(keys, sizes, strict=True)):
             seconds, iterations = self._seconds, self._iterations
             if self._by_default:
-                seconds, iterations = MOST_SECONDS, min(size**3 // 8 + 200, MOST_ITERATIONS)
+                seconds, iterations = MOST_SECONDS, default_iterations(size)
             colors[row, :size] = improve(
                 adjacent[row, :size, :size],
                 colors[row, :size],

@@ -19,11 +19,14 @@ _STOPS_PER_ROUTE = 5  # over which leaving the depot has to pay
 
 
 class Greedy:
-    """The first episode on an instance uses fixed weights, and each further one random weights."""
+    """The first episode on an instance uses fixed weights, and each further one random weights.
 
-    def __init__(self, batch: Batch) -> None:
+    With `outward`, all use the fixed weights, and a customer's way home counts that much for it.
+    """
+
+    def __init__(self, batch: Batch, outward: float | None = None) -> None:
         assert isinstance(batch.game, RoutingGame)
-        self._batch, self._game = batch, batch.game
+        self._batch, self._game, self._outward = batch, batch.game, outward
         self._instances: Instances | None = None
 
     def __call__(self, step: Step) -> Tensor:
@@ -55,6 +58,8 @@ class Greedy:
             again |= stream.row + stream.episode >= len(source.origins)
         like = instances.slack
         plain, low, high = (like.new_tensor(weights) for weights in (_PLAIN, _LOWEST, _HIGHEST))
+        if self._outward is not None:
+            again, plain[2] = torch.zeros_like(again), -self._outward
         drawn = low + (high - low) * stream.uniform("greedy weights", 3).square().to(like.dtype)
         noise = stream.uniform("greedy noise", instances.x.shape[1]) * stream.uniform("greedy", 1)
         self._weights = torch.where(again[:, None], drawn, plain)

@@ -1,0 +1,85 @@
+"""`orzoo dataset`"""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from orzoo.catalog import name_of
+from orzoo.cli import common
+from orzoo.core.errors import InputError
+from orzoo.offline import cached, export
+from orzoo.offline.collection import prepare
+from orzoo.offline.task import Task
+
+
+def dataset(
+    env_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")
+    ] = None,
+    policy: Annotated[
+        str, typer.Option(help="low, medium, high, or any policy of `orzoo run`.")
+    ] = "high",
+    episodes: Annotated[int, typer.Option(min=1, help="How many trajectories.")] = 100,
+    part: Annotated[str, typer.Option(help="train or val.")] = "train",
+    path: Annotated[Path, typer.Option(help="The folder of the datasets.")] = Path("data"),
+    workers: Annotated[int, typer.Option(min=0, help="Spread it over so many Ray workers.")] = 0,
+    iterations: common.Iterations = None,
+    measure: Annotated[
+        bool, typer.Option("--measure", help="Fit the scale and the levels to your options.")
+    ] = False,
+    minari: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Export it, as orzoo/cvrp/high-v0, say.")
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Show what the folder holds.")] = False,
+    settings: common.Settings = None,
+    as_json: common.Json = False,
+) -> None:
+    """Collect an offline dataset, export it, or list those at hand."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print("orzoo:", message, file=sys.stderr)
+        if listing:
+            _list(env_id, path, as_json)
+            return
+        if env_id is None:
+            raise InputError("name an environment, or give --list")
+        task = Task.of(env_id, common.options_from(settings))
+        if minari is not None:
+            export.check(task, minari)
+        collection = prepare(task, policy, episodes, part, path, iterations, measure)
+        record = collection.fill(workers)
+        if minari is not None:
+            collection.to_minari(minari)
+    if as_json:
+        common.print_json(record | {"played": collection.played, "path": path, "minari": minari})
+        return
+    _table([record])
+    print(f"\nplayed {collection.played:,} of them; the files are {path / record['dataset']}-*")
+    if minari is not None:
+        print(f"exported to Minari as {minari}")
+
+
+def _list(env_id: str | None, path: Path, as_json: bool) -> None:
+    wanted = env_id and f"orzoo/{name_of(env_id)}-v0"
+    records = [record for record in cached(path) if wanted in (None, record["task"])]
+    if as_json:
+        common.print_json({"path": path, "datasets": records})
+    elif records:
+        _table(records)
+    else:
+        print(f"{path} holds no dataset{f' of {env_id}' if env_id else ''}")
+
+
+def _table(records: list[dict[str, Any]]) -> None:
+    keys = ["part", "episodes", "steps", "mean_return", "score", "bytes"]
+    keys = [key for key in keys if any(key in record for record in records)]
+    rows = [
+        [
+            *(record["task"], record["policy"]["name"], *map(record.get, keys)),
+            " ".join(f"{key}={value}" for key, value in record.get("options", {}).items())[:60],
+        ]
+        for record in records
+    ]
+    common.print_table(["task", "policy", *keys, "options"], rows)

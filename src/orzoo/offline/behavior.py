@@ -1,0 +1,101 @@
+"""The policies that play datasets. Each plays a row as it would play that row alone."""
+
+import itertools
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orzoo.catalog import POLICIES, is_learned, make_policy
+from orzoo.coloring.game import ColoringGame
+from orzoo.coloring.policies import default_iterations
+from orzoo.core.batch import Batch, Step
+from orzoo.core.errors import one_of
+from orzoo.core.family import Policy
+from orzoo.dispatch.game import DispatchGame
+from orzoo.dispatch.policies import SOLUTIONS
+from orzoo.offline.task import describe
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.policies import Greedy
+
+MARKS = {"low": 0.25, "medium": 0.5, "high": 0.75}
+OWN = "own"  # what files and seeds call any policy that is not in `NAMES`
+NAMES = (*MARKS, *POLICIES)
+
+# 1 is the criterion of savings, 0 is `greedy`, and the others cling ever closer to the depot.
+_OUTWARD = (1.0, 0.0, -2.0, -5.0, -15.0, -100.0)
+_NO_HURRY = 1e7  # seconds
+
+
+@dataclass(frozen=True)
+class Behavior:
+    policy: str | Policy  # a level, or what `make_policy` takes, or a function
+    settings: Mapping[str, Any] = field(default_factory=dict)  # a level's, or the expert's effort
+
+    @property
+    def label(self) -> str:
+        return str(self.policy) if self.policy in NAMES else OWN
+
+    def on(self, batch: Batch) -> Policy:
+        """For one round of episodes, which begins with a reset."""
+        if callable(self.policy):
+            return self.policy
+        if self.policy in (*MARKS, "greedy"):
+            return _noisy(batch, **self.settings)
+        if self.policy == "expert":
+            return make_policy("expert", batch, **_effort(batch, **self.settings))
+        if self.label == OWN and not (":" in self.policy or is_learned(self.policy)):
+            one_of(
+                "policy", self.policy, (*NAMES, "attention", "FILE.safetensors", "module:callable")
+            )
+        return make_policy(self.policy, batch)
+
+    def description(self, batch: Batch) -> dict[str, Any]:
+        """As JSON. It changes with a checkpoint, and with the file that holds a function."""
+        if self.label != OWN:
+            return {"name": self.label, **self.settings}
+        name = getattr(self.policy, "__qualname__", self.policy)
+        name = name if isinstance(name, str) else type(name).__qualname__
+        module = sys.modules.get(getattr(self.on(batch), "__module__", ""))
+        source = describe([self.policy, getattr(module, "__file__", None), version("orzoo")])
+        return {"name": name, "source": source}
+
+
+def spelled(name: str) -> str:
+    """`high` from NeoRL's `High`, `h` and `H`. Other policies' names are left as they are."""
+    known = {known: known for known in NAMES} | {level[0]: level for level in MARKS}
+    return known.get(name.lower(), name)
+
+
+def rules(batch: Batch) -> list[dict[str, float]]:
+    """The settings of the constructive rules on which levels may be built."""
+    routing = isinstance(batch.game, RoutingGame)
+    return [{"outward": weight} for weight in _OUTWARD] if routing else [{}]
+
+
+def _noisy(batch: Batch, noise: float = 0.0, outward: float = 0.0) -> Policy:
+    """The family's rule. With probability `noise` an agent takes any legal action instead."""
+    routing = isinstance(batch.game, RoutingGame)
+    rule = Greedy(batch, outward) if routing else make_policy("greedy", batch)
+    steps = itertools.count()
+
+    def act(step: Step) -> Tensor:
+        action = rule(step)
+        skip = next(steps) * action[0].numel()
+        draw = batch.stream().uniform("level noise", *action.shape[1:], skip=skip)
+        return torch.where(draw < noise, batch.sample_action(), action)
+
+    return act
+
+
+def _effort(batch: Batch, iterations: int | None = None) -> dict[str, Any]:
+    """The expert's default effort, without the limits on time that two families add to it."""
+    if isinstance(batch.game, DispatchGame):
+        return {"iterations": iterations or SOLUTIONS, "seconds": _NO_HURRY}
+    if isinstance(batch.game, ColoringGame):
+        return {"iterations": iterations or default_iterations(batch.spec.num_actions)}
+    return {"iterations": iterations}

@@ -1,0 +1,111 @@
+"""Writing a Minari dataset."""
+
+import json
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+
+from orzoo.core.errors import InputError, require
+from orzoo.core.files import expanded
+from orzoo.offline.dataset import Dataset
+from orzoo.offline.environ import variables
+from orzoo.offline.recipe import Recipe
+from orzoo.offline.task import Task, is_file
+
+if TYPE_CHECKING:
+    from orzoo.offline.collection import Collection
+
+
+def check(task: Task, dataset_id: str) -> dict[str, Any]:
+    """Refuse what cannot be exported. Returns the options, as Minari will store them."""
+    minari = require("minari", "minari")
+    require("pyarrow", "minari")
+    try:
+        minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
+    except (ValueError, TypeError):
+        raise InputError(f"a Minari id looks like orzoo/cvrp/high-v0, not {dataset_id!r}") from None
+    if (path := minari.storage.get_dataset_path(dataset_id)).exists():
+        raise InputError(f"Minari already has {dataset_id}, in {path}; choose another version")
+    options = {}
+    for key, value in task.options.items():
+        try:
+            options[key] = _plain(value)
+        except TypeError:
+            raise InputError(f"Minari stores options as JSON, so give {key} as such") from None
+    return options
+
+
+def export(recipe: Recipe, collection: "Collection", dataset_id: str) -> Any:
+    """It is written beside its place and then moved there, so Minari never sees half of it."""
+    options = check(recipe.task, dataset_id)
+    minari, record = require("minari", "minari"), collection.record
+    if recipe.task.batch().spec.simultaneous:
+        options.setdefault("observation", "dict")  # each field with its agent axis
+    env, ends = gymnasium.make(recipe.task.id, **options), record["scale"] or {}
+    root, target = (minari.storage.get_dataset_path(name) for name in ("", dataset_id))
+    with tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
+        with variables(MINARI_DATASETS_PATH=scratch), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")  # the author, and the like
+            minari.create_dataset_from_buffers(
+                dataset_id,
+                _buffers(minari, collection, env.observation_space, env.action_space),
+                env=env,
+                algorithm_name=record["policy"]["name"],
+                description=json.dumps(record),
+                ref_min_score=ends.get("random"),
+                ref_max_score=ends.get("expert"),
+                data_format="arrow",
+                jpeg_encoding=False,
+            )
+            written = minari.storage.get_dataset_path(dataset_id)
+        namespace = minari.dataset.minari_dataset.parse_dataset_id(dataset_id)[0]
+        if namespace and namespace not in minari.namespace.list_local_namespaces():
+            minari.namespace.create_namespace(namespace)
+        written.rename(target)
+    return minari.load_dataset(dataset_id)
+
+
+def _buffers(minari: Any, parts: Iterable[Dataset], seen: Any, actions: Any) -> Iterator[Any]:
+    """T actions go with T + 1 observations and infos. Info t is what came with observation t."""
+    for data in parts:
+        ends = [*data["index"][1:], len(data["obs"])]
+        for seed, start, stop in zip(data["seed"], data["index"], ends, strict=True):
+            rows = {key: data[key][start:stop] for key in data if key not in ("seed", "index")}
+            observations: Any = np.concatenate([rows["obs"], rows["next_obs"][-1:]])
+            if isinstance(seen, gymnasium.spaces.Dict):
+                named = data.unflatten(observations)
+                observations = {key: named[key].astype(seen[key].dtype) for key in seen}
+            masks = np.concatenate([rows["action_mask"], rows["next_action_mask"][-1:]])
+            agent = np.concatenate([rows["agent"], np.zeros_like(rows["agent"][:1])])
+            yield minari.data_collector.EpisodeBuffer(
+                seed=int(seed),
+                observations=observations,
+                actions=rows["action"].reshape(-1, *actions.shape),
+                rewards=rows["reward"],
+                terminations=rows["done"] & ~rows["truncated"],
+                truncations=rows["truncated"],
+                infos={
+                    "action_mask": masks.astype(np.int8),
+                    # Minari cannot read back an array that has only the time axis.
+                    "agent": agent.tolist() if agent.ndim == 1 else agent.astype(np.int8),
+                    "agent_reward": np.pad(rows["agent_reward"], ((1, 0), (0, 0))),
+                },
+            )
+
+
+def _plain(value: Any) -> Any:
+    """As JSON, with whole paths, so that the environment can be recovered from any folder."""
+    if isinstance(value, str | os.PathLike):
+        return str(expanded(value).resolve()) if is_file(value) else os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        value = {key: _plain(item) for key, item in value.items()}
+    return json.loads(json.dumps(value))

@@ -1,0 +1,48 @@
+"""What a folder holds."""
+
+from collections import defaultdict
+from typing import Any
+
+from orzoo.core.files import PathLike
+from orzoo.offline import neorl
+from orzoo.offline.folder import UNREADABLE, Folder, report_damage
+from orzoo.offline.shards import Name
+from orzoo.offline.store import read
+
+
+def cached(path: PathLike = "./data") -> list[dict[str, Any]]:
+    """The record of each dataset in a folder, with its `files` and their `bytes`.
+
+    Our files are checked on the way, and damaged ones are reported and not counted. NeoRL's are
+    listed by their names.
+    """
+    folder = Folder(path)
+    datasets: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    files: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(filter(None, map(Name.parse, folder.names()))):
+        try:
+            datasets[name.dataset][name.start] = read(folder.path, name)[1]  # the largest stays
+        except UNREADABLE as cause:
+            report_damage(folder.path / str(name), cause)
+        else:
+            files[name.dataset].append(str(name))
+    found = [_joined(list(datasets[name].values())) | {"files": files[name]} for name in files]
+    for file in folder.names():
+        if theirs := neorl.Name.parse(file):
+            found.append(theirs.record() | {"files": [file]})
+    for record in found:
+        record["bytes"] = sum((folder.path / file).stat().st_size for file in record["files"])
+    return found
+
+
+def _joined(records: list[dict[str, Any]]) -> dict[str, Any]:
+    episodes, steps = (sum(record[key] for record in records) for key in ("episodes", "steps"))
+
+    def mean(key: str) -> float | None:
+        if any(record[key] is None for record in records):
+            return None
+        return sum(record[key] * record["episodes"] for record in records) / episodes
+
+    first = {key: value for key, value in records[0].items() if key != "start"}
+    means = {key: mean(key) for key in ("mean_return", "score")}
+    return first | {"episodes": episodes, "steps": steps, **means}

@@ -1,0 +1,107 @@
+"""What a dataset is made from. Trajectory i depends on its recipe and on i alone."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from orzoo.core.batch import Batch
+from orzoo.core.errors import InputError, one_of, whole
+from orzoo.core.family import Policy
+from orzoo.core.layout import Layout
+from orzoo.offline import shards
+from orzoo.offline.behavior import MARKS, Behavior, spelled
+from orzoo.offline.playing import SPLITS, layout_of, seeds_of
+from orzoo.offline.scale import Scale, committed, known
+from orzoo.offline.shards import FORMAT_VERSION, Name, Shard
+from orzoo.offline.task import Task, digest, md5
+
+# Trajectories in a shard, by the most numbers in an observation. Fewer if it has still more.
+SHARD_SIZES = {2**12: 100, 2**15: 10}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: Task
+    behavior: Behavior
+    split: str
+    scale: Scale | None
+    layout: Layout
+    identity: dict[str, Any]  # as JSON: all that decides the data
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        policy: str | os.PathLike[str] | Policy,
+        split: str,
+        scale: Scale | None = None,
+        iterations: int | None = None,
+    ) -> "Recipe":
+        """Without a scale of their own, other options take the levels of the defaults."""
+        scale, settings = scale or known(task), {}
+        if not isinstance(policy, str | os.PathLike) and not callable(policy):
+            raise InputError(f"a policy is a name or a function of a Step, not {policy!r}")
+        policy = policy if callable(policy) else spelled(os.fspath(policy))
+        if iterations is not None:
+            if policy != "expert":
+                raise InputError("iterations is for the expert")
+            settings = {"iterations": whole("iterations", iterations)}
+        if isinstance(policy, str) and policy in MARKS:
+            settings = dict((scale or committed()[task.name]).levels[policy])  # type: ignore[arg-type]
+        behavior, batch = Behavior(policy, settings), task.batch()
+        _refuse_list(task, batch)
+        batch.reset(0)
+        identity = {"format_version": FORMAT_VERSION, **task.description}
+        identity |= {"policy": behavior.description(batch), "part": one_of("part", split, SPLITS)}
+        return cls(task, behavior, split, scale, layout_of(batch), identity)
+
+    @cached_property
+    def name(self) -> str:
+        """How its files' names begin."""
+        key = digest({**self.identity, "part": None})[:16]
+        return f"{self.task.name}-{self.behavior.label}-{key}-{self.split}"
+
+    def spans(self, episodes: int) -> list[range]:
+        """The trajectories of each shard."""
+        size = next((n for most, n in SHARD_SIZES.items() if self.layout.size <= most), 1)
+        return [range(start, min(start + size, episodes)) for start in range(0, episodes, size)]
+
+    def play(self, span: range) -> Shard:
+        seeds = seeds_of(self.task.name, self.behavior.label, self.split, span.start, span.stop)
+        return shards.record(self.task.batch(), self.behavior, seeds)
+
+    def build(self, span: range, begun: Shard | None) -> tuple[Name, bytes]:
+        """A shard's file. `begun` holds its first trajectories."""
+        shard = self.play(span[len(begun.seed) if begun else 0 :])
+        shard = begun.join(shard) if begun else shard
+        record = self.record(shard.returns(), len(shard.reward))
+        content = shards.encode(shard, record | {"start": span.start})
+        return Name(self.name, span.start, span.stop, md5(content)), content
+
+    def record(self, returns: np.ndarray, steps: int) -> dict[str, Any]:
+        mean, scale = float(returns.mean()), self.scale
+        return self.identity | {
+            "dataset": self.name,
+            "orzoo": version("orzoo"),
+            "episodes": len(returns),
+            "steps": steps,
+            "mean_return": mean,
+            "score": scale and scale.score(mean),
+            "scale": scale and {"random": scale.random, "expert": scale.expert},
+        }
+
+
+def _refuse_list(task: Task, batch: Batch) -> None:
+    """A trajectory is the first episode of its seed, so it would never get past a list's first."""
+    source = getattr(batch.game, "source", None)
+    if len(getattr(source, "graphs", ())) > 1:
+        way = "give a generator that draws one of them"
+    elif len(getattr(source, "origins", ())) > 1 and not task.options.get("shuffle"):
+        way = "set shuffle=True"
+    else:
+        return
+    raise InputError(f"every seed begins with the first of several instances; {way}")

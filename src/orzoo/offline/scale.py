@@ -1,0 +1,149 @@
+"""The scale from `random` (0) to `expert` (1), and the levels' places on it."""
+
+import dataclasses
+import json
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orzoo.core.errors import InputError, whole
+from orzoo.core.files import cache_folder, read_text, write_text
+from orzoo.offline.behavior import MARKS, Behavior, rules
+from orzoo.offline.playing import returns, seeds_of
+from orzoo.offline.progress import progress
+from orzoo.offline.task import Task, digest
+
+FORMAT_VERSION = 1
+COMMITTED = Path(__file__).with_name("levels.json")
+EXPERT_EPISODES, QUICK_EPISODES = 32, 256  # for other options than the defaults
+
+_MARGIN, _CLOSE, _TRIES = 0.1, 0.02, 4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Mean returns with their standard errors, and how many episodes each rests on."""
+
+    random: float
+    random_error: float
+    random_episodes: int
+    expert: float
+    expert_error: float
+    expert_episodes: int
+    levels: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
+
+    def score(self, returns: Any) -> Any:
+        """A return, or an array of them, on this scale."""
+        score = (np.asarray(returns, np.float64) - self.random) / (self.expert - self.random)
+        return score if score.ndim else float(score)
+
+
+@cache
+def committed() -> dict[str, Scale]:
+    """By name, for the default options."""
+    table = json.loads(read_text(COMMITTED))
+    return {name: Scale(**entry) for name, entry in table["scales"].items()}
+
+
+def known(task: Task) -> Scale | None:
+    return None if task.scored().options else committed()[task.name]
+
+
+def measured(task: Task) -> Scale:
+    """The committed scale if there is one; else it is measured, once, and kept in the cache."""
+    if scale := known(task):
+        return scale
+    task = task.scored()
+    key = digest([FORMAT_VERSION, version("orzoo"), task.description])
+    path = cache_folder() / "offline" / f"{task.name}-{key}.json"
+    if path.exists():
+        try:
+            kept = json.loads(read_text(path))
+            if kept["md5"] == digest(kept["scale"]):
+                return Scale(**kept["scale"])
+        except (ValueError, TypeError, KeyError):
+            pass
+        warnings.warn(f"{path} is damaged, so the scale is measured again", stacklevel=2)
+    with progress() as bar:
+        bar.add_task(f"measuring the scale of {task.name}", total=None)
+        scale = fit(task, ends(task, EXPERT_EPISODES, QUICK_EPISODES), QUICK_EPISODES)
+    entry = dataclasses.asdict(scale)
+    write_text(path, json.dumps({"scale": entry, "md5": digest(entry)}))
+    return scale
+
+
+def ends(task: Task, expert_episodes: int, quick_episodes: int) -> Scale:
+    """The expert plays few instances, so its mean is corrected for how easy `greedy` found them."""
+    seeds = _seeds(task, max(quick_episodes, whole("episodes", expert_episodes, least=3)))
+    expert = returns(task, Behavior("expert"), seeds[:expert_episodes])
+    random, greedy = (returns(task, Behavior(name), seeds) for name in ("random", "greedy"))
+    paired = greedy[:expert_episodes]
+    slope = np.cov(paired, expert)[0, 1] / paired.var(ddof=1) if np.ptp(paired) > 1e-9 else 0.0
+    best = expert.mean() + slope * (greedy.mean() - paired.mean())
+    if best <= random.mean() + 1e-9:
+        raise InputError(
+            f"{task.name} has no scale with these options: expert does not beat random"
+        )
+    error = math.hypot(_error(expert - slope * paired), slope * _error(greedy))
+    return Scale(
+        *(_short(random.mean(), 6), _short(_error(random), 2), len(seeds)),
+        *(_short(best, 6), _short(error, 2), expert_episodes),
+    )
+
+
+def fit(task: Task, scale: Scale, episodes: int) -> Scale:
+    """Give each level the weakest rule that clears its mark, and the noise that brings it there.
+
+    With one rule for all, a clone that takes its likeliest action would be as good at each level.
+    """
+    seeds, choices = _seeds(task, episodes), rules(task.batch())
+
+    def score(rule: int, noise: float) -> float:
+        behavior = Behavior("high", {"noise": noise, **choices[rule]})
+        return scale.score(returns(task, behavior, seeds).mean())
+
+    curves = [{0.0: score(rule, 0.0), 1.0: 0.0} for rule in range(len(choices))]
+    ranked = sorted(range(len(choices)), key=lambda rule: curves[rule][0.0])
+    top, levels = curves[ranked[-1]][0.0], {}
+    if top < MARKS["high"] - _MARGIN:
+        warnings.warn(
+            f"with these options the best rule for {task.name} scores {top:.2f}, so the levels "
+            "lie below their marks",
+            stacklevel=2,
+        )
+    for level, mark in MARKS.items():
+        aim = mark * min(1.0, top / MARKS["high"])  # they shrink alike, so that they stay apart
+        rule = next((rule for rule in ranked if curves[rule][0.0] >= aim + _MARGIN), ranked[-1])
+        for _ in range(_TRIES):
+            if any(abs(found - aim) < _CLOSE for found in curves[rule].values()):
+                break
+            noise = _crossing(curves[rule], aim)
+            curves[rule][noise] = score(rule, noise)
+        levels[level] = {"noise": _crossing(curves[rule], aim), **choices[rule]}
+    return dataclasses.replace(scale, levels=levels)
+
+
+def _crossing(curve: Mapping[float, float], aim: float) -> float:
+    """The noise at which the line through the scores found so far comes down to `aim`."""
+    noises = sorted(curve)
+    scores = np.minimum.accumulate([curve[noise] for noise in noises])
+    return round(float(np.interp(aim, scores[::-1], noises[::-1])), 3)
+
+
+def _seeds(task: Task, episodes: int) -> range:
+    return seeds_of(task.name, "scale", "train", 0, episodes)
+
+
+def _error(values: np.ndarray) -> float:
+    return float(values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def _short(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

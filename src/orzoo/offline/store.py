@@ -1,0 +1,92 @@
+"""A recipe's shards in a folder: finding sound ones, and putting new ones there.
+
+There are no locks. A file appears whole or not at all, and two writers of one shard write the same.
+"""
+
+import warnings
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from orzoo.core.errors import InputError
+from orzoo.core.files import replacing
+from orzoo.offline.folder import UNREADABLE, Folder, report_damage
+from orzoo.offline.shards import Name, Shard, decode
+from orzoo.offline.task import md5
+
+
+class Store:
+    def __init__(self, folder: Folder, dataset: str) -> None:
+        self._folder, self._dataset = folder, dataset
+        self._here: dict[int, list[Name]] = {}
+        self._damaged: set[Name] = set()
+
+    def find(self, span: range) -> Shard | None:
+        """From the smallest sound file that has enough; else from the smallest that is listed."""
+        if not any(name.stop >= span.stop for name in self._here.get(span.start, ())):
+            self._here = self._by_start(self._folder.names())
+        for name in self._here[span.start]:
+            if name.stop >= span.stop and (shard := self._sound(name)):
+                self._drop_damaged(name)
+                return shard.head(len(span))
+        listed = self._by_start(list(self._folder.listed))[span.start]
+        for name in [name for name in listed if name.stop >= span.stop][:1]:
+            try:
+                self._folder.download(str(name))
+            except InputError as error:
+                warnings.warn(f"{error}; it is generated instead", stacklevel=2)
+                return None
+            self._damaged.discard(name)
+            if shard := self._sound(name):
+                self._drop_damaged(name)
+                return shard.head(len(span))
+        return None
+
+    def begun(self, span: range) -> Shard | None:
+        """The most that a smaller request has left of a shard, once `find` has failed."""
+        smaller = (name for name in reversed(self._here[span.start]) if name.stop < span.stop)
+        return next(filter(None, map(self._sound, smaller)), None)
+
+    def put(self, name: Name, content: bytes) -> None:
+        with replacing(self._folder.path / str(name)) as scratch:
+            scratch.write_bytes(content)
+        self._damaged.discard(name)
+        self._drop_damaged(name)
+        self._here.pop(name.start, None)
+
+    def _by_start(self, files: list[str]) -> dict[int, list[Name]]:
+        found = defaultdict(list)
+        for name in sorted(filter(None, map(Name.parse, files))):
+            if name.dataset == self._dataset:
+                found[name.start].append(name)
+        return found
+
+    def _sound(self, name: Name) -> Shard | None:
+        if name not in self._damaged:
+            try:
+                return read(self._folder.path, name)[0]
+            except FileNotFoundError:  # another process has replaced it
+                self._here[name.start] = [one for one in self._here[name.start] if one != name]
+            except UNREADABLE as cause:
+                report_damage(self._folder.path / str(name), cause)
+                self._damaged.add(name)
+        return None
+
+    def _drop_damaged(self, sound: Name) -> None:
+        """Only once a sound file stands in for them."""
+        for name in [name for name in self._damaged if name.start == sound.start]:
+            self._damaged.remove(name)
+            with suppress(OSError):
+                (self._folder.path / str(name)).unlink()
+
+
+def read(folder: Path, name: Name) -> tuple[Shard, dict[str, Any]]:
+    """What is decoded is what was checked. A damaged file raises one of `UNREADABLE`."""
+    content = (folder / str(name)).read_bytes()
+    if md5(content) != name.md5:
+        raise ValueError("its MD5 is not the one in its name")
+    shard, record = decode(content)
+    if (record["dataset"], record["start"], len(shard.seed)) != (*name[:2], name.stop - name.start):
+        raise ValueError("it holds other trajectories than its name says")
+    return shard, record

@@ -1,0 +1,114 @@
+"""An environment with its options, and a description that tells it from every other."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from pickle import PicklingError
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from torch import Tensor
+
+from orzoo.catalog import make_batch, name_of, options_of
+from orzoo.core.batch import Batch
+from orzoo.core.errors import InputError, one_of
+from orzoo.core.files import PathLike, expanded
+
+# Data is always played eagerly on the CPU, and never drawn.
+_UNRECORDED = ("render_mode", "viewer", "compile", "device")
+# Legal play earns the same return whatever these are.
+_UNSCORED = (
+    *("observation", "features", "view", "obs_radius", "pixels", "agents_colors", "dtype"),
+    *("shared_reward", "on_illegal", "illegal_penalty"),
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, env_id: str, options: Mapping[str, Any]) -> "Task":
+        name = name_of(env_id)
+        defaults = options_of(name)
+        for key in options:
+            one_of(f"{name} option", key, defaults)
+        if options.get("autoreset"):
+            raise InputError("autoreset is for orzoo.make_batch; a dataset has whole episodes")
+        given = {key: options[key] for key in sorted(options) if key not in _UNRECORDED}
+        # Not one by one: beside an instance, a size that is given differs from one that is not.
+        plain = all(describe(value) == describe(defaults[key]) for key, value in given.items())
+        return cls(name, {} if plain else given)
+
+    @property
+    def id(self) -> str:
+        return f"orzoo/{self.name}-v0"
+
+    def batch(self, size: int = 1) -> Batch:
+        return make_batch(self.name, size, **self.options)
+
+    def scored(self) -> "Task":
+        """The same task, less the options that have no bearing on returns."""
+        options = {key: value for key, value in self.options.items() if key not in _UNSCORED}
+        if options.get("reward") in ("dense", "sparse"):
+            del options["reward"]
+        return Task.of(self.name, options)
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        described = {"task": self.id, "options": describe(self.options)}
+        if '"md5"' in json.dumps(described):
+            # A file may lead to others, as a scenario does to its map, and code may read anything.
+            batch = self.batch()
+            batch.reset(0)
+            table = vars(batch.state.table)
+            described["instances"] = digest(describe(table))
+        return described
+
+
+def describe(value: Any) -> Any:
+    """As JSON. Files and objects stand there with the MD5 of their content."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        if not is_file(text):
+            return text
+        return {"file": Path(text).name, "md5": md5(expanded(text).read_bytes())}
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [describe(item) for item in value]
+    if isinstance(value, Tensor):
+        value = value.detach().cpu().numpy()
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {"array": f"{value.dtype}{list(value.shape)}", "md5": md5(value.tobytes())}
+    name = getattr(value, "__qualname__", type(value).__qualname__)
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("orzoo."):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"object": name, "md5": digest(describe(fields))}
+    try:
+        return {"object": name, "md5": md5(cloudpickle.dumps(value))}
+    except (TypeError, ValueError, PicklingError) as error:
+        raise InputError(f"cannot tell this {name} from another: {error}") from None
+
+
+def is_file(text: PathLike) -> bool:
+    return os.path.isfile(expanded(text))  # noqa: PTH113, as Path's raises on a long text
+
+
+def digest(description: Any) -> str:
+    return md5(json.dumps(description).encode())
+
+
+def md5(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
