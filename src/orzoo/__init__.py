@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from orzoo.adapters.preprocessing import preprocess, to_vec_env
 from orzoo.adapters.registry import register
 from orzoo.catalog import ids, make_batch, make_policy
 from orzoo.core.batch import Batch, Step
@@ -18,6 +19,8 @@ __all__ = [
     "ids",
     "make_batch",
     "make_policy",
+    "preprocess",
+    "to_vec_env",
 ]
 
 register()

@@ -1,0 +1,186 @@
+"""Preparing a face for a trainer, with SuperSuit's wrappers in an order that keeps the mask right.
+
+What is handed to SuperSuit is an object or a partial, never a closure, so that a copy of the
+wrapped environment refers to its own face.
+"""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+import pettingzoo
+from gymnasium.spaces import Box
+from numpy.typing import DTypeLike
+from pettingzoo.utils.wrappers import ClipRewardV1
+
+from orzoo.adapters.aec import AECEnv
+from orzoo.adapters.face import LoneFace
+from orzoo.core.batch import Step
+from orzoo.core.errors import InputError, number, require, switch, whole
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+
+def preprocess(
+    env: Any,
+    *,
+    pixels: bool = False,
+    resize: tuple[int, int] | None = None,
+    grayscale: bool = False,
+    normalize: bool = False,
+    dtype: DTypeLike | None = None,
+    frame_stack: int = 1,
+    agent_indicator: bool = False,
+    clip_reward: float | None = None,
+) -> Any:
+    """Wrap a Gymnasium, AEC or Parallel face. The options apply in the order given here.
+
+    `info["action_mask"]` stays as it is, and a flat observation still starts with the mask.
+    `resize` is (height, width). Stacked frames lie along the last axis, the newest first.
+    """
+    import supersuit
+
+    face, given = _face_of(env, "preprocess"), env
+    if switch("pixels", pixels):
+        env = _pictures(env, face, resize, switch("grayscale", grayscale))
+    elif resize is not None or grayscale:
+        raise InputError("resize and grayscale are for pictures: add pixels=True")
+    frames = whole("frame_stack", frame_stack)
+    changes = (switch("normalize", normalize), switch("agent_indicator", agent_indicator))
+    if (any(changes) or dtype is not None or frames > 1) and not isinstance(_space(env), Box):
+        raise InputError('SuperSuit cannot change a dict of fields: use observation="flat"')
+    if _space(given) != _space(face):
+        raise InputError("a wrapper has changed the observations already: apply preprocess first")
+    if normalize:
+        # Any range but 0 to 1 would move the mask's values.
+        env = supersuit.normalize_obs_v0(supersuit.dtype_v0(env, np.float32) if pixels else env)
+    if dtype is not None:
+        env = supersuit.dtype_v0(env, _floating(dtype))
+    if frames > 1:
+        turns = face if isinstance(face, AECEnv) and not pixels else None
+        env = supersuit.frame_stack_v2(env, frames)
+        env = supersuit.observation_lambda_v0(env, partial(_newest_first, frames, turns), _same)
+    if agent_indicator:
+        if isinstance(face, gymnasium.Env):
+            raise InputError("agent_indicator is for the PettingZoo faces, which have agents")
+        env = supersuit.observation_lambda_v0(supersuit.agent_indicator_v0(env), _inside, _same)
+    if clip_reward is not None:
+        most = number("clip_reward", clip_reward, least=1e-9)
+        # By turns, SuperSuit's carries a reward over a reset in mid-episode. PettingZoo's does not.
+        clip = ClipRewardV1 if isinstance(face, AECEnv) else supersuit.clip_reward_v0
+        env = clip(env, -most, most)
+    return env
+
+
+def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
+    """A Stable-Baselines3 vector environment with a row for each agent of each copy.
+
+    It has the masks and the seeding that MaskablePPO asks for. `parallel_env` is left as it is.
+    """
+    _face_of(parallel_env, "to_vec_env")
+    if not isinstance(parallel_env, pettingzoo.ParallelEnv):
+        raise InputError('to_vec_env takes the Parallel face: pettingzoo.make("parallel", ID)')
+    require("stable_baselines3", "sb3")
+    from orzoo.adapters.sb3 import SharedPolicyEnv
+
+    return SharedPolicyEnv(parallel_env, whole("copies", copies))
+
+
+def _face_of(env: Any, caller: str) -> LoneFace:
+    face = getattr(env, "unwrapped", env)
+    if not isinstance(face, LoneFace):
+        raise InputError(
+            f"{caller} takes one of orzoo's lone environments, not a {type(face).__name__}"
+        )
+    return face
+
+
+def _space(env: Any) -> Any:
+    if isinstance(env, gymnasium.Env):
+        return env.observation_space
+    return env.observation_space(env.possible_agents[0])
+
+
+def _floating(dtype: DTypeLike) -> np.dtype:
+    try:
+        if np.dtype(dtype).kind == "f":
+            return np.dtype(dtype)
+    except TypeError:
+        pass
+    raise InputError(f"dtype must be a floating type, which keeps the fractions, not {dtype!r}")
+
+
+def _pictures(env: Any, face: LoneFace, resize: Any, grayscale: bool) -> Any:
+    """uint8 [height, width, channels] in place of the observation."""
+    import supersuit
+
+    if resize is not None and np.shape(resize) != (2,):
+        raise InputError(f"resize is (height, width), not {resize!r}")
+    picture: Callable[..., np.ndarray]
+    own = face.layout.fields.get("pixels")
+    if own is not None and len(own.shape) == 3:
+        shape, picture = own.shape, partial(_own_picture, face)
+    else:
+        camera = _Camera(face)
+        shape, picture = camera.shape, camera
+    env = supersuit.observation_lambda_v0(env, picture, partial(_picture_space, shape))
+    if resize is not None:
+        height, width = (whole("each side in resize", side) for side in resize)
+        env, shape = supersuit.resize_v1(env, width, height), (height, width, 3)
+    if grayscale:
+        env = supersuit.reshape_v0(supersuit.color_reduction_v0(env), (*shape[:2], 1))
+    return env
+
+
+class _Camera:
+    """Draws each step once, however many agents look."""
+
+    def __init__(self, face: LoneFace) -> None:
+        if face.render_mode == "human":
+            raise InputError('pixels=True needs frames, which render_mode="human" does not return')
+        trial = copy.deepcopy(face.batch)  # the face itself must not begin an episode
+        trial.reset(seed=0)
+        self._batch = face.batch
+        self._step: Step | None = None
+        self._frame = np.asarray(trial.render())
+        self.shape = self._frame.shape
+
+    def __call__(self, *_: Any) -> np.ndarray:
+        if self._step is not self._batch.last:
+            self._step, self._frame = self._batch.last, np.asarray(self._batch.render())
+        return self._frame.copy()
+
+
+def _own_picture(face: LoneFace, observation: Any, *_: Any) -> np.ndarray:
+    fields = observation if isinstance(observation, dict) else face.unflatten(observation)
+    return fields["pixels"].astype(np.uint8)
+
+
+def _picture_space(shape: tuple[int, ...], *_: Any) -> Box:
+    return Box(0, 255, shape, np.uint8)
+
+
+def _newest_first(
+    frames: int, turns: AECEnv | None, stack: np.ndarray, space: Box, agent: str | None = None
+) -> np.ndarray:
+    """Also makes a fresh array, where SuperSuit hands out the one that it goes on writing to."""
+    parts = np.split(stack, frames, axis=-1)
+    stack = np.concatenate(parts[::-1], axis=-1)
+    if turns is not None and agent in turns.infos:
+        # Off its turn, an agent's newest frame is that of its last turn.
+        mask = turns.infos[agent]["action_mask"]
+        stack[: len(mask)] = mask
+    return stack
+
+
+def _inside(observation: np.ndarray, space: Box, *_: Any) -> np.ndarray:
+    """SuperSuit's indicator is the largest upper bound, but its space allows only the smallest."""
+    return np.minimum(observation, space.high)
+
+
+def _same(space: Box, *_: Any) -> Box:
+    return space

@@ -1,0 +1,108 @@
+"""MaskablePPO on the Gymnasium face and on `to_vec_env`. An illegal action would raise."""
+
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import orzoo
+from tests.trainers.support import assert_all_moved, make, weights
+
+MaskablePPO = pytest.importorskip("sb3_contrib").MaskablePPO
+
+
+def learn(env, steps, policy="MlpPolicy", seed=1, **settings):
+    rows = getattr(env, "num_envs", 1)
+    size = {"n_steps": steps // rows, "batch_size": steps // rows * rows, "n_epochs": 2}
+    model = MaskablePPO(policy, env, seed=seed, device="cpu", **size, **settings)
+    before = weights(model.policy)
+    model.learn(steps // rows * rows)
+    assert_all_moved(before, weights(model.policy))
+    return weights(model.policy)
+
+
+@pytest.mark.parametrize("name", ["CVRP", "Grid"])
+def test_it_learns_on_the_gymnasium_face(name):
+    learn(orzoo.preprocess(make(name, "gymnasium", on_illegal="raise"), frame_stack=2), 64)
+
+
+def test_a_seed_repeats_a_shared_policys_training():
+    """SuperSuit's issue 96."""
+    env = orzoo.preprocess(make("CVRP", "parallel", on_illegal="raise"), agent_indicator=True)
+    first, again, other = (learn(orzoo.to_vec_env(env, 2), 264, seed=seed) for seed in (1, 1, 2))
+    torch.testing.assert_close(first, again, rtol=0, atol=0)
+    assert_all_moved(first, other)
+
+
+def test_it_learns_from_pixels_and_from_named_fields():
+    env = make("Grid", "parallel", on_illegal="raise", pixels=True)
+    env = orzoo.preprocess(env, pixels=True, resize=(36, 36), grayscale=True, frame_stack=2)
+    learn(orzoo.to_vec_env(env, 2), 48, "CnnPolicy")
+    env = make("Grid", "parallel", on_illegal="raise", observation="dict")
+    learn(orzoo.to_vec_env(env, 2), 48, "MultiInputPolicy")
+
+
+def test_copies_draw_different_instances_even_of_a_seeded_environment():
+    env = make("CVRP", "parallel")
+    first = env.reset(seed=5)[0]["vehicle_0"]
+    envs = orzoo.to_vec_env(env, 3)
+    assert len(np.unique(envs.reset()[::3], axis=0)) == 3
+    envs.seed(4)
+    assert np.array_equal(envs.reset()[3], first)
+    assert not np.array_equal(envs.reset()[3], first)  # a seed serves one reset
+
+
+@pytest.mark.parametrize("cap", [1, 20])
+def test_the_last_step_keeps_its_verdict_and_shows_the_next_episode(cap):
+    env = make("CVRP", "parallel", max_cycles=cap)
+    envs = orzoo.to_vec_env(env, 2)
+    envs.seed(0)
+    envs.reset()
+    env.reset(seed=1)
+    actions = [0, 0, 0] if cap > 1 else [1, 2, 3]
+    last, paid, _, truncated, _ = env.step(dict(zip(env.agents, actions, strict=True)))
+    following, told = env.reset()
+    seen, rewards, dones, infos = envs.step(np.array(actions * 2))
+    assert dones.all()
+    for row, agent in enumerate(env.agents, 3):
+        assert rewards[row] == paid[agent]
+        assert infos[row]["TimeLimit.truncated"] == truncated[agent] == (cap == 1)
+        assert np.array_equal(infos[row]["terminal_observation"], last[agent])
+        assert np.array_equal(seen[row], following[agent])
+        assert np.array_equal(infos[row]["action_mask"], told[agent]["action_mask"])
+        assert np.array_equal(envs.action_masks()[row], told[agent]["action_mask"])
+
+
+def test_an_illegal_action_that_ends_an_episode_is_reported():
+    envs = orzoo.to_vec_env(make("Grid", "parallel", on_illegal="terminate"))
+    envs.seed(0)
+    envs.reset()
+    walled = ~envs.action_masks().all(1)
+    _, _, dones, infos = envs.step(envs.action_masks().argmin(1))
+    assert dones.all()
+    assert [info["illegal_action"] for info in infos] == walled.tolist()
+
+
+def test_attributes_and_methods_reach_the_faces():
+    env = orzoo.preprocess(make("Grid", "parallel", render_mode="rgb_array"), normalize=True)
+    envs = orzoo.to_vec_env(env, 2)
+    envs.reset()
+    envs.set_attr("max_cycles", 7, indices=4)
+    assert [cap == 7 for cap in envs.get_attr("max_cycles")] == [False] * 3 + [True] * 3
+    assert envs.env_method("metrics", indices=[5]) == [envs.envs[1].unwrapped.metrics()]
+    assert not envs.has_attr("no_such_thing")
+    assert envs.render().size == 2 * envs.envs[0].render().size
+
+
+def test_bad_input_is_refused_with_the_cause(monkeypatch):
+    env = make("CVRP", "parallel")
+    with pytest.raises(orzoo.InputError, match="Parallel face"):
+        orzoo.to_vec_env(make("CVRP", "aec"))
+    with pytest.raises(orzoo.InputError, match="copies"):
+        orzoo.to_vec_env(env, 0)
+    with pytest.raises(orzoo.InputError, match="expected 6 actions, not 3"):
+        orzoo.to_vec_env(env, 2).step(np.zeros(3, int))
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    with pytest.raises(orzoo.MissingExtra, match=r"\[sb3\]"):
+        orzoo.to_vec_env(env)
