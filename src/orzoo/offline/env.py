@@ -28,15 +28,17 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def __init__(
         self,
         env: gymnasium.Env,
-        task: Task | str,
         reward_func: Relabel | None = None,
         done_func: Relabel | None = None,
     ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(
-            self, task=task, reward_func=reward_func, done_func=done_func, _disable_deepcopy=True
+            self, reward_func=reward_func, done_func=done_func, _disable_deepcopy=True
         )
         gymnasium.Wrapper.__init__(self, env)
-        self._task, self.reward_func, self.done_func = task, reward_func, done_func
+        spec = env.unwrapped.spec
+        assert spec is not None
+        self._task = _task(spec.id, {k: v for k, v in spec.kwargs.items() if k != "env_id"})
+        self.reward_func, self.done_func = reward_func, done_func
         self._scale: Scale | None = None
         self._seen: dict[str, np.ndarray] | None = None
 
@@ -166,7 +168,7 @@ def make(
         if function is not None and not callable(function):
             raise InputError(f"{what} must be a function, not {function!r}")
     if isinstance(chosen := _task(task, options), Task):
-        return OfflineEnv(gymnasium.make(chosen.id, **options), chosen, reward_func, done_func)
+        return OfflineEnv(gymnasium.make(chosen.id, **options), reward_func, done_func)
     try:
         env = gymnasium.make(task, **options)
     except (gymnasium.error.Error, ImportError) as error:
@@ -179,7 +181,7 @@ def make(
         ours = ", ".join(FAMILY_OF)
         cause = " ".join(str(error).split())
         raise InputError(f"{task} is none of {ours}; and Gymnasium says: {cause}") from None
-    return OfflineEnv(env, task, reward_func, done_func)
+    return OfflineEnv(env, reward_func, done_func)
 
 
 def normalized_score(task: str, /, returns: Any, **options: Any) -> Any:

@@ -1,0 +1,133 @@
+"""Exports, and Minari's own recorder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from orzoo import InputError, offline
+from orzoo.offline import export
+from tests.contract.support import each_family, small
+from tests.offline.support import TINY, trajectories
+from tests.test_runner import TWO
+
+minari = pytest.importorskip("minari")
+
+
+def step_of(observations, t):
+    if isinstance(observations, dict):
+        return {key: value[t] for key, value in observations.items()}
+    return observations[t]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@each_family
+def test_minari_reloads_an_export_and_replays_it_on_the_recovered_environment(name):
+    options = {
+        "Grid": {
+            "pixels": True,
+            "max_cycles": 10,
+            "starts_xy": {0: (0, 0), 1: (0, 5)},
+            "goals_xy": [(4, 0), (4, 7)],
+            "obstacle_map": "8x8",
+        },
+        "LondonDispatch": {"split": "tutorial"},
+    }
+    collection = offline.collect(name, "medium", 3, **options.get(name) or small(name))
+    collection.to_minari("orzoo/test/medium-v0")
+    assert list(minari.list_local_datasets()) == ["orzoo/test/medium-v0"]
+    dataset, data = minari.load_dataset("orzoo/test/medium-v0"), collection.load()
+    assert (dataset.total_episodes, dataset.total_steps) == (3, len(data["obs"]))
+    assert json.loads(dataset.storage.metadata["description"]) == collection.record
+    env, seeds = dataset.recover_environment(), dataset.storage.get_episode_metadata(range(3))
+    for episode, about, rows in zip(dataset, seeds, trajectories(data), strict=True):
+        observation, info = env.reset(seed=about["seed"])
+        assert np.array_equal(episode.infos["agent_reward"][1:], rows["agent_reward"])
+        for t, action in enumerate(episode.actions):
+            np.testing.assert_equal(observation, step_of(episode.observations, t))
+            assert np.array_equal(info["agent"], episode.infos["agent"][t])
+            observation, *outcome, info = env.step(action)
+            assert outcome == [episode.rewards[t], episode.terminations[t], episode.truncations[t]]
+            assert np.array_equal(info["action_mask"], episode.infos["action_mask"][t + 1])
+        np.testing.assert_equal(observation, step_of(episode.observations, -1))
+    if name == "Grid":
+        agents = len(env.action_space)
+        assert episode.observations["pixels"].shape[1] == episode.actions.shape[1] == agents
+
+
+def test_lengths_3_2_4_give_the_starts_and_ends_that_they_should():
+    def walk(step):
+        """Each row serves so many customers, and goes home."""
+        served = 3 - step.action_mask[:, 1:].sum(1)
+        return (served + 1) * (served < served.new_tensor([2, 1, 3])[: len(served)])
+
+    collection = offline.collect("CVRP", walk, 3, num_nodes=4, num_agents=1)
+    assert collection.load()["index"].tolist() == [0, 3, 5]
+    ends = np.concatenate([one.terminations for one in collection.to_minari("walk-v0")])
+    assert np.flatnonzero(ends).tolist() == [2, 4, 8]
+
+
+def test_minaris_score_is_ours():
+    collection = offline.collect("GraphColoring", "low", 4)
+    dataset = collection.to_minari("orzoo/colors/low-v0")
+    mean = np.mean([episode.rewards.sum() for episode in dataset])
+    assert minari.get_normalized_score(dataset, mean) == pytest.approx(collection.record["score"])
+
+
+def test_a_file_is_found_from_another_folder(monkeypatch):
+    Path("two.json").write_text(json.dumps(TWO))
+    dataset = offline.collect("CVRP", episodes=1, instance="two.json").to_minari("two-v0")
+    monkeypatch.chdir("data")
+    assert np.array_equal(dataset.recover_environment().reset()[0], dataset[0].observations[0])
+
+
+def test_what_cannot_be_exported_is_refused_and_leaves_nothing(monkeypatch):
+    collection = offline.collect("CVRP", episodes=2, **TINY)
+    collection.to_minari("taken-v0")
+    for name, cause in (
+        ("taken-v0", "already has"),
+        ("no version", "looks like"),
+        ("a", "looks like"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            collection.to_minari(name)
+    drawn = offline.collect("GraphColoring", episodes=1, generator=lambda _: 1 - np.eye(3))
+    with pytest.raises(InputError, match="give generator as"):
+        drawn.to_minari("drawn-v0")
+
+    def failing(*arguments, buffers=export._buffers):
+        yield next(buffers(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(export, "_buffers", failing)
+    with pytest.raises(KeyboardInterrupt):
+        collection.to_minari("half-v0")
+    assert [file.name for file in Path("minari").iterdir()] == ["taken-v0"]
+
+
+@each_family
+def test_infos_keep_their_keys_and_shapes_as_minaris_recorder_needs(name):
+    env = offline.make(name, **small(name))
+    infos, done = [env.reset(seed=0)[1]], False
+    while not done:
+        *_, terminated, truncated, info = env.step(infos[-1]["action_mask"].argmax(-1))
+        infos.append(info)
+        done = terminated or truncated
+    assert len({tuple((k, np.shape(v)) for k, v in info.items()) for info in infos}) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+@each_family
+def test_minaris_recorder_stores_a_mask_with_every_observation(name):
+    pytest.importorskip("jax")
+    env = minari.DataCollector(
+        offline.make(name, **small(name)), record_infos=True, data_format="arrow"
+    )
+    _, info = env.reset(seed=0)
+    masks, done = [info["action_mask"]], False
+    while not done:
+        *_, terminated, truncated, info = env.step(info["action_mask"].argmax(-1))
+        masks.append(info["action_mask"])
+        done = terminated or truncated
+    assert np.array_equal(env.create_dataset("recorded-v0")[0].infos["action_mask"], masks)
