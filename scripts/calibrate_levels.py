@@ -21,7 +21,7 @@ from orzoo.offline.task import Task
 
 SMALL = ("CVRP", "HCVRP", "MTVRP", "MTDVRP", "GMTVRP", "GMTDVRP", "GraphColoring")
 # Episodes of the expert, and of each quick policy: as many as their cost allows.
-EPISODES = dict.fromkeys(SMALL, (128, 4096)) | {"Grid": (128, 256), "LondonDispatch": (32, 768)}
+EPISODES = dict.fromkeys(SMALL, (128, 4096)) | {"Grid": (128, 256), "LondonDispatch": (32, 420)}
 USUAL = (40, 512)
 
 
@@ -44,7 +44,7 @@ def row(task: Task, episodes: int) -> str:
     cells.append(f"{scale.expert:,.2f} ± {scale.expert_error:g}")
     errors = []
     for level in MARKS:
-        seeds = seeds_of(task.name, level, "train", 0, episodes)
+        seeds = seeds_of(task, level, "train", range(episodes))
         scores = scale.score(returns(task, Behavior(level, scale.levels[level]), seeds))
         settings = ", ".join(f"{value:.3g}" for value in scale.levels[level].values())
         cells.append(f"{scores.mean():.2f} ({settings})")
@@ -66,9 +66,7 @@ def main() -> None:
         if arguments.stage == "ends":
             keep(task.name, scales.ends(task, expert, 2 * quick))
         elif arguments.stage == "levels":
-            # Dispatch's days differ by more than its policies, so it needs all the ends' seeds.
-            episodes = quick * (2 if task.name == "LondonDispatch" else 1)
-            keep(task.name, scales.fit(task, scales.committed()[task.name], episodes))
+            keep(task.name, scales.fit(task, scales.committed()[task.name], quick))
         else:
             print(row(task, quick), flush=True)
 

@@ -9,7 +9,7 @@ import pytest
 from orzoo import InputError, MissingExtra, offline
 from orzoo.offline import scale as scales
 from orzoo.offline.behavior import MARKS, Behavior
-from orzoo.offline.playing import returns
+from orzoo.offline.playing import returns, seeds_of
 from orzoo.offline.task import Task
 from tests.contract.support import NAMES
 from tests.support import ROOT
@@ -23,7 +23,7 @@ COLORS = {"num_nodes": 9, "edge_probability": 0.3}
 )
 def test_the_levels_are_in_order_and_near_their_marks_on_fresh_seeds(name):
     task, scale = Task.of(name, {}), scales.committed()[name]
-    seeds = range(600 if name in (*QUICK, "LondonDispatch") else 128)
+    seeds = seeds_of(task, "fresh", "val", range(1000 if name in QUICK else 140))
     means = [returns(task, Behavior(one, scale.levels[one]), seeds).mean() for one in MARKS]
     assert means == sorted(means)
     assert offline.normalized_score(name, means) == pytest.approx([0.25, 0.5, 0.75], abs=0.1)
@@ -42,6 +42,14 @@ def test_the_manual_has_the_committed_ends_and_settings_of_every_id():
             score, *settings = map(float, re.findall(r"-?[\d.]+", cell))
             assert settings == list(scale.levels[level].values())
             assert abs(score - MARKS[level]) <= 0.1
+
+
+def test_dispatchs_days_are_spread_evenly():
+    task = Task.of("LondonDispatch", {})
+    batch = task.batch(140)
+    batch.reset(seeds_of(task, "high", "train", range(140)))
+    counts = batch.state.instance.bincount(minlength=len(batch.game.tasks))
+    assert (len(counts), counts.min() >= 1, counts.max() <= 4) == (70, True, True)
 
 
 def test_the_ends_score_0_and_1():

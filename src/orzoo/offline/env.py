@@ -79,7 +79,7 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         )
         if train_num > MOST_TRAJECTORIES:
             raise InputError(
-                f"train_num goes up to {MOST_TRAJECTORIES:,}; stream_dataset() has no limit"
+                f"train_num goes up to {MOST_TRAJECTORIES:,}; stream_dataset() goes further"
             )
         if switch("need_val", need_val):
             counts["val"] = max(1, round(train_num * number("val_ratio", val_ratio, most=1)))

@@ -71,7 +71,7 @@ class Recipe:
         return [range(start, min(start + size, episodes)) for start in range(0, episodes, size)]
 
     def play(self, span: range) -> Shard:
-        seeds = seeds_of(self.task.name, self.behavior.label, self.split, span.start, span.stop)
+        seeds = seeds_of(self.task, self.behavior.label, self.split, span)
         return shards.record(self.task.batch(), self.behavior, seeds)
 
     def build(self, span: range, begun: Shard | None) -> tuple[Name, bytes]:

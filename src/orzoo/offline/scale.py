@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -137,8 +137,8 @@ def _crossing(curve: Mapping[float, float], aim: float) -> float:
     return round(float(np.interp(aim, scores[::-1], noises[::-1])), 3)
 
 
-def _seeds(task: Task, episodes: int) -> range:
-    return seeds_of(task.name, "scale", "train", 0, episodes)
+def _seeds(task: Task, episodes: int) -> Sequence[int]:
+    return seeds_of(task, "scale", "train", range(episodes))
 
 
 def _error(values: np.ndarray) -> float:

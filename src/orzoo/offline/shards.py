@@ -8,7 +8,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +76,7 @@ class Shard(NamedTuple):
             yield seen
 
 
-def record(batch: Batch, behavior: Behavior, seeds: range) -> Shard:
+def record(batch: Batch, behavior: Behavior, seeds: Sequence[int]) -> Shard:
     """Play one episode for each seed."""
     batch.batch_size, layout = len(seeds), layout_of(batch)
     bits: list[list[np.ndarray]] = [[] for _ in seeds]
