@@ -1,0 +1,352 @@
+"""Masked PPO on the native vector environment, for any id.
+
+    python scripts/train_ppo.py GraphColoring --set num_nodes=12 --steps 200000
+
+The run's folder gets TensorBoard logs, the weights, and a comparison with `random` and `greedy`
+on episodes that training never saw.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import gymnasium as gym
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.distributions import Categorical
+
+import orzoo
+from orzoo.catalog import name_of, options_of
+from orzoo.cli.common import options_from, print_table
+from orzoo.core.errors import number, one_of, require, whole
+from orzoo.core.family import Policy
+from orzoo.core.files import expanded, replacing, write_text
+
+FRESH = 2**62  # the first seed of the evaluation, far from any that training uses
+Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from observations and masks to actions
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, description: str | None) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(description=description, formatter_class=layout)
+
+    def error(self, message: str) -> NoReturn:
+        raise orzoo.InputError(message)
+
+
+def common_options(description: str | None, steps: int, num_envs: int, episodes: int) -> Parser:
+    parser = Parser(description)
+    parser.add_argument("id", help="an environment, such as CVRP")
+    text = "an option; `orzoo list ID` shows them"
+    parser.add_argument("--set", action="append", metavar="KEY=VALUE", help=text)
+    parser.add_argument("--out", type=expanded, help="a new folder (runs/ID-TIME)")
+    for flag, default, least, text in (
+        ("--steps", steps, 1, "steps to train for, rounded up to whole updates"),
+        ("--num-envs", num_envs, 1, "environments played side by side"),
+        ("--episodes", episodes, 1, "episodes of the final comparison"),
+        ("--seed", 0, 0, "of the episodes, the weights and the actions"),
+        ("--hidden", 128, 1, "width of the two hidden layers"),
+        ("--horizon", 32, 1, "steps of each environment between updates"),
+        ("--epochs", 3, 1, "passes over each rollout"),
+        ("--minibatch", 512, 2, "samples in a gradient step"),
+        ("--learning-rate", 1e-3, 0, "at the start; it falls linearly to 0"),
+        ("--gamma", 0.99, 0, "discount"),
+        ("--gae-lambda", 0.9, 0, "decay of the advantage estimate"),
+        ("--clip", 0.2, 0, "how far an update may move an action's probability"),
+        ("--entropy", 0.01, 0, "weight of the entropy bonus"),
+    ):
+        kind = partial(_checked, flag, type(default), least)
+        parser.add_argument(
+            flag, type=kind, default=default, metavar="N", help=f"{text} ({default})"
+        )
+    return parser
+
+
+def _checked(flag: str, kind: type, least: int, text: str) -> float:
+    value: Any = text
+    with suppress(ValueError):
+        value = kind(text)
+    try:
+        return whole(flag, value, least) if kind is int else number(flag, value, least, 1)
+    except orzoo.InputError as error:  # argparse would put its own words in place of these
+        raise argparse.ArgumentError(None, str(error)) from None
+
+
+class Scale(nn.Module):
+    """Standardises by the mean and variance of all that it has been shown."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros(()))
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("variance", torch.ones(shape))
+
+    def update(self, values: Tensor) -> None:
+        self.count += len(values)
+        share, mean = len(values) / self.count, values.mean(0)
+        spread = (values - mean).square().mean(0) + (1 - share) * (mean - self.mean).square()
+        self.variance += share * (spread - self.variance)
+        self.mean += share * (mean - self.mean)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return ((values - self.mean) / (self.variance + 1e-4).sqrt()).clamp(-10, 10)
+
+    def undo(self, values: Tensor) -> Tensor:
+        return values * (self.variance + 1e-4).sqrt() + self.mean
+
+
+class Agent(nn.Module):
+    """An actor and a critic. Rewards range from units to thousands, so the critic is scaled too."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: int) -> None:
+        super().__init__()
+        self.inputs, self.returns = Scale(inputs), Scale()
+        self.actor, self.critic = _network(inputs, hidden, outputs), _network(inputs, hidden, 1)
+
+    def policy(self, scaled: Tensor, mask: Tensor) -> Categorical:
+        """`mask` is [B, actions], or [B, agents, actions] for a joint action."""
+        logits = self.actor(scaled).view(mask.shape)
+        return Categorical(logits=logits.masked_fill(mask == 0, -1e9), validate_args=False)
+
+    @torch.no_grad()
+    def act(self, observation: np.ndarray, mask: np.ndarray, sample: bool = True) -> np.ndarray:
+        policy = self.policy(self.inputs(torch.from_numpy(observation)), torch.from_numpy(mask))
+        return (policy.sample() if sample else policy.mode).numpy()
+
+
+def _network(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    last = nn.Linear(hidden, outputs)
+    last.weight.data *= 0.01  # so that the first policy is close to `random`
+    last.bias.data.zero_()
+    first, second = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden)
+    return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
+
+
+class Rows:
+    """The environments as `train` sees them: each row is one learner's stream of decisions."""
+
+    def __init__(self, env_id: str, num_envs: int, options: dict[str, Any]) -> None:
+        # With same-step resets every step is a real one, and none has to be left out of the loss.
+        self.envs = gym.make_vec(env_id, num_envs, autoreset_mode="same_step", **options)
+        self.finished: list[float] = []  # the team's return in each episode that has ended
+        self.illegal = 0
+        self._earned = np.zeros(num_envs)
+
+    def reset(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        observation, info = self.envs.reset(seed=seed)
+        return observation, info["action_mask"]
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Observations, masks, rewards, and which rows have begun a new episode."""
+        observation, reward, terminated, truncated, info = self.envs.step(action)
+        done = terminated | truncated
+        self.illegal += int(info["illegal_action"].sum())
+        if done.any():
+            self.illegal += int(info["final_info"]["illegal_action"].sum())
+        self._earned += reward
+        self.finished += self._earned[done].tolist()
+        self._earned[done] = 0
+        return observation, info["action_mask"], reward, done
+
+
+def advantages(reward: Tensor, value: Tensor, done: Tensor, gamma: float, decay: float) -> Tensor:
+    """Generalised advantage estimates [T, B]. `value` has one more step than the others.
+
+    A truncated episode is not bootstrapped: its last reward already holds the cost of what was
+    left undone, which the critic would count a second time.
+    """
+    result, following = torch.empty_like(reward), torch.zeros_like(reward[0])
+    for t in reversed(range(len(reward))):
+        onward = gamma * ~done[t] * (value[t + 1] + decay * following)
+        result[t] = following = reward[t] + onward - value[t]
+    return result
+
+
+def improve(
+    agent: Agent, optimizer: torch.optim.Optimizer, data: Sequence[Tensor], args: argparse.Namespace
+) -> dict[str, float]:
+    """A few passes of PPO's clipped loss over one rollout."""
+    scaled, mask, action, advantage, target = data
+    advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
+    with torch.no_grad():
+        before = _joint(agent.policy(scaled, mask).log_prob(action))
+    seen = []
+    for _ in range(args.epochs):
+        for rows in torch.randperm(len(action)).split(args.minibatch):
+            inputs, gain = scaled[rows], advantage[rows]
+            policy = agent.policy(inputs, mask[rows])
+            change = _joint(policy.log_prob(action[rows])) - before[rows]
+            ratio = change.exp()
+            policy_loss = -torch.min(gain * ratio, gain * ratio.clamp(1 - args.clip, 1 + args.clip))
+            value_loss = (agent.critic(inputs)[:, 0] - target[rows]).square()
+            entropy = _joint(policy.entropy())
+            optimizer.zero_grad()
+            (policy_loss + value_loss / 2 - args.entropy * entropy).mean().backward()
+            nn.utils.clip_grad_norm_(agent.parameters(), 0.5)
+            optimizer.step()
+            terms = torch.stack([policy_loss, value_loss, entropy, ratio - 1 - change])
+            seen.append(terms.detach().mean(1))
+    names = ("policy_loss", "value_loss", "entropy", "kl")
+    return dict(zip(names, torch.stack(seen).mean(0).tolist(), strict=True))
+
+
+def _joint(values: Tensor) -> Tensor:
+    """Sums over the agents of a joint action."""
+    return values.view(len(values), -1).sum(1)
+
+
+def train(rows: Any, args: argparse.Namespace, log: "Log") -> Agent:
+    """`rows` is a `Rows`, or anything with its methods and counts."""
+    torch.manual_seed(args.seed)
+    observation, mask = rows.reset(args.seed * args.num_envs)  # no two seeds share an episode
+    agent = Agent(observation.shape[1], mask[0].size, args.hidden)
+    optimizer = torch.optim.Adam(agent.parameters(), args.learning_rate, eps=1e-5, fused=True)
+    size = args.horizon * len(observation)
+    for steps in range(0, args.steps, size):
+        played = []
+        for _ in range(args.horizon):
+            action = agent.act(observation, mask)
+            *following, reward, done = rows.step(action)
+            played.append((observation, mask, action, reward.astype(np.float32), done))
+            observation, mask = following
+        seen, masks, actions, rewards, dones = (
+            torch.from_numpy(np.stack(column)) for column in zip(*played, strict=True)
+        )
+        with torch.no_grad():
+            scaled = agent.inputs(torch.cat([seen, torch.from_numpy(observation)[None]]))
+            value = agent.returns.undo(agent.critic(scaled)[..., 0])
+        advantage = advantages(rewards, value, dones, args.gamma, args.gae_lambda)
+        target = advantage + value[:-1]
+        agent.returns.update(target.flatten())
+        data = (scaled[:-1], masks, actions, advantage, agent.returns(target))
+        optimizer.param_groups[0]["lr"] = args.learning_rate * (1 - steps / args.steps)
+        scalars = improve(agent, optimizer, [column.flatten(0, 1) for column in data], args)
+        # Only now, so that the update saw the inputs that the actions were drawn from.
+        agent.inputs.update(seen.flatten(0, 1))
+        if rows.finished:
+            scalars["return"] = float(np.mean(rows.finished))
+            rows.finished.clear()
+        log.progress(steps + size, rows.illegal, scalars)
+    with replacing(log.folder / "policy.safetensors") as scratch:
+        save_file(agent.state_dict(), scratch)
+    return agent
+
+
+def evaluate(env_id: str, options: dict[str, Any], episodes: int, act: Act) -> np.ndarray:
+    """The return of each fresh episode. A row that has finished stays frozen, and earns 0."""
+    envs = gym.make_vec(env_id, episodes, autoreset_mode="disabled", **options)
+    observation, info = envs.reset(seed=FRESH)
+    earned, done = np.zeros(episodes), np.zeros(episodes, bool)
+    while not done.all():
+        action = act(observation, info["action_mask"])
+        observation, reward, terminated, truncated, info = envs.step(action)
+        earned, done = earned + reward, done | terminated | truncated
+    return earned
+
+
+def play(batch: orzoo.Batch, policy: Policy) -> np.ndarray:
+    """The same, for a policy on tensors."""
+    step, earned = batch.reset(range(FRESH, FRESH + batch.batch_size)), np.zeros(batch.batch_size)
+    while not step.done.all():
+        step = batch.step(policy(step))
+        earned += step.reward.cpu().numpy()
+    return earned
+
+
+def baselines(env_id: str, options: dict[str, Any], episodes: int) -> dict[str, np.ndarray]:
+    batch = orzoo.make_batch(env_id, episodes, **options)
+    return {name: play(batch, orzoo.make_policy(name, batch)) for name in ("random", "greedy")}
+
+
+class Log:
+    """A run's folder, and its progress on the terminal."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        board = require("torch.utils.tensorboard", "tensorboard")
+        self.folder = args.out or Path(
+            "runs", f"{name_of(args.id)}-{time.strftime('%y%m%d-%H%M%S')}"
+        )
+        if any(self.folder.glob("events.out.*")):
+            raise orzoo.InputError(f"{self.folder} holds an earlier run; choose another --out")
+        self._args, self._writer = args, board.SummaryWriter(self.folder)
+        self._began, self._shown = time.monotonic(), -np.inf
+
+    def progress(self, steps: int, illegal: int, scalars: dict[str, float]) -> None:
+        seconds = time.monotonic() - self._began
+        self._totals = {"steps": steps, "seconds": round(seconds, 1), "illegal_actions": illegal}
+        for name, value in (scalars | {"illegal_actions": illegal}).items():
+            self._writer.add_scalar(f"train/{name}", value, steps)
+        if "return" in scalars and seconds > self._shown + 5:
+            self._shown = seconds
+            print(
+                f"{steps:>12,} steps {seconds:>6.0f} s   return {scalars['return']:.3f}", flush=True
+            )
+
+    def finish(self, returns: dict[str, np.ndarray]) -> None:
+        """Writes and prints each policy's mean return, and its share of the way to `greedy`."""
+        self._writer.close()
+        low, high, policies = returns["random"].mean(), returns["greedy"].mean(), {}
+        for name, earned in returns.items():
+            policies[name] = {
+                "return": earned.mean(),
+                "standard_error": earned.std() / len(earned) ** 0.5,
+                "gap_closed": (earned.mean() - low) / (high - low) if high > low else None,
+            }
+        result = {"arguments": vars(self._args), **self._totals, "policies": policies}
+        write_text(self.folder / "result.json", json.dumps(result, indent=2, default=str) + "\n")
+        table = [[name, *figures.values()] for name, figures in policies.items()]
+        print_table(["policy", "return", "standard error", "gap closed"], table)
+        text = "{steps:,} steps in {seconds} s, {illegal_actions} illegal actions"
+        print(f"{self.folder}: {text.format(**self._totals)}")
+
+
+def environment(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
+    """The full id, and the options from `--set`."""
+    options = options_from(args.set)
+    if options.pop("observation", "flat") != "flat":
+        raise orzoo.InputError("the networks here take the flat observation only")
+    known = [key for key in options_of(args.id) if key != "autoreset"] + ["device"]
+    for key in options:
+        one_of(f"{name_of(args.id)} option", key, known)
+    return f"orzoo/{name_of(args.id)}-v0", options
+
+
+def run(main: Callable[[], None]) -> None:
+    """Bad input gives one line and exit status 2."""
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # the networks are too small to gain from more
+    try:
+        main()
+    except (orzoo.InputError, orzoo.MissingExtra, OSError) as error:
+        print(f"{Path(sys.argv[0]).name}: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = common_options(__doc__, steps=1_000_000, num_envs=256, episodes=1000)
+    args = parser.parse_args(arguments)
+    env_id, options = environment(args)
+    rows = Rows(env_id, args.num_envs, options)
+    returns, log = baselines(env_id, options, args.episodes), Log(args)
+    agent = train(rows, args, log)
+    for name, sample in (("sampled", True), ("likeliest", False)):
+        returns[name] = evaluate(env_id, options, args.episodes, partial(agent.act, sample=sample))
+    log.finish(returns)
+
+
+if __name__ == "__main__":
+    run(main)

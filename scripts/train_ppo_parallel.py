@@ -1,0 +1,86 @@
+"""Masked PPO with one policy for all agents, on PettingZoo's Parallel API.
+
+    python scripts/train_ppo_parallel.py Grid --set size=8 --set obs_radius=2 --steps 200000
+
+Each agent of each copy is a row, and learns from its own reward; `--set shared_reward=true` pays
+it the team's. A step is one row's. The learner is that of train_ppo.py.
+"""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pettingzoo
+from train_ppo import FRESH, Act, Log, baselines, common_options, environment, run, train
+
+import orzoo
+
+
+class AgentRows:
+    """Copies of a Parallel environment, as `train` sees them."""
+
+    def __init__(self, env: Any, copies: int) -> None:
+        self.envs = [copy.deepcopy(env) for _ in range(copies)]
+        self.finished: list[float] = []  # the team's return in each episode that has ended
+        self.illegal = 0
+        self._earned = np.zeros(copies)
+
+    def reset(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        return _stacked([env.reset(seed=seed + number) for number, env in enumerate(self.envs)])
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, ...]:
+        shown, rewards, dones = [], [], []
+        for number, chosen in enumerate(action.reshape(len(self.envs), -1)):
+            env = self.envs[number]
+            agents = env.possible_agents
+            seen, paid, _, _, infos = env.step(dict(zip(agents, chosen, strict=True)))
+            done = not env.agents  # all agents end together
+            self.illegal += sum(info["illegal_action"] for info in infos.values())
+            self._earned[number] += float(env.unwrapped.batch.last.reward)
+            if done:
+                self.finished.append(self._earned[number])
+                self._earned[number] = 0
+            shown.append(env.reset() if done else (seen, infos))
+            rewards += [paid[agent] for agent in agents]
+            dones += [done] * len(agents)
+        return *_stacked(shown), np.array(rewards), np.array(dones)
+
+
+def _stacked(shown: list[tuple[dict, dict]]) -> tuple[np.ndarray, np.ndarray]:
+    """Observations and masks, a row for each agent."""
+    rows = [(seen[a], infos[a]["action_mask"]) for seen, infos in shown for a in infos]
+    return np.stack([row[0] for row in rows]), np.stack([row[1] for row in rows])
+
+
+def evaluate(env: Any, episodes: int, act: Act) -> np.ndarray:
+    """The team's return in each fresh episode."""
+    rows = AgentRows(env, 1)
+    for episode in range(episodes):
+        observation, mask = rows.reset(FRESH + episode)
+        while len(rows.finished) == episode:
+            observation, mask, _, _ = rows.step(act(observation, mask))
+    return np.array(rows.finished)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = common_options(__doc__, steps=200_000, num_envs=16, episodes=200)
+    parser.add_argument("--frame-stack", type=int, default=1, metavar="N", help="frames seen (1)")
+    parser.add_argument("--agent-indicator", action="store_true", help="tell agents who they are")
+    args = parser.parse_args(arguments)
+    env_id, options = environment(args)
+    env = orzoo.preprocess(
+        pettingzoo.make("parallel", env_id, **options),
+        frame_stack=args.frame_stack,
+        agent_indicator=args.agent_indicator,
+    )
+    returns, log = baselines(env_id, {"simultaneous": True} | options, args.episodes), Log(args)
+    agent = train(AgentRows(env, args.num_envs), args, log)
+    for name, sample in (("sampled", True), ("likeliest", False)):
+        returns[name] = evaluate(env, args.episodes, partial(agent.act, sample=sample))
+    log.finish(returns)
+
+
+if __name__ == "__main__":
+    run(main)
