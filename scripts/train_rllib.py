@@ -1,0 +1,201 @@
+"""Masked PPO by RLlib, on any face, with env runners on one machine or on a Ray cluster.
+
+    python scripts/train_rllib.py GraphColoring --face aec --set num_nodes=12 --steps 20000
+
+On the PettingZoo faces all agents share one policy. Without `--address`, Ray is started for this
+run alone, on loopback, with no dashboard and no usage statistics.
+"""
+
+import argparse
+import os
+import site
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from train_ppo import Log, baselines, common_options, environment, evaluate, play, run
+
+import orzoo
+from orzoo.catalog import FAMILY_OF, name_of
+from orzoo.core.errors import require, whole
+from orzoo.core.files import cache_folder, expanded
+
+SHARED = "shared"  # the one policy of all agents
+
+
+@contextmanager
+def started_ray(address: str | None, runners: int) -> Iterator[None]:
+    """Must come before any import of Ray, which reads some of these variables only then."""
+    with tempfile.TemporaryDirectory() as home:
+        variables = {"RAY_USAGE_STATS_ENABLED": "0"} | ({} if address else _alone(Path(home)))
+        local = {
+            "address": "local",
+            "_node_ip_address": "127.0.0.1",
+            "include_dashboard": False,
+            "num_cpus": runners + 1,
+            "num_gpus": 0,
+            "resources": {"TPU": 0},  # or Ray may ask a metadata service about those too
+            "object_store_memory": 200 * 2**20,
+        }
+        with patch.dict(os.environ, variables):
+            ray = require("ray", "rllib")
+            try:
+                ray.init(**{"address": address} if address else local)
+                yield
+            finally:
+                ray.shutdown()
+
+
+def _alone(home: Path) -> dict[str, str]:
+    """The variables that keep a Ray of our own from talking to any other machine."""
+    # Even with statistics off, Ray asks cloud metadata services where it runs, unless it finds
+    # this file. So it is lent a home that has one, and told where the real one keeps things.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "ORZOO_CACHE": str(cache_folder()),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
+    }
+
+
+def _at_home(value: Any) -> Any:
+    """An option with `~` spelled out, before Ray is lent another home."""
+    if isinstance(value, list):
+        return [_at_home(item) for item in value]
+    return str(expanded(value)) if isinstance(value, str) and value.startswith("~") else value
+
+
+def configure(args: argparse.Namespace, env_id: str, options: dict[str, Any]) -> Any:
+    # First, as it names the extra if RLlib is missing.
+    from orzoo.rllib import MaskedPPOModule, register
+
+    # isort: split
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+
+    size = args.horizon * args.num_envs * max(args.runners, 1)
+    model = {"fcnet_hiddens": [args.hidden] * 2, "fcnet_activation": "relu"}
+    config = (
+        PPOConfig()
+        # RLlib's check of an environment plays actions that ignore the mask.
+        .environment(register(env_id, args.face), env_config=options, disable_env_checking=True)
+        .env_runners(num_env_runners=args.runners, num_envs_per_env_runner=args.num_envs)
+        .rl_module(rl_module_spec=RLModuleSpec(MaskedPPOModule, model_config=model))
+        .callbacks(on_environment_created=partial(seed_runner, args), on_sample_end=count_illegal)
+        .training(
+            train_batch_size_per_learner=size,
+            minibatch_size=min(args.minibatch, size),
+            num_epochs=args.epochs,
+            lr=[[0, args.learning_rate], [args.steps + size, 0.0]],
+            gamma=args.gamma,
+            lambda_=args.gae_lambda,
+            clip_param=args.clip,
+            entropy_coeff=args.entropy,
+            use_kl_loss=False,
+            vf_clip_param=float("inf"),  # by default, the critic learns from no error above 3.2
+        )
+    )
+    if args.face == "gymnasium":
+        return config.env_runners(gym_env_vectorize_mode="vector_entry_point")
+    return config.multi_agent(policies={SHARED}, policy_mapping_fn=lambda *_, **__: SHARED)
+
+
+def seed_runner(args: argparse.Namespace, *, env_runner: Any, env: Any, **_: Any) -> None:
+    """RLlib's own seeds are `seed + runner + row`, so its runners would share most episodes."""
+    first = (args.seed * (args.runners + 1) + (env_runner.worker_index or 0)) * args.num_envs
+    torch.manual_seed(first)
+    env.reset(seed=first)
+
+
+def count_illegal(*, samples: list[Any], metrics_logger: Any, **_: Any) -> None:
+    """By the masks that the agents saw, since RLlib does not keep every info of an AEC game."""
+    count = 0
+    for episode in samples:
+        agents = getattr(episode, "agent_episodes", {None: episode})
+        for own in filter(len, agents.values()):
+            steps, size = len(own), own.action_space
+            actions = np.reshape(own.get_actions(), (steps, -1, 1))
+            width = actions.shape[1] * int(size.n if size.shape == () else size.nvec[0])
+            masks = np.asarray(own.get_observations())[:steps, :width]
+            legal = np.take_along_axis(masks.reshape(*actions.shape[:2], -1), actions, 2)
+            count += (legal == 0).sum()
+    metrics_logger.log_value("illegal_actions", int(count), reduce="sum")
+
+
+@torch.no_grad()
+def choose(module: Any, sample: bool, observation: Any, mask: Any) -> np.ndarray:
+    """Actions for flat observations with any leading axes."""
+    flat = torch.as_tensor(observation).cpu()
+    logits = module.forward_inference({"obs": flat.flatten(0, -2)})["action_dist_inputs"]
+    policy = torch.distributions.Categorical(logits=logits.view(mask.shape))
+    return (policy.sample() if sample else policy.mode).numpy()
+
+
+def compare(module: Any, args: argparse.Namespace, env_id: str, options: dict) -> dict[str, Any]:
+    """The module's returns on fresh episodes, all played as one batch."""
+    returns = {}
+    for name, sample in (("sampled", True), ("likeliest", False)):
+        act = partial(choose, module, sample)
+        if args.face == "gymnasium":
+            returns[name] = evaluate(env_id, options, args.episodes, act)
+        else:
+            batch = orzoo.make_batch(env_id, args.episodes, observation="flat", **options)
+            returns[name] = play(batch, partial(_on_tensors, act))
+    return returns
+
+
+def _on_tensors(act: Any, step: orzoo.Step) -> Any:
+    return act(step.observation, step.action_mask)
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = common_options(__doc__, steps=100_000, num_envs=16, episodes=1000)
+    add = parser.add_argument
+    add("--face", choices=["gymnasium", "aec", "parallel"], default="gymnasium")
+    text = "remote env runners, each with --num-envs environments (1)"
+    add("--runners", type=int, default=1, metavar="N", help=text)
+    add("--address", help="a running Ray cluster: HOST:PORT, or `auto` on one of its machines")
+    args = parser.parse_args(arguments)
+    whole("--runners", args.runners, least=0)
+    return args
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    args = parse(arguments)
+    env_id, options = environment(args)
+    options = {key: _at_home(value) for key, value in options.items()}
+    if args.face != "gymnasium":  # spelled out, so that a batch plays the face's own game
+        options = getattr(FAMILY_OF[name_of(env_id)], "agent_defaults", {}) | options
+    if args.face == "parallel":
+        options = {"simultaneous": True} | options
+    lone = orzoo.make_batch(env_id, **options)
+    # RLlib adds up the returns of all agents.
+    shares = len(lone.spec.agents) if lone.shared_reward and args.face != "gymnasium" else 1
+    returns = baselines(env_id, options, args.episodes)
+    with started_ray(args.address, args.runners):
+        config, log = configure(args, env_id, options), Log(args)
+        torch.manual_seed(args.seed)
+        algorithm, steps, illegal = config.build_algo(), 0, 0
+        while steps < args.steps:
+            sampled = algorithm.train()["env_runners"]
+            steps = int(sampled["num_env_steps_sampled_lifetime"])
+            illegal += int(sampled["illegal_actions"])
+            earned = sampled.get("episode_return_mean", np.nan) / shares
+            log.progress(steps, illegal, {} if np.isnan(earned) else {"return": earned})
+        algorithm.save_to_path(log.folder.resolve() / "checkpoint")
+        module = algorithm.get_module(SHARED) if config.is_multi_agent else algorithm.get_module()
+        returns |= compare(module, args, env_id, options)
+        algorithm.stop()
+    log.finish(returns)
+
+
+if __name__ == "__main__":
+    run(main)
