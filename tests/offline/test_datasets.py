@@ -71,7 +71,9 @@ def test_a_trajectory_replays_from_its_seed(name):
     options = small(name)
     data, _ = offline.make(name, **options).get_dataset(None, "medium", 3, need_val=False)
     assert_replays(data, gym.make(f"orzoo/{name}-v0", **options))
-    np.testing.assert_allclose(data["agent_reward"].sum(1), data["reward"], rtol=1e-5, atol=1e-5)
+    paid = data["agent_reward"]  # in colouring, each agent is paid the team's reward
+    team = paid[:, 0] if name == "GraphColoring" else paid.sum(1)
+    np.testing.assert_allclose(team, data["reward"], rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.exhaustive
