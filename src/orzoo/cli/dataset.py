@@ -1,5 +1,6 @@
 """`orzoo dataset`"""
 
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -68,18 +69,19 @@ def _list(env_id: str | None, path: Path, as_json: bool) -> None:
         common.print_json({"path": path, "datasets": records})
     elif records:
         _table(records)
+        print(f"\n{sum(record['bytes'] for record in records) / 1e6:,.1f} MB in {path}")
     else:
         print(f"{path} holds no dataset{f' of {env_id}' if env_id else ''}")
 
 
 def _table(records: list[dict[str, Any]]) -> None:
-    keys = ["part", "episodes", "steps", "mean_return", "score", "bytes"]
-    keys = [key for key in keys if any(key in record for record in records)]
     rows = [
         [
-            *(record["task"], record["policy"]["name"], *map(record.get, keys)),
+            re.sub("^orzoo/(.*)-v0$", r"\1", record["task"]),
+            record["policy"]["name"],
+            *map(record.get, ("part", "episodes", "mean_return", "score")),
             " ".join(f"{key}={value}" for key, value in record.get("options", {}).items())[:60],
         ]
         for record in records
     ]
-    common.print_table(["task", "policy", *keys, "options"], rows)
+    common.print_table(["task", "policy", "part", "episodes", "return", "score", "options"], rows)
