@@ -35,7 +35,7 @@ $(VENV)/.installed: $(VENV)/.torch setup.cfg
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
-	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs,data,mcp,tensorboard,rllib,sb3,torchrl,minari]"
+	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs,data,mcp,tensorboard,rllib,sb3,torchrl,minari]" "minari[create]"
 	touch $@ $(VENV)/.installed
 
 $(NEWEST)/.installed: $(NEWEST)/.torch setup.cfg

@@ -4,8 +4,8 @@ from collections import Counter
 
 from _pipeline import Parser, check_writable, roads_from, run, solver_from
 
-from orzoo.cli.common import progress
 from orzoo.core.errors import InputError, require
+from orzoo.core.progress import progress
 from orzoo.dispatch import write_tasks
 from orzoo.dispatch.pipeline.generator import generate_task, task_ids
 from orzoo.dispatch.pipeline.places import load_places

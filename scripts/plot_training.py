@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     columns = min(len(args.runs), 3)
     rows = -(-len(args.runs) // columns)
-    plots = require("matplotlib.figure", "maenvs")
+    plots = require("matplotlib.figure", "plots")
     figure = plots.Figure((3.6 * columns, 2.8 * rows), layout="constrained")
     for place, folder in enumerate(args.runs, 1):
         policies = json.loads(read_text(folder / "result.json"))["policies"]

@@ -6,8 +6,8 @@ https://operations.osmfoundation.org/policies/nominatim/
 
 from _pipeline import Parser, run
 
-from orzoo.cli.common import progress
 from orzoo.core.errors import InputError
+from orzoo.core.progress import progress
 from orzoo.dispatch.pipeline.geocoding import POLICY, Nominatim, read_names
 from orzoo.dispatch.pipeline.places import OPENSTREETMAP, write_places
 

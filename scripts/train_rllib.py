@@ -7,15 +7,10 @@ run alone, on loopback, with no dashboard and no usage statistics.
 """
 
 import argparse
-import os
-import site
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -23,8 +18,10 @@ from train_ppo import Log, baselines, common_options, environment, evaluate, pla
 
 import orzoo
 from orzoo.catalog import FAMILY_OF, name_of
+from orzoo.core.cluster import NO_STATISTICS, private_ray
+from orzoo.core.environ import variables
 from orzoo.core.errors import require, whole
-from orzoo.core.files import cache_folder, expanded
+from orzoo.core.files import expanded
 
 SHARED = "shared"  # the one policy of all agents
 
@@ -32,42 +29,21 @@ SHARED = "shared"  # the one policy of all agents
 @contextmanager
 def started_ray(address: str | None, runners: int) -> Iterator[None]:
     """Must come before any import of Ray, which reads some of these variables only then."""
-    with tempfile.TemporaryDirectory() as home:
-        variables = {"RAY_USAGE_STATS_ENABLED": "0"} | ({} if address else _alone(Path(home)))
-        local = {
-            "address": "local",
-            "_node_ip_address": "127.0.0.1",
-            "include_dashboard": False,
-            "num_cpus": runners + 1,
-            "num_gpus": 0,
-            "resources": {"TPU": 0},  # or Ray may ask a metadata service about those too
-            "object_store_memory": 200 * 2**20,
-        }
-        with patch.dict(os.environ, variables):
-            ray = require("ray", "rllib")
-            try:
-                ray.init(**{"address": address} if address else local)
+    with variables(**NO_STATISTICS):
+        if not address:
+            with private_ray(runners + 1, "rllib"):
                 yield
-            finally:
-                ray.shutdown()
-
-
-def _alone(home: Path) -> dict[str, str]:
-    """The variables that keep a Ray of our own from talking to any other machine."""
-    # Even with statistics off, Ray asks cloud metadata services where it runs, unless it finds
-    # this file. So it is lent a home that has one, and told where the real one keeps things.
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    return {
-        "HOME": str(home),
-        "USERPROFILE": str(home),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "ORZOO_CACHE": str(cache_folder()),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
-    }
+            return
+        ray = require("ray", "rllib")
+        try:
+            ray.init(address=address)
+            yield
+        finally:
+            ray.shutdown()
 
 
 def _at_home(value: Any) -> Any:
-    """An option with `~` spelled out, before Ray is lent another home."""
+    """An option with `~` spelled out, since the runners may have another home."""
     if isinstance(value, list):
         return [_at_home(item) for item in value]
     return str(expanded(value)) if isinstance(value, str) and value.startswith("~") else value

@@ -2,12 +2,14 @@
 
 from importlib.metadata import version
 
+from orzoo import learn, offline
 from orzoo.adapters.preprocessing import preprocess, to_vec_env
 from orzoo.adapters.registry import register
-from orzoo.catalog import ids, make_batch, make_policy
+from orzoo.catalog import ids, make_batch
 from orzoo.core.batch import Batch, Step
 from orzoo.core.errors import InputError, MissingExtra
 from orzoo.core.state import State
+from orzoo.policies import make_policy
 
 __version__ = version("orzoo")
 __all__ = [
@@ -17,8 +19,10 @@ __all__ = [
     "State",
     "Step",
     "ids",
+    "learn",
     "make_batch",
     "make_policy",
+    "offline",
     "preprocess",
     "to_vec_env",
 ]

@@ -1,8 +1,6 @@
-"""The table of environments, and how to build one and a policy for it."""
+"""The table of environments, and how to build one."""
 
-import importlib
 import inspect
-import os
 import re
 from typing import Any
 
@@ -11,15 +9,13 @@ import torch
 from orzoo.coloring.family import Coloring
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of, switch
-from orzoo.core.family import Family, Policy
-from orzoo.core.files import PathLike, expanded
+from orzoo.core.family import Family
 from orzoo.dispatch.family import Dispatch
 from orzoo.grid.family import Grid
 from orzoo.routing.family import Routing
 
 FAMILIES: tuple[Family, ...] = (Routing(), Coloring(), Grid(), Dispatch())
 FAMILY_OF = {name: family for family in FAMILIES for name in family.problems}
-POLICIES = ("random", "greedy", "expert")
 
 _RUNNER = {
     name: parameter.default
@@ -61,43 +57,6 @@ def make_batch(
     simultaneous = switch("simultaneous", options.pop("simultaneous", False))
     device = _device(device)
     return Batch(family.build(name, simultaneous, device, options), batch_size, device, **runner)
-
-
-def is_learned(name: str) -> bool:
-    """Whether a policy's name stands for the attention model."""
-    named = name.lower() == "attention" or name.lower().endswith(".safetensors")
-    return named or (name.lower() not in POLICIES and expanded(name).is_file())
-
-
-def make_policy(name: PathLike, batch: Batch, **effort: Any) -> Policy:
-    """A policy for a batch: `action = policy(step)`.
-
-    `name` is `random`, `greedy`, `expert`, `attention`, a checkpoint's path or `module:callable`.
-    `expert` takes its effort per episode as `seconds` or, to be repeatable, as `iterations`.
-    `attention` and checkpoints take `samples` and `symmetries`.
-    """
-    family, name = FAMILY_OF[batch.spec.name], os.fspath(name)
-    if is_learned(name):
-        from orzoo.learn.policy import Attention
-
-        return Attention(batch, None if name.lower() == "attention" else name, **effort)
-    if ":" in name:
-        return _imported(name)
-    others = ("attention", "FILE.safetensors", "module:callable")
-    if one_of("policy", name.lower(), (*POLICIES, *others)) == "expert":
-        return family.expert(batch, **effort)
-    return family.greedy(batch) if name.lower() == "greedy" else lambda _: batch.sample_action()
-
-
-def _imported(name: str) -> Policy:
-    module, _, attribute = name.rpartition(":")
-    try:
-        policy = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(f"cannot load the policy {name}: {error}") from None
-    if not callable(policy):
-        raise InputError(f"the policy {name} is not callable")
-    return policy
 
 
 def _device(given: torch.device | str) -> torch.device:

@@ -66,25 +66,35 @@ def download(targets: Mapping[File, Path], label: str) -> None:
 
 def _download(file: File, target: Path, label: str, report: Callable[[int], None]) -> None:
     url = _url(file)
+
+    def attempt() -> None:
+        sink = _Sink(file.size, report)
+        pooch.HTTPDownloader(chunk_size=2**16, timeout=TIMEOUT)(url, sink, None)
+        with replacing(target) as scratch:
+            scratch.write_bytes(sink.data)
+            if pooch.file_hash(str(scratch)) != file.sha256:
+                raise _WrongContent
+
+    if reason := failure_of(attempt):
+        raise InputError(
+            f"cannot download {file.family}/{target.name} from {shown_host(url)}: {reason}; "
+            f"if you have the files, run: orzoo fetch {label} --from DIR"
+        )
+
+
+def failure_of(attempt: Callable[[], None]) -> str | None:
+    """Try a download, again if that may help. The answer is why it failed, if it did."""
     # pooch's own retries would also wait out a machine that is offline, and log to stderr.
-    for pause in (*PAUSES, None):
+    pauses = list(PAUSES)
+    while True:
         try:
-            sink = _Sink(file.size, report)
-            pooch.HTTPDownloader(chunk_size=2**16, timeout=TIMEOUT)(url, sink, None)
-            with replacing(target) as scratch:
-                scratch.write_bytes(sink.data)
-                if pooch.file_hash(str(scratch)) != file.sha256:
-                    raise _WrongContent
-            return
+            attempt()
+            return None
         except (requests.RequestException, _WrongContent) as error:
             reason, passing = _diagnose(error)
-            if pause is None or not passing:
-                host = shown_host(url)
-                raise InputError(
-                    f"cannot download {file.family}/{target.name} from {host}: {reason}; "
-                    f"if you have the files, run: orzoo fetch {label} --from DIR"
-                ) from None
-            time.sleep(pause)
+            if not (pauses and passing):
+                return reason
+        time.sleep(pauses.pop(0))
 
 
 def _url(file: File) -> str:

@@ -10,12 +10,11 @@ from typing import Annotated, Any
 import typer
 import yaml
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 from rich.table import Table
 
-from orzoo.catalog import is_learned
 from orzoo.core.errors import InputError
 from orzoo.core.files import PathLike, write_text
+from orzoo.policies import is_learned
 
 EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
@@ -80,19 +79,6 @@ def effort(
     if decoding and not is_learned(policy):
         raise InputError(f"--{next(iter(decoding))} is for --policy attention, or a checkpoint")
     return solving | decoding
-
-
-def progress() -> Progress:
-    """On standard error, and only on a terminal."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-    return Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -15,6 +15,7 @@ from orzoo.cli.playing import Played, open_batch, play
 from orzoo.core.errors import InputError
 from orzoo.core.family import Family
 from orzoo.core.files import expanded
+from orzoo.core.progress import progress
 
 # What lies beside the instances in a folder.
 _NO_INSTANCE = (".sol", ".res", ".colours", ".scen", ".plan", ".md", ".csv", ".png", ".gif")
@@ -48,7 +49,7 @@ def evaluate(
         raise InputError(f"{out} is a folder; name a file")
     instances = [instance for part in suite for instance in _members(family, name, part)]
     rows = []
-    with common.progress() as bar:
+    with progress() as bar:
         for instance in bar.track(instances, description=", ".join(suite)):
             batch = open_batch(name, episodes, options | {family.instance_option: instance})
             played = play(batch, policy, effort, episodes, seed, bar)

@@ -12,11 +12,12 @@ import torch
 from rich.progress import Progress
 from torch import Tensor
 
-from orzoo.catalog import make_batch, make_policy
+from orzoo.catalog import make_batch
 from orzoo.cli.common import PREPARING
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
 from orzoo.core.state import State
+from orzoo.policies import make_policy
 
 _MOST_ROWS, _MOST_NUMBERS = 1024, 2**24  # in one batch's observations
 _MOST_FRAMES = 150

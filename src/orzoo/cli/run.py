@@ -9,6 +9,7 @@ from orzoo.catalog import FAMILY_OF, name_of
 from orzoo.cli import common
 from orzoo.cli.playing import Played, open_batch, play
 from orzoo.core.errors import InputError
+from orzoo.core.progress import progress
 
 
 def run(
@@ -41,7 +42,7 @@ def run(
     flags = {family.instance_option: instance, "rounding": rounding, "compile": compile}
     effort = common.effort(policy, seconds, iterations, samples, symmetries)
     batch = open_batch(name, episodes, common.options_from(settings, **flags))
-    with common.progress() as bar:
+    with progress() as bar:
         played = play(batch, policy, effort, episodes, seed, bar)
         if save:
             family.save(save, played.solution, played.best[batch.spec.objective])

@@ -11,6 +11,7 @@ from orzoo import learn
 from orzoo.catalog import name_of
 from orzoo.cli import common
 from orzoo.core.errors import InputError
+from orzoo.core.progress import progress
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
@@ -67,7 +68,7 @@ def train(
                 common.write_csv(curve, record.curve)
 
     try:
-        with common.progress() as bar:
+        with progress() as bar:
             task = bar.add_task(common.PREPARING, total=None)
             record = learn.train(
                 name, out, options, resume=resume, minutes=minutes, report=report, **given

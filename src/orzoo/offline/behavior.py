@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.catalog import POLICIES, is_learned, make_policy
 from orzoo.coloring.game import ColoringGame
 from orzoo.coloring.policies import default_iterations
 from orzoo.core.batch import Batch, Step
@@ -19,6 +18,7 @@ from orzoo.core.family import Policy
 from orzoo.dispatch.game import DispatchGame
 from orzoo.dispatch.policies import SOLUTIONS
 from orzoo.offline.task import describe
+from orzoo.policies import OTHERS, POLICIES, is_learned, make_policy
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.policies import Greedy
 
@@ -49,9 +49,7 @@ class Behavior:
         if self.policy == "expert":
             return make_policy("expert", batch, **_effort(batch, **self.settings))
         if self.label == OWN and not (":" in self.policy or is_learned(self.policy)):
-            one_of(
-                "policy", self.policy, (*NAMES, "attention", "FILE.safetensors", "module:callable")
-            )
+            one_of("policy", self.policy, (*NAMES, *OTHERS))
         return make_policy(self.policy, batch)
 
     def description(self, batch: Batch) -> dict[str, Any]:

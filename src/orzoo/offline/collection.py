@@ -9,10 +9,10 @@ import numpy as np
 from orzoo.core.errors import InputError, switch, whole
 from orzoo.core.family import Policy
 from orzoo.core.files import PathLike
+from orzoo.core.progress import progress
 from orzoo.offline.dataset import Dataset, fits, unpack
 from orzoo.offline.folder import Folder
 from orzoo.offline.playing import MOST_EPISODES
-from orzoo.offline.progress import progress
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.scale import measured
 from orzoo.offline.shards import Shard, decode

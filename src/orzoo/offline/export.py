@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
+from orzoo.core.environ import variables
 from orzoo.core.errors import InputError, require
 from orzoo.core.files import expanded
 from orzoo.offline.dataset import Dataset
-from orzoo.offline.environ import variables
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.task import Task, is_file
 

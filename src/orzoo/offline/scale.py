@@ -15,9 +15,9 @@ import numpy as np
 
 from orzoo.core.errors import InputError, whole
 from orzoo.core.files import cache_folder, read_text, write_text
+from orzoo.core.progress import progress
 from orzoo.offline.behavior import MARKS, Behavior, rules
 from orzoo.offline.playing import returns, seeds_of
-from orzoo.offline.progress import progress
 from orzoo.offline.task import Task, digest
 
 FORMAT_VERSION = 1

@@ -1,8 +1,7 @@
 """Building shards, here or on Ray's workers. Workers send their files back, and write nothing."""
 
 import itertools
-import site
-import tempfile
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,18 +9,13 @@ from typing import Any
 
 import torch
 
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import cache_folder
-from orzoo.offline.environ import variables
+from orzoo.core.cluster import HOMES, private_ray
+from orzoo.core.environ import variables
+from orzoo.core.errors import InputError
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.shards import Name, Shard
 
 Job = tuple[range, Shard | None]
-
-# Ray reads these at import. With clusters on, it aims at a public address to find its own.
-_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_HOMES = ("HOME", "USERPROFILE")
-_OBJECT_STORE = 200 * 2**20  # bytes; Ray spills to disk what does not fit
 
 
 def spread(recipe: Recipe, jobs: Iterable[Job], workers: int) -> Iterator[tuple[Name, bytes]]:
@@ -61,29 +55,8 @@ def _build(recipe: Recipe, job: Job, home: dict[str, str]) -> tuple[Name, bytes]
 @contextmanager
 def _cluster(workers: int) -> Iterator[tuple[Any, dict[str, str]]]:
     """The user's own, if `ray.init` was called; else one that talks to this machine only."""
-    with variables(**_PRIVATE):
-        ray = require("ray", "ray")
-    if ray.is_initialized():
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
         yield ray, {}
         return
-    home = dict.fromkeys(_HOMES, str(Path.home())) | {"ORZOO_CACHE": str(cache_folder())}
-    with tempfile.TemporaryDirectory() as empty:
-        # Without this file in its home, Ray asks cloud metadata services, statistics or not.
-        Path(empty, "ray_bootstrap_config.yaml").write_text("{}")
-        lent = dict.fromkeys(_HOMES, empty) | {"PYTHONUSERBASE": site.getuserbase()}
-        try:
-            with variables(**_PRIVATE, **lent):
-                ray.init(
-                    address="local",
-                    _node_ip_address="127.0.0.1",
-                    include_dashboard=False,
-                    num_cpus=workers,
-                    num_gpus=0,
-                    resources={"TPU": 0},
-                    object_store_memory=_OBJECT_STORE,
-                    logging_level="error",
-                    log_to_driver=False,
-                )
-            yield ray, home
-        finally:
-            ray.shutdown()
+    with private_ray(workers, "ray", logging_level="error", log_to_driver=False) as ray:
+        yield ray, dict.fromkeys(HOMES, str(Path.home()))

@@ -1,7 +1,7 @@
-"""The progress bar of a collection."""
+"""Progress bars."""
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import Progress, TimeElapsedColumn
 
 
 def progress() -> Progress:
@@ -9,7 +9,7 @@ def progress() -> Progress:
     console = Console(stderr=True)
     return Progress(
         *Progress.get_default_columns(),
-        MofNCompleteColumn(),
+        TimeElapsedColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,

@@ -1,0 +1,49 @@
+"""A policy from its name."""
+
+import importlib
+import os
+from typing import Any
+
+from orzoo.catalog import FAMILY_OF
+from orzoo.core.batch import Batch
+from orzoo.core.errors import InputError, one_of
+from orzoo.core.family import Policy
+from orzoo.core.files import PathLike, expanded
+from orzoo.learn.policy import Attention
+
+POLICIES = ("random", "greedy", "expert")  # which every family has
+OTHERS = ("attention", "FILE.safetensors", "module:callable")
+
+
+def is_learned(name: str) -> bool:
+    """Whether a policy's name stands for the attention model."""
+    named = name.lower() == "attention" or name.lower().endswith(".safetensors")
+    return named or (name.lower() not in POLICIES and expanded(name).is_file())
+
+
+def make_policy(name: PathLike, batch: Batch, **effort: Any) -> Policy:
+    """A policy for a batch: `action = policy(step)`.
+
+    `name` is `random`, `greedy`, `expert`, `attention`, a checkpoint's path or `module:callable`.
+    `expert` takes its effort per episode as `seconds` or, to be repeatable, as `iterations`.
+    `attention` and checkpoints take `samples` and `symmetries`.
+    """
+    family, name = FAMILY_OF[batch.spec.name], os.fspath(name)
+    if is_learned(name):
+        return Attention(batch, None if name.lower() == "attention" else name, **effort)
+    if ":" in name:
+        return _imported(name)
+    if one_of("policy", name.lower(), (*POLICIES, *OTHERS)) == "expert":
+        return family.expert(batch, **effort)
+    return family.greedy(batch) if name.lower() == "greedy" else lambda _: batch.sample_action()
+
+
+def _imported(name: str) -> Policy:
+    module, _, attribute = name.rpartition(":")
+    try:
+        policy = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(f"cannot load the policy {name}: {error}") from None
+    if not callable(policy):
+        raise InputError(f"the policy {name} is not callable")
+    return policy
