@@ -8,7 +8,7 @@ from orzoo.catalog import FAMILY_OF
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of
 from orzoo.core.family import Policy
-from orzoo.core.files import PathLike, expanded
+from orzoo.core.files import PathLike, is_file
 from orzoo.learn.policy import Attention
 
 POLICIES = ("random", "greedy", "expert")  # which every family has
@@ -18,7 +18,7 @@ OTHERS = ("attention", "FILE.safetensors", "module:callable")
 def is_learned(name: str) -> bool:
     """Whether a policy's name stands for the attention model."""
     named = name.lower() == "attention" or name.lower().endswith(".safetensors")
-    return named or (name.lower() not in POLICIES and expanded(name).is_file())
+    return named or (name.lower() not in POLICIES and is_file(name))
 
 
 def make_policy(name: PathLike, batch: Batch, **effort: Any) -> Policy:

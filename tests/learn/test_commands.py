@@ -55,6 +55,7 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes(capsys):
     reached = learn.describe("CVRP.safetensors").iteration
     assert reached >= 2
     again = said.partition("to go on: orzoo ")[2].split()
+    assert "--no-compile" in again
     assert main([*again, "--iterations", str(reached + 2)]) == 0
     assert f"{reached + 2} of {reached + 2} iterations" in capsys.readouterr().out
 
@@ -66,6 +67,8 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes(capsys):
         ("train CVRP --out taken.safetensors", "exists already"),
         ("train CVRP --out taken.safetensors --resume", "is damaged"),
         ("train CVRP --resume", "CVRP.safetensors: no such file"),
+        ("train CVRP --out .", "is a folder"),
+        ("train CVRP --curve taken.safetensors/curve.csv", "taken.safetensors"),
         ("train CVRP --width 20", "a multiple of 16"),
         ("train CVRP --starts 1", "starts must be a whole number of at least 2"),
         ("train CVRP --minutes -1", "minutes must be"),

@@ -84,7 +84,7 @@ def test_units_origin_and_padding_do_not_matter():
     first = cvrp(1)
     played(first, "attention")
     instance = first.instance(0)
-    larger = cvrp(1, num_nodes=30)
+    larger = cvrp(1, num_nodes=30, num_agents=60)
     larger.reset(0)
     moved = instance.replace(coords=instance.coords * 64 - 8)
     batch = cvrp(2, instance=[moved, larger.instance(0)])
@@ -133,3 +133,21 @@ def test_the_weights_go_by_the_problem():
     torch.testing.assert_close(played(composed, "attention"), returns)
     with pytest.raises(InputError, match="weights for CVRP and CVRPTW; make some for CVRPSTW"):
         orzoo.make_policy("attention", orzoo.make_batch("CVRPSTW"))
+
+
+def test_a_whole_solution_comes_before_a_better_return():
+    batch = cvrp(32, num_agents=5, unserved_weight=0.0, capacity=24)
+    played(batch, "attention")
+    one = batch.metrics()["unserved"]
+    played(batch, "attention", symmetries=True)
+    eight = batch.metrics()["unserved"]
+    assert (eight <= one).all()
+    assert (eight < one).any()
+
+
+def test_what_it_cannot_see_or_hold_is_refused():
+    matrix = {"distance": [[0, 1, 2], [1, 0, 2], [2, 2, 0]], "demand": [0, 1, 1], "capacity": 2}
+    with pytest.raises(InputError, match="needs coordinates"):
+        orzoo.make_policy("attention", cvrp(1, instance=matrix))
+    with pytest.raises(InputError, match="rollouts at once needs at least"):
+        orzoo.make_policy("attention", cvrp(1), samples=10**12)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -6,7 +7,7 @@ from orzoo import InputError, learn
 from orzoo.learn import reinforce
 from orzoo.learn.inputs import Reader
 from orzoo.learn.rollout import pick
-from orzoo.routing import Feature
+from orzoo.routing import Feature, write_instance
 from orzoo.routing.problems import PROBLEMS
 from tests.learn.support import SMALL, TINY, played, same, trained, weights
 from tests.routing.contract import assert_sound, small
@@ -126,6 +127,8 @@ def test_a_finished_run_can_be_made_longer(out):
         ("CVRP", {"num_nodes": 10}, {}, "with num_nodes 9, not with 10"),
         ("CVRP", {"capacity": 10}, {}, "with the default capacity, not with 10"),
         ("CVRP", {}, {"width": 32}, "with width 16, not with 32"),
+        ("CVRP", {}, {"iterations": 1}, "has had 2 iterations already"),
+        ("CVRP", {}, {"num_nodes": 9}, "the environment's go in `options`"),
     ],
 )
 def test_a_run_is_not_resumed_as_another(name, options, settings, cause, out):
@@ -171,3 +174,23 @@ def test_a_checkpoint_from_a_gpu_plays_on_both_devices(out):
         for device in ("cpu", "cuda")
     )
     torch.testing.assert_close(on_cpu, on_gpu, atol=1e-4, rtol=1e-4)
+
+
+def test_a_run_goes_on_from_another_folder_with_its_own_instance(out, tmp_path, monkeypatch):
+    batch = orzoo.make_batch("CVRP", 2, **SMALL)
+    batch.reset(0)
+    for row, folder in enumerate(("here", "there")):
+        write_instance(tmp_path / folder / "stops.json", batch.instance(row))
+    monkeypatch.chdir(tmp_path / "here")
+    trained(out, options={"instance": "stops.json"})
+    monkeypatch.chdir(tmp_path / "there")
+    with pytest.raises(InputError, match="was trained with instance"):
+        learn.train("CVRP", out, {"instance": "stops.json"}, resume=True)
+    (tmp_path / "there" / "stops.json").unlink()
+    assert learn.train("CVRP", out, resume=True, iterations=3).iteration == 3
+
+
+def test_numpy_numbers_and_types_are_stored_as_plain_ones(out):
+    trained(out, options={"num_nodes": np.int64(9), "dtype": torch.float64}, seed=np.int64(1))
+    record = learn.train("CVRP", out, {"num_nodes": 9}, resume=True, iterations=3)
+    assert (record.options, record.settings.seed) == ({"num_nodes": 9, "dtype": "torch.float64"}, 1)

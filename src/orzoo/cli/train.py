@@ -11,6 +11,7 @@ from orzoo import learn
 from orzoo.catalog import name_of
 from orzoo.cli import common
 from orzoo.core.errors import InputError
+from orzoo.core.files import expanded
 from orzoo.core.progress import progress
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -49,11 +50,16 @@ def train(
     """Train an attention policy on a routing problem."""
     given = {k: v for k, v in locals().items() if k in vars(learn.Settings()) and v is not None}
     name = name_of(env_id)
-    out = out or Path(f"{name}.safetensors")
+    out, curve = expanded(out or f"{name}.safetensors"), curve and expanded(curve)
     if curve and (curve.is_dir() or curve.resolve() == out.resolve()):
         raise InputError(f"--curve needs a file of its own, not {curve}")
+    if curve:  # found out now, it leaves no checkpoint in the way of the next try
+        curve.parent.mkdir(parents=True, exist_ok=True)
     options = common.options_from(settings, device=device, compile=compile)
-    again = f"orzoo train {name} --out {shlex.quote(str(out))} --resume"
+    flags = {"--out": out, "--curve": curve, "--device": device}
+    words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+    words += [] if compile is None else ["--compile" if compile else "--no-compile"]
+    again = shlex.join(["orzoo", "train", name, *words, "--resume"])
     shown = 0  # rows of the curve
 
     def report(record: learn.Record) -> None:
@@ -63,9 +69,9 @@ def train(
         if len(record.curve) > shown:
             shown = len(record.curve)
             row = (f"{key} {common.shown(value)}" for key, value in record.curve[-1].items())
-            bar.console.print(", ".join(row), highlight=False, soft_wrap=True)
             if curve:
                 common.write_csv(curve, record.curve)
+            bar.console.print(", ".join(row), highlight=False, soft_wrap=True)
 
     try:
         with progress() as bar:

@@ -18,6 +18,10 @@ def expanded(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111, as Path's raises on a name like ~old.vrp
 
 
+def is_file(text: PathLike) -> bool:
+    return os.path.isfile(expanded(text))  # noqa: PTH113, as Path's raises on a long text
+
+
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, without its byte-order mark and with plain line ends."""
     try:

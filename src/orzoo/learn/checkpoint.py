@@ -37,9 +37,9 @@ class Settings:
     def __post_init__(self) -> None:
         least = {"starts": 2, "seed": 0, "layers": 0}
         for name, value in vars(self).items():
-            if name != "learning_rate":
-                whole(name, value, least.get(name, 1))
-        number("learning_rate", self.learning_rate, 1e-9, 1.0)
+            rate = name == "learning_rate"
+            plain = number(name, value, 1e-9, 1) if rate else whole(name, value, least.get(name, 1))
+            object.__setattr__(self, name, plain)  # in place of a NumPy number
         if self.width % HEAD or self.width > 1024 or self.layers > 32:
             raise InputError(
                 f"width is a multiple of {HEAD} up to 1024, and layers at most 32, "

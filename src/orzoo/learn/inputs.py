@@ -50,6 +50,9 @@ class Reader:
                 "the attention policy moves one given vehicle at a time, "
                 "so it takes neither simultaneous=True nor selector='policy'"
             )
+        for instance in game.source.origins:
+            if instance.coords is None:
+                raise InputError(f"attention needs coordinates, and {instance.name} has none")
         self.batch = batch
         self.features: Features = {
             group: [c.feature.name + (f" ({c.norm})" if c.norm else "") for c in columns]
@@ -105,7 +108,9 @@ class Reader:
             if group == _DYNAMIC:
                 dynamic = values
             elif group != _STATIC:
-                context.append((values.mean(1) if values.ndim == 3 else values)[:, places])
+                if values.ndim == 3:  # not the plain mean, which would count padding
+                    values = values.sum(1) / state.table.num_vehicles[state.instance]
+                context.append(values[:, places])
         return Choices(
             at[:, 0], home[:, 0], torch.cat(context, 1).float(), dynamic.float(), allowed
         )

@@ -1,13 +1,14 @@
 """A checkpoint as a policy: greedy, sampled, or the best of many rollouts."""
 
 import copy
+import math
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch, Step
-from orzoo.core.errors import InputError, switch, whole
+from orzoo.core.errors import InputError, affordable, switch, whole
 from orzoo.core.files import PathLike
 from orzoo.learn.checkpoint import load
 from orzoo.learn.inputs import Reader, turned
@@ -30,10 +31,12 @@ class Attention:
     ) -> None:
         """Without a `path` it takes the weights that come with the package."""
         self._batch, self._reader = batch, Reader(batch)
-        self._model = load(path or _shipped(self._reader)).model(self._reader)
+        self.path = path or _shipped(self._reader)
+        self._model = load(self.path).model(self._reader)
         self._samples = whole("samples", samples, least=0)
         self._views = 8 if switch("symmetries", symmetries) else 1
         self._rollouts = max(1, self._samples) * self._views
+        affordable(f"{self._rollouts:,} rollouts at once", 4 * self._rollouts * batch.layout.size)
         if self._rollouts > 1 and self._reader.has_surprises:
             raise InputError(
                 "the best of several rollouts would use releases or luck that lie in the future; "
@@ -75,16 +78,11 @@ class Attention:
         astray = ((self._plans != state.log) & played).any(1) | ~mask.gather(1, planned())[:, 0]
         rows = ((changed | astray | ~played[:, 0]) & ~state.done).nonzero()[:, 0]
         if len(rows):
-            luck = luck_of(self._batch, self._rollouts, rows) if self._samples else None
-            size = max(1, _MOST_MOVES // (self._rollouts * mask.shape[1]))
-            for first in range(0, len(rows), size):
-                some = slice(first, first + size)
-                self._plans[rows[some]] = self._best(
-                    rows[some], None if luck is None else luck[some]
-                )
+            for some in rows.split(max(1, _MOST_MOVES // (self._rollouts * mask.shape[1]))):
+                self._plans[some] = self._best(some)
         return planned()[:, 0] * ~state.done
 
-    def _best(self, rows: Tensor, luck: Tensor | None) -> Tensor:
+    def _best(self, rows: Tensor) -> Tensor:
         """The log of the best rollout from each of these rows."""
         if self._ahead is None:
             self._ahead = Reader(copy.copy(self._batch))
@@ -94,8 +92,11 @@ class Attention:
         ahead.state = self._batch.state[rows.repeat_interleave(self._rollouts)]
         nodes = self._reader.nodes(self._reader.static()[rows])
         nodes = turned(nodes) if self._views > 1 else nodes
-        luck = None if luck is None else luck.flatten(0, 1)
+        luck = luck_of(self._batch, self._rollouts, rows).flatten(0, 1) if self._samples else None
         returns = roll_out(self._model, self._ahead, nodes, luck).returns.view(len(rows), -1)
+        if shortfall := ahead.spec.shortfall:  # as `orzoo run` ranks episodes
+            missed = ahead.metrics()[shortfall].view_as(returns)
+            returns = returns.masked_fill(missed > missed.amin(1, keepdim=True), -math.inf)
         logs = ahead.state.log.view(*returns.shape, -1)
         return logs.take_along_dim(returns.argmax(1)[:, None, None], 1)[:, 0]
 

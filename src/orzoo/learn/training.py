@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from orzoo.catalog import make_batch, name_of
-from orzoo.core.errors import InputError, number
-from orzoo.core.files import PathLike, expanded
+from orzoo.core.errors import InputError, number, one_of
+from orzoo.core.files import PathLike, expanded, is_file
 from orzoo.learn.checkpoint import Checkpoint, Record, Settings, load
 from orzoo.learn.inputs import Reader
 from orzoo.learn.model import Model
@@ -46,6 +47,10 @@ def train(
     options = dict(options or {})
     for key in set(options) & set(_CHOSEN_HERE):
         raise InputError(f"the trainer chooses {key} itself")
+    for key in settings:
+        one_of("setting (the environment's go in `options`)", key, vars(Settings()))
+    if expanded(out).is_dir():
+        raise InputError(f"{out} is a folder; name a file")
     most = math.inf if minutes is None else 60 * number("minutes", minutes)
     machine = {key: options.pop(key, None) for key in ("device", "compile")}
     env_id = f"orzoo/{name_of(env_id)}-v0"
@@ -182,13 +187,24 @@ def _optimizers(model: Model, width: int) -> dict[str, torch.optim.Optimizer]:
 def _stored(options: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON. Of an option that holds a rule, a feature or the like, only a mark is kept."""
 
-    def plain(value: Any) -> Any:
+    def kept(value: Any) -> Any:
         try:
-            return json.loads(json.dumps(value, default=os.fspath, allow_nan=False))
+            return json.loads(json.dumps(_plain(value), allow_nan=False))
         except (TypeError, ValueError):
             return _UNSTORED
 
-    return {key: plain(value) for key, value in options.items()}
+    return {key: kept(value) for key, value in options.items()}
+
+
+def _plain(value: Any) -> Any:
+    """Files get their full paths, so that a run can go on from another folder."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | os.PathLike) and is_file(value):
+        return str(expanded(value).resolve())
+    if isinstance(value, torch.dtype):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _continued(
@@ -197,6 +213,8 @@ def _continued(
     """The options and settings of a run that goes on. Those given again must be the same."""
     record = earlier.record
     chosen = dataclasses.replace(record.settings, **settings)
+    if chosen.iterations < record.iteration:
+        raise InputError(f"{earlier.path} has had {record.iteration} iterations already")
     before = {"id": record.env_id, **record.options, **vars(record.settings)}
     for key, value in {"id": env_id, **_stored(options), **vars(chosen)}.items():
         if key not in _MAY_CHANGE and value != before.get(key):

@@ -17,6 +17,7 @@ from orzoo.core.errors import one_of
 from orzoo.core.family import Policy
 from orzoo.dispatch.game import DispatchGame
 from orzoo.dispatch.policies import SOLUTIONS
+from orzoo.learn.policy import Attention
 from orzoo.offline.task import describe
 from orzoo.policies import OTHERS, POLICIES, is_learned, make_policy
 from orzoo.routing.game import RoutingGame
@@ -56,9 +57,13 @@ class Behavior:
         """As JSON. It changes with a checkpoint, and with the file that holds a function."""
         if self.label != OWN:
             return {"name": self.label, **self.settings}
+        if isinstance(policy := self.on(batch), Attention):
+            weights = describe(policy.path)
+            name = "attention" if str(self.policy).lower() == "attention" else weights["file"]
+            return {"name": name, "source": [weights, version("orzoo")]}
         name = getattr(self.policy, "__qualname__", self.policy)
         name = name if isinstance(name, str) else type(name).__qualname__
-        module = sys.modules.get(getattr(self.on(batch), "__module__", ""))
+        module = sys.modules.get(getattr(policy, "__module__", ""))
         source = describe([self.policy, getattr(module, "__file__", None), version("orzoo")])
         return {"name": name, "source": source}
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from orzoo.core.environ import variables
 from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded
+from orzoo.core.files import expanded, is_file
 from orzoo.offline.dataset import Dataset
 from orzoo.offline.recipe import Recipe
-from orzoo.offline.task import Task, is_file
+from orzoo.offline.task import Task
 
 if TYPE_CHECKING:
     from orzoo.offline.collection import Collection

@@ -18,6 +18,7 @@ from orzoo.offline.playing import SPLITS, layout_of, seeds_of
 from orzoo.offline.scale import Scale, committed, known
 from orzoo.offline.shards import FORMAT_VERSION, Name, Shard
 from orzoo.offline.task import Task, digest, md5
+from orzoo.policies import is_learned
 
 # Trajectories in a shard, by the most numbers in an observation. Fewer if it has still more.
 SHARD_SIZES = {2**12: 100, 2**15: 10}
@@ -45,6 +46,8 @@ class Recipe:
         scale, settings = scale or known(task), {}
         if not isinstance(policy, str | os.PathLike) and not callable(policy):
             raise InputError(f"a policy is a name or a function of a Step, not {policy!r}")
+        if callable(policy) and getattr(policy, "__module__", "").startswith("orzoo."):
+            raise InputError("what make_policy returns plays its own batch; give its name or path")
         policy = policy if callable(policy) else spelled(os.fspath(policy))
         if iterations is not None:
             if policy != "expert":
@@ -72,7 +75,12 @@ class Recipe:
 
     def play(self, span: range) -> Shard:
         seeds = seeds_of(self.task, self.behavior.label, self.split, span)
-        return shards.record(self.task.batch(), self.behavior, seeds)
+        shard = shards.record(batch := self.task.batch(), self.behavior, seeds)
+        policy = self.behavior.policy
+        learned = isinstance(policy, str) and is_learned(policy)
+        if learned and self.behavior.description(batch) != self.identity["policy"]:
+            raise InputError(f"{policy} has changed during the collection; collect from a copy")
+        return shard
 
     def build(self, span: range, begun: Shard | None) -> tuple[Name, bytes]:
         """A shard's file. `begun` holds its first trajectories."""

@@ -18,7 +18,7 @@ from torch import Tensor
 from orzoo.catalog import make_batch, name_of, options_of
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of
-from orzoo.core.files import PathLike, expanded
+from orzoo.core.files import expanded, is_file
 
 # Data is always played eagerly on the CPU, and never drawn.
 _UNRECORDED = ("render_mode", "viewer", "compile", "device")
@@ -100,10 +100,6 @@ def describe(value: Any) -> Any:
         return {"object": name, "md5": md5(cloudpickle.dumps(value))}
     except (TypeError, ValueError, PicklingError) as error:
         raise InputError(f"cannot tell this {name} from another: {error}") from None
-
-
-def is_file(text: PathLike) -> bool:
-    return os.path.isfile(expanded(text))  # noqa: PTH113, as Path's raises on a long text
 
 
 def digest(description: Any) -> str:

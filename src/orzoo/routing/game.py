@@ -48,7 +48,8 @@ class RoutingGame:
         self._one_end = bool((ends == ends[:, :1]).all())
         fleet = [plain[name] for name in VEHICLE_FIELDS if name in plain]
         full = plain["num_vehicles"] == ends.shape[1]
-        self.fleet_alike = bool(full.all()) and all((one == one[:, :1]).all() for one in fleet)
+        self.fleet_alike = all((one == one[:, :1]).all() for one in fleet)  # padding aside
+        self._alike = bool(full.all()) and self.fleet_alike
 
         present = {_FIELD_OF.get(column, column) for column in plain}
         rules = tuple(rule for rule in problem.rules if rule.applies(present))
@@ -61,7 +62,7 @@ class RoutingGame:
         self.spec = self._describe(name, dtype)
 
     def _prepared(self, plain: Columns) -> Tensors:
-        table = prepare(plain, self._precision, self.rounding, self._one_end, self.fleet_alike)
+        table = prepare(plain, self._precision, self.rounding, self._one_end, self._alike)
         return self.observer.constants(table)
 
     def _describe(self, name: str, dtype: torch.dtype) -> Spec:
