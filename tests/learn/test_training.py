@@ -194,3 +194,10 @@ def test_numpy_numbers_and_types_are_stored_as_plain_ones(out):
     trained(out, options={"num_nodes": np.int64(9), "dtype": torch.float64}, seed=np.int64(1))
     record = learn.train("CVRP", out, {"num_nodes": 9}, resume=True, iterations=3)
     assert (record.options, record.settings.seed) == ({"num_nodes": 9, "dtype": "torch.float64"}, 1)
+
+
+def test_an_instance_that_is_given_as_a_mapping_is_stored_whole(out):
+    instance = {"coords": np.eye(3, 2), "demand": [0, 1, 1], "capacity": [2, np.inf]}
+    trained(out, options={"instance": instance})
+    record = learn.train("CVRP", out, resume=True, iterations=3)
+    assert record.options == {"instance": instance | {"coords": [[1, 0], [0, 1], [0, 0]]}}

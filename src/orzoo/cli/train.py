@@ -87,7 +87,7 @@ def train(
     share = record.environment_seconds / (record.seconds or 1)
     if as_json:
         extra = {"checkpoint": out, "environment_share": share}
-        common.print_json(record.model_dump(mode="json") | extra)
+        common.print_json(record.model_dump() | extra)
         return
     print(
         f"wrote {out}: {record.iteration} of {record.settings.iterations} iterations in "

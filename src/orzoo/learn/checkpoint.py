@@ -55,7 +55,7 @@ class Settings:
             return Model(reader.widths, self.width, self.layers).to(reader.batch.device)
 
 
-class Record(pydantic.BaseModel, frozen=True):
+class Record(pydantic.BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """What a checkpoint says about itself."""
 
     env_id: str

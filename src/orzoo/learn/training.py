@@ -1,19 +1,17 @@
 """A training run: its updates, its validation and its checkpoint."""
 
 import dataclasses
-import json
 import math
-import os
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
 from orzoo.catalog import make_batch, name_of
 from orzoo.core.errors import InputError, number, one_of
-from orzoo.core.files import PathLike, expanded, is_file
+from orzoo.core.files import PathLike, expanded
+from orzoo.core.portable import portable
 from orzoo.learn.checkpoint import Checkpoint, Record, Settings, load
 from orzoo.learn.inputs import Reader
 from orzoo.learn.model import Model
@@ -189,22 +187,11 @@ def _stored(options: Mapping[str, Any]) -> dict[str, Any]:
 
     def kept(value: Any) -> Any:
         try:
-            return json.loads(json.dumps(_plain(value), allow_nan=False))
-        except (TypeError, ValueError):
+            return portable(value)
+        except TypeError:
             return _UNSTORED
 
     return {key: kept(value) for key, value in options.items()}
-
-
-def _plain(value: Any) -> Any:
-    """Files get their full paths, so that a run can go on from another folder."""
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, str | os.PathLike) and is_file(value):
-        return str(expanded(value).resolve())
-    if isinstance(value, torch.dtype):
-        return str(value)
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _continued(

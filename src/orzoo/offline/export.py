@@ -1,10 +1,9 @@
 """Writing a Minari dataset."""
 
 import json
-import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -12,7 +11,7 @@ import numpy as np
 
 from orzoo.core.environ import variables
 from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded, is_file
+from orzoo.core.portable import portable
 from orzoo.offline.dataset import Dataset
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.task import Task
@@ -34,7 +33,7 @@ def check(task: Task, dataset_id: str) -> dict[str, Any]:
     options = {}
     for key, value in task.options.items():
         try:
-            options[key] = _plain(value)
+            options[key] = portable(value)
         except TypeError:
             raise InputError(f"Minari stores options as JSON, so give {key} as such") from None
     return options
@@ -96,16 +95,3 @@ def _buffers(minari: Any, parts: Iterable[Dataset], seen: Any, actions: Any) -> 
                     "agent_reward": np.pad(rows["agent_reward"], ((1, 0), (0, 0))),
                 },
             )
-
-
-def _plain(value: Any) -> Any:
-    """As JSON, with whole paths, so that the environment can be recovered from any folder."""
-    if isinstance(value, str | os.PathLike):
-        return str(expanded(value).resolve()) if is_file(value) else os.fspath(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Mapping):
-        value = {key: _plain(item) for key, item in value.items()}
-    return json.loads(json.dumps(value))
