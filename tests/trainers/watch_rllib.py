@@ -5,6 +5,7 @@ or `cluster` to start a one-machine cluster and hand its address to a second run
 """
 
 import os
+import secrets
 import subprocess
 import sys
 
@@ -45,6 +46,7 @@ def watched(configure):
 if __name__ == "__main__":
     where, *line = sys.argv[1:]
     if where == "cluster":
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()  # for the cluster and its client alike
         with train_rllib.started_ray(None, runners=1):
             import ray
 
