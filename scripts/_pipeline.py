@@ -16,6 +16,7 @@ from orzoo.core.earth import Position
 from orzoo.core.errors import InputError, MissingExtra, number, require, whole
 from orzoo.core.files import expanded
 from orzoo.core.progress import progress
+from orzoo.core.text import say
 from orzoo.dispatch.pipeline.reference import SOLUTIONS, with_reference
 from orzoo.dispatch.pipeline.roads import Osrm, Roads, estimated
 from orzoo.dispatch.pipeline.weather import HISTORICAL_FORECAST
@@ -113,23 +114,13 @@ def solver_from(args: argparse.Namespace) -> Callable[[Sequence[Task]], list[Tas
     return solve
 
 
-def check_writable(path: Path) -> None:
-    """So that hours of solving do not end in a refusal."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path}: a file cannot be written there")
-
-
 def run(main: Callable[[], None]) -> None:
     """Bad input gives one line and exit status 2. A warning is one line too."""
+    program = Path(sys.argv[0]).name
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: say(program, f"warning: {message}")
         try:
             main()
         except (InputError, MissingExtra, OSError) as error:
-            _say(str(error))
+            say(program, error)
             sys.exit(2)
-
-
-def _say(message: str) -> None:
-    print(f"{Path(sys.argv[0]).name}:", " ".join(message.splitlines()), file=sys.stderr)

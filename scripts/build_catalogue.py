@@ -18,7 +18,7 @@ from train_ppo import Parser, run
 
 from orzoo.benchmarks import catalogue
 from orzoo.core.errors import InputError
-from orzoo.core.files import read_text, write_text
+from orzoo.core.files import guarding, read_text, write_text
 
 SHARED = ("family", "kind", "format", "convention")
 COLUMNS = {  # and what each may hold
@@ -94,7 +94,9 @@ def main() -> None:
     parser.add_argument("sources", type=Path, help="a CSV file with one row per benchmark file")
     parser.add_argument("--out", type=Path, default=catalogue.PATH)
     args = parser.parse_args()
-    write_text(args.out, json.dumps(build(read(args.sources)), indent=0) + "\n")
+    with guarding(args.out):
+        rows = read(args.sources)
+    write_text(args.out, json.dumps(build(rows), indent=0) + "\n")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 
 from _pipeline import Parser, roads_from, run
 
-from orzoo.core.files import write_text
+from orzoo.core.files import guarding, write_text
 from orzoo.dispatch.pipeline.places import load_places
 from orzoo.dispatch.task import FORMAT_VERSION
 
@@ -15,7 +15,8 @@ def main() -> None:
     parser.add_roads()
     parser.add_file("--out", "data/roads.json", "the matrices")
     args = parser.parse_args()
-    places = load_places(args.places)
+    with guarding(args.out):
+        places = load_places(args.places)
     roads = roads_from(args)([place.position for place in places])
     record = {
         "format_version": FORMAT_VERSION,

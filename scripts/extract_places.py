@@ -5,7 +5,7 @@ from pydantic import RootModel
 
 from orzoo.core.earth import haversine
 from orzoo.core.errors import InputError
-from orzoo.core.files import expanded
+from orzoo.core.files import expanded, guarding
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.places import GEONAMES, write_places
 from orzoo.dispatch.records import Record, read_json, validated
@@ -24,7 +24,9 @@ def main() -> None:
     parser.add_argument("--radius", type=float, default=14, help="in kilometres (default: 14)")
     parser.add_file("--out", "data/places.json", "the places")
     args = parser.parse_args()
-    cities = validated(RootModel[dict[str, City]], read_json(args.cities), str(args.cities)).root
+    with guarding(args.out):
+        given = read_json(args.cities)
+    cities = validated(RootModel[dict[str, City]], given, str(args.cities)).root
     near = [
         Place(name=city.name, lat=city.latitude, lon=city.longitude, category="district")
         for city in cities.values()

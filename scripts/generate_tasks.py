@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from _pipeline import Parser, check_writable, roads_from, run, solver_from
+from _pipeline import Parser, roads_from, run, solver_from
 
 from orzoo.core.errors import InputError, require
+from orzoo.core.files import guarding
 from orzoo.core.progress import progress
 from orzoo.dispatch import write_tasks
 from orzoo.dispatch.pipeline.generator import generate_task, task_ids
@@ -39,13 +40,14 @@ def main() -> None:
     args = parser.parse_args()
     ids = QUICK if args.quick else task_ids()
     ids = ids if args.n_tasks is None else first_ids(args.n_tasks)
-    places, roads, solve = load_places(args.places), roads_from(args), solver_from(args)
+    roads, solve = roads_from(args), solver_from(args)
     outputs = {"jsonl": args.out_jsonl, "parquet": args.out_parquet}
     require("pyarrow", "data")
     for kind, path in outputs.items():
         if path.suffix.lower() != f".{kind}":
             raise InputError(f"--out-{kind} must end in .{kind}, not {path.name!r}")
-        check_writable(path)
+    with guarding(*outputs.values()):
+        places = load_places(args.places)
 
     weather = None if args.open_meteo is None else OpenMeteo(args.open_meteo)(args.episode_date)
     source, day = OpenMeteo.source if weather else "synthetic", str(args.episode_date)

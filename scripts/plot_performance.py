@@ -10,7 +10,7 @@ from pathlib import Path
 from train_ppo import Parser, run
 
 from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded, read_text, replacing
+from orzoo.core.files import expanded, guarding, read_text, replacing
 
 DOCS = Path(__file__).parents[1] / "docs"
 _ROW = re.compile(r"\| (?:`(\w+)`.*?)? ?\| ?(.*?) ?\| ([\d,]+)" + 3 * r" \| ([\d,]+)[^|]*")
@@ -34,9 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--page", type=expanded, default=DOCS / "performance.md")
     parser.add_argument("--out", type=expanded, default=DOCS / "img" / "performance.png")
     args = parser.parse_args(arguments)
+    with guarding(args.out):
+        table = rates(args.page)
     figure = require("matplotlib.figure", "plots").Figure((10.8, 5.8), layout="constrained")
     panels = figure.subplots(2, 3, sharey=True).flat
-    for axes, ((case, peer), rows) in zip(panels, rates(args.page).items(), strict=False):
+    for axes, ((case, peer), rows) in zip(panels, table.items(), strict=False):
         batches, *sides = zip(*rows, strict=True)
         styles = ("the peer", "tab:gray"), ("eager", "lightsteelblue"), ("compiled", "tab:blue")
         for place, (side, (label, color)) in enumerate(zip(sides, styles, strict=True)):

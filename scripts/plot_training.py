@@ -10,7 +10,8 @@ from pathlib import Path
 from train_ppo import Parser, run
 
 from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded, read_text, replacing
+from orzoo.core.files import expanded, guarding, read_text, replacing
+from orzoo.core.text import printable
 
 
 def curve(folder: Path) -> tuple[list[int], list[float]]:
@@ -33,13 +34,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     plots = require("matplotlib.figure", "plots")
     figure = plots.Figure((3.6 * columns, 2.8 * rows), layout="constrained")
     for place, folder in enumerate(args.runs, 1):
-        policies = json.loads(read_text(folder / "result.json"))["policies"]
+        with guarding(args.out):
+            policies = json.loads(read_text(folder / "result.json"))["policies"]
         steps, returns = curve(folder)
         axes = figure.add_subplot(rows, columns, place)
         axes.plot([step / 1000 for step in steps], returns, label="training episodes")
         for name, color in (("greedy", "tab:green"), ("random", "tab:gray")):
             axes.axhline(policies[name]["return"], color=color, linestyle="--", label=name)
-        axes.set(title=folder.name, xlabel="thousands of steps", ylabel="return")
+        axes.set(
+            title=printable(folder.name).replace("$", r"\$"),
+            xlabel="thousands of steps",
+            ylabel="return",
+        )
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     with replacing(args.out) as scratch:
         figure.savefig(scratch, dpi=100)

@@ -30,8 +30,9 @@ from urllib3.util import Retry
 import orzoo
 from orzoo.cli.common import options_from, print_table, write_csv
 from orzoo.core.errors import InputError, MissingExtra, number, whole
-from orzoo.core.files import expanded, write_text
+from orzoo.core.files import expanded, guarding, write_text
 from orzoo.core.progress import progress
+from orzoo.core.text import say
 from orzoo.dispatch import Episode, Task, load_tasks
 from orzoo.dispatch.choosing import by_index
 from orzoo.dispatch.records import read_record
@@ -267,9 +268,9 @@ def play_all(
                 results[task] = rollout.play(
                     endpoint, max_turns, lambda turn: bar.update(job, description=turn)
                 )
-                print(f"{task.id}: return {results[task]['return']:.3f}", file=sys.stderr)
+                say(task.id, f"return {results[task]['return']:.3f}")
             except Failure as error:
-                print(f"{rollout.turn}: {error}", file=sys.stderr)
+                say(rollout.turn, error)
                 if error.lasting:
                     break
             bar.advance(job)
@@ -348,10 +349,9 @@ def run(args: argparse.Namespace) -> int:
     timeout = number("--timeout", args.timeout, 0.01, 86_400)
     endpoint = Endpoint(args.base_url, whole("--retries", args.retries, 0), timeout)
     folder = expanded(args.record) if args.record else None
-    if args.out and expanded(args.out).is_dir():
-        raise InputError(f"--out: {args.out} is a folder; name a file")
     # All are opened first, so that a foreign trace is refused before anything is spent.
-    rollouts = {task: Rollout(task, args.model, settings, folder) for task in chosen(args)}
+    with guarding(args.out):
+        rollouts = {task: Rollout(task, args.model, settings, folder) for task in chosen(args)}
 
     if results := play_all(rollouts, endpoint, max_turns):
         print_scores(rows := scores(results))
@@ -367,10 +367,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     torch.set_num_threads(1)  # the tensors are tiny, and a local model wants the cores
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            warnings.showwarning = lambda text, *_, **__: say("warning", text)
             return run(parse(arguments))
     except (InputError, MissingExtra, OSError) as error:
-        print(f"run_rollout: {error}", file=sys.stderr)
+        say("run_rollout", error)
         return 2
     except KeyboardInterrupt:
         return 130

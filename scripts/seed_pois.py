@@ -7,6 +7,7 @@ https://operations.osmfoundation.org/policies/nominatim/
 from _pipeline import Parser, run
 
 from orzoo.core.errors import InputError
+from orzoo.core.files import guarding
 from orzoo.core.progress import progress
 from orzoo.dispatch.pipeline.geocoding import POLICY, Nominatim, read_names
 from orzoo.dispatch.pipeline.places import OPENSTREETMAP, write_places
@@ -24,7 +25,7 @@ def main() -> None:
         raise InputError(f"choose a server with --nominatim URL; for the public one, {POLICY}")
     search = Nominatim(args.nominatim, email=args.email, interval=args.interval)
     places, lost = [], []
-    with progress() as bar:
+    with guarding(args.out), progress() as bar:
         for name in bar.track(read_names(args.names), description="Geocoding"):
             if place := search(name.text, name.category):
                 places.append(place)

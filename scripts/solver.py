@@ -1,8 +1,9 @@
 """Solve tasks with OR-Tools, and store the result in each as its reference."""
 
-from _pipeline import Parser, check_writable, run, solver_from
+from _pipeline import Parser, run, solver_from
 
 from orzoo.cli.common import print_table
+from orzoo.core.files import guarding
 from orzoo.dispatch import load_tasks, write_tasks
 
 
@@ -12,8 +13,8 @@ def main() -> None:
     parser.add_solver()
     parser.add_file("--out", "data/tasks-solved.jsonl", "the tasks, as .jsonl or .parquet")
     args = parser.parse_args()
-    solve, given = solver_from(args), load_tasks(args.split, args.tasks)
-    check_writable(args.out)
+    with guarding(args.out):
+        solve, given = solver_from(args), load_tasks(args.split, args.tasks)
     tasks = solve(given)
     write_tasks(args.out, tasks, args.compact)
     rows = [

@@ -21,7 +21,7 @@ from train_ppo import Parser, run
 import orzoo
 from orzoo import offline
 from orzoo.cli.common import options_from, print_table
-from orzoo.core.files import expanded, replacing
+from orzoo.core.files import as_input, expanded, guarding, replacing
 
 Fields = Mapping[str, Tensor]  # each [rows, ...], with a row for each agent that decides
 NODES = ("node_static_obs", "node_dynamic_obs")
@@ -105,9 +105,12 @@ def evaluate(clone: Clone, batch: orzoo.Batch, draw: bool) -> Tensor:
 
 def experiment(args: Any) -> dict[str, Any]:
     torch.manual_seed(args.seed)
-    options = options_from(args.set)
-    env = offline.make(args.id, **options)
-    batch = orzoo.make_batch(args.id, args.episodes, **options | {"observation": "dict"})
+    with guarding(args.out):
+        options = options_from(args.set)
+        env = offline.make(args.id, **options)
+        batch = orzoo.make_batch(args.id, args.episodes, **options | {"observation": "dict"})
+        for used in (args.level, *expanded(args.path).glob("*.npz")):  # a level may be a checkpoint
+            as_input(used)
     if args.measure:
         env.measure()
     data, val = env.get_dataset(None, args.level, args.trajectories, path=args.path)

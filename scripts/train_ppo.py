@@ -30,6 +30,7 @@ from orzoo.cli.common import options_from, print_table
 from orzoo.core.errors import number, one_of, require, whole
 from orzoo.core.family import Policy
 from orzoo.core.files import expanded, replacing, write_text
+from orzoo.core.text import say
 
 FRESH = 2**62  # the first seed of the evaluation, far from any that training uses
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from observations and masks to actions
@@ -337,7 +338,7 @@ def run(main: Callable[[], None]) -> None:
     try:
         main()
     except (orzoo.InputError, orzoo.MissingExtra, OSError) as error:
-        print(f"{Path(sys.argv[0]).name}: {error}", file=sys.stderr)
+        say(Path(sys.argv[0]).name, error)
         sys.exit(2)
 
 

@@ -8,7 +8,7 @@ from orzoo.catalog import FAMILY_OF
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of
 from orzoo.core.family import Policy
-from orzoo.core.files import PathLike, is_file
+from orzoo.core.files import PathLike, as_input, is_file
 from orzoo.learn.policy import Attention
 
 POLICIES = ("random", "greedy", "expert")  # which every family has
@@ -42,9 +42,10 @@ def imported(what: str, name: str) -> Any:
     """The function or class that `module:name` stands for."""
     module, _, attribute = name.rpartition(":")
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        found = getattr(source := importlib.import_module(module), attribute)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(f"cannot load the {what} {name}: {error}") from None
+    as_input(getattr(source, "__file__", None) or "")
     if not callable(found):
         raise InputError(f"the {what} {name} is not callable")
     return found

@@ -793,7 +793,7 @@ def test_the_solver_script_stores_references(script):
         ("generate_tasks --solver-time-limit nan", "--solver-time-limit"),
         ("generate_tasks --episode-date 25/04/2026", "no date such as"),
         ("generate_tasks --out-parquet tasks.pq", "must end in .parquet"),
-        ("generate_tasks --out-jsonl folder.jsonl", "cannot be written"),
+        ("generate_tasks --out-jsonl folder.jsonl", "is a folder"),
         ("generate_tasks --places absent.json", "absent.json"),
         ("solver --tasks absent.jsonl", "absent.jsonl"),
         ("synthesize_events --tasks folder.jsonl", "folder.jsonl"),

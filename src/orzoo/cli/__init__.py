@@ -11,6 +11,7 @@ import typer
 
 from orzoo.cli import check, dataset, evaluate, fetch, listing, run, serve, train
 from orzoo.core.errors import InputError, MissingExtra
+from orzoo.core.text import say
 
 app = typer.Typer(
     help="Operations-research problems as reinforcement-learning environments.",
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         torch.set_num_threads(1)  # on a busy machine, threads that wait for each other crawl
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say("orzoo", f"warning: {message}")
             return app(list(arguments) or ["--help"], "orzoo", standalone_mode=False) or 0
     except (InputError, MissingExtra) as error:
         message = str(error)
@@ -42,9 +43,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = error.format_message()
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    _say(message)
+    say("orzoo", message)
     return 2
-
-
-def _say(message: str) -> None:
-    print("orzoo:", " ".join(message.splitlines()), file=sys.stderr)

@@ -42,7 +42,7 @@ def check(
         more = len(verdict.violations) - _MOST_SHOWN
         rest = [f"and {more} more; --json lists all"] if more > 0 else []
         for line in (*verdict.violations[:_MOST_SHOWN], *rest, *verdict.notes):
-            print(line)
+            print(common.shown(line))
     return 0 if verdict.feasible and verdict.replayed else 1
 
 

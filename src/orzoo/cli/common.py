@@ -14,6 +14,7 @@ from rich.table import Table
 from orzoo.core.errors import InputError
 from orzoo.core.files import PathLike, write_text
 from orzoo.core.parsing import parse_yaml
+from orzoo.core.text import csv_cell, printable
 from orzoo.policies import imported, is_learned
 
 EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
@@ -103,7 +104,7 @@ def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({key: csv_cell(value) for key, value in row.items()} for row in rows)
     write_text(path, text.getvalue())
 
 
@@ -112,7 +113,7 @@ def print_table(header: list[str], rows: list[list[Any]]) -> None:
     for place, title in enumerate(header):
         numbers = any(isinstance(row[place], int | float) for row in rows)
         is_text = any(isinstance(row[place], str) and row[place] for row in rows)
-        table.add_column(title, justify="right" if numbers and not is_text else "left")
+        table.add_column(shown(title), justify="right" if numbers and not is_text else "left")
     for row in rows:
         table.add_row(*map(shown, row))
     # Wider than any table, since to fit one into a window rich would cut its figures short.
@@ -125,4 +126,4 @@ def print_table(header: list[str], rows: list[list[Any]]) -> None:
 def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}".rstrip("0").rstrip(".")
-    return "" if value is None else str(value)
+    return "" if value is None else printable(value)

@@ -53,7 +53,8 @@ def dataset(
         common.print_json(record | {"played": collection.played, "path": path, "minari": minari})
         return
     _table([record])
-    print(f"\nplayed {collection.played:,} of them; the files are {path / record['dataset']}-*")
+    files = common.shown(path / record["dataset"])
+    print(f"\nplayed {collection.played:,} of them; the files are {files}-*")
     if minari is not None:
         print(f"exported to Minari as {minari}")
 
@@ -65,9 +66,11 @@ def _list(env_id: str | None, path: Path, as_json: bool) -> None:
         common.print_json({"path": path, "datasets": records})
     elif records:
         _table(records)
-        print(f"\n{sum(record['bytes'] for record in records) / 1e6:,.1f} MB in {path}")
+        print(
+            f"\n{sum(record['bytes'] for record in records) / 1e6:,.1f} MB in {common.shown(path)}"
+        )
     else:
-        print(f"{path} holds no dataset{f' of {env_id}' if env_id else ''}")
+        print(f"{common.shown(path)} holds no dataset{f' of {env_id}' if env_id else ''}")
 
 
 def _table(records: list[dict[str, Any]]) -> None:

@@ -31,4 +31,5 @@ def fetch(
     if as_json:
         common.print_json({"files": paths, "wanted": wanted, "cache": cache})
     else:
-        print(f"{len(paths)} of the {wanted} files of {name or 'all benchmarks'} are in {cache}")
+        what, where = name or "all benchmarks", common.shown(cache)
+        print(f"{len(paths)} of the {wanted} files of {what} are in {where}")

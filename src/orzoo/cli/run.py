@@ -9,6 +9,7 @@ from orzoo.catalog import FAMILY_OF, name_of
 from orzoo.cli import common
 from orzoo.cli.playing import Played, open_batch, play
 from orzoo.core.errors import InputError
+from orzoo.core.files import guarding
 from orzoo.core.progress import progress
 
 
@@ -36,13 +37,11 @@ def run(
     family = FAMILY_OF[name]
     if render not in (None, "human") and Path(render).suffix.lower() not in (".gif", ".png"):
         raise InputError(f"--render takes human, or a .gif or .png file, not {render!r}")
-    for target in (save, render):
-        if target and Path(target).is_dir():
-            raise InputError(f"{target} is a folder; name a file")
+    outputs = [target for target in (save, render) if target and target != "human"]
     flags = {family.instance_option: instance, "rounding": rounding, "compile": compile}
     effort = common.effort(policy, seconds, iterations, samples, symmetries)
-    batch = open_batch(name, episodes, common.options_from(settings, **flags))
-    with progress() as bar:
+    with guarding(*outputs), progress() as bar:
+        batch = open_batch(name, episodes, common.options_from(settings, **flags))
         played = play(batch, policy, effort, episodes, seed, bar)
         if save:
             family.save(save, played.solution, played.best[batch.spec.objective])
@@ -59,13 +58,13 @@ def run(
         )
         return
     about = "".join(f", {key} {value}" for key, value in batch.spec.about.items())
-    print(f"{name}{f' on {instance}' if instance else ''}, {policy} policy, seed {seed}{about}")
+    title = f"{name} on {instance}" if instance else name
+    print(common.shown(f"{title}, {policy} policy, seed {seed}{about}"))
     path = "compiled" if batch.compiled else "eager"
     print(f"{episodes} episode(s) at {speed:,.0f} steps per second, policy included ({path})\n")
     common.print_table(["", "mean", "best"], [[k, mean[k], played.best[k]] for k in mean])
-    for target in (save, render):
-        if target and target != "human":
-            print(f"wrote {target}")
+    for target in outputs:
+        print(f"wrote {common.shown(target)}")
 
 
 def _render(played: Played, target: str) -> None:

@@ -1,7 +1,6 @@
 """`orzoo train`"""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +9,9 @@ import typer
 from orzoo import learn
 from orzoo.catalog import name_of
 from orzoo.cli import common
-from orzoo.core.errors import InputError
-from orzoo.core.files import expanded
+from orzoo.core.files import expanded, guarding, is_stream
 from orzoo.core.progress import progress
+from orzoo.core.text import say
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
@@ -51,11 +50,8 @@ def train(
     given = {k: v for k, v in locals().items() if k in vars(learn.Settings()) and v is not None}
     name = name_of(env_id)
     out, curve = expanded(out or f"{name}.safetensors"), curve and expanded(curve)
-    if curve and (curve.is_dir() or curve.resolve() == out.resolve()):
-        raise InputError(f"--curve needs a file of its own, not {curve}")
-    if curve:  # found out now, it leaves no checkpoint in the way of the next try
-        curve.parent.mkdir(parents=True, exist_ok=True)
-    options = common.options_from(settings, device=device, compile=compile)
+    with guarding(out, curve):
+        options = common.options_from(settings, device=device, compile=compile)
     flags = {"--out": out, "--curve": curve, "--device": device}
     words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
     words += [] if compile is None else ["--compile" if compile else "--no-compile"]
@@ -69,28 +65,31 @@ def train(
         if len(record.curve) > shown:
             shown = len(record.curve)
             row = (f"{key} {common.shown(value)}" for key, value in record.curve[-1].items())
-            if curve:
+            if curve and not is_stream(curve):
                 common.write_csv(curve, record.curve)
             bar.console.print(", ".join(row), highlight=False, soft_wrap=True)
 
     try:
-        with progress() as bar:
+        with guarding(curve), progress() as bar:
             task = bar.add_task(common.PREPARING, total=None)
             record = learn.train(
                 name, out, options, resume=resume, minutes=minutes, report=report, **given
             )
     except KeyboardInterrupt:
         kept = f"to go on: {again}" if out.exists() else "nothing had been trained"
-        print(f"orzoo: interrupted; {kept}", file=sys.stderr)
+        say("orzoo", f"interrupted; {kept}")
         raise typer.Exit(_INTERRUPTED) from None
 
+    if curve and is_stream(curve):
+        common.write_csv(curve, record.curve)
+    again, named = common.shown(again), common.shown(out)
     share = record.environment_seconds / (record.seconds or 1)
     if as_json:
         extra = {"checkpoint": out, "environment_share": share}
         common.print_json(record.model_dump() | extra)
         return
     print(
-        f"wrote {out}: {record.iteration} of {record.settings.iterations} iterations in "
+        f"wrote {named}: {record.iteration} of {record.settings.iterations} iterations in "
         f"{record.seconds:,.0f} s, {share:.0%} of it in the environment"
     )
     if record.iteration < record.settings.iterations:

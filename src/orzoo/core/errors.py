@@ -8,11 +8,16 @@ from numbers import Integral, Real
 from types import ModuleType
 from typing import Any, TypeVar
 
+from orzoo.core.text import one_line
+
 T = TypeVar("T")
 
 
 class InputError(ValueError):
     """A file, an option or an action is wrong. The message is one line and names the cause."""
+
+    def __str__(self) -> str:
+        return one_line(super().__str__())  # it may quote a user's file
 
 
 class MissingExtra(ImportError):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from orzoo.core.errors import InputError, require
-from orzoo.core.files import PathLike, expanded, read_text, replacing, write_text
+from orzoo.core.files import PathLike, as_input, read_text, replacing, write_text
 from orzoo.core.parsing import parse_json
 from orzoo.dispatch.choosing import in_split
 from orzoo.dispatch.conditions import servable
@@ -40,7 +40,7 @@ class _Solution(Record):
 
 def load_tasks(split: str | None = None, path: PathLike | None = None) -> tuple[Task, ...]:
     """The 100 tasks that ship, or those of a .jsonl or .parquet file; by split, then by id."""
-    tasks = in_split(_shipped() if path is None else _read(expanded(path)), split)
+    tasks = in_split(_shipped() if path is None else _read(as_input(path)), split)
     if path is not None:
         lost = [f"{t.id} {r.id}" for t in tasks for r in t.requests if not servable(t, r)]
         if lost:

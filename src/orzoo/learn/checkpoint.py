@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.errors import InputError, affordable, number, whole
-from orzoo.core.files import PathLike, expanded, replacing
+from orzoo.core.files import PathLike, as_input, expanded, replacing
 from orzoo.learn.inputs import Features, Reader
 from orzoo.learn.model import HEAD, Model
 
@@ -114,7 +114,7 @@ def describe(path: PathLike) -> Record:
 
 
 def load(path: PathLike) -> Checkpoint:
-    if not expanded(path).is_file():
+    if not as_input(path).is_file():
         raise InputError(f"{path}: no such file")
     if expanded(path).stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: the file is over the limit of {MOST_BYTES // 10**9} GB")
