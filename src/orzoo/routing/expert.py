@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import require
+from orzoo.core.errors import require, whole
 from orzoo.core.showing import Step
 from orzoo.core.state import State
 from orzoo.routing.game import RoutingGame
@@ -16,6 +16,7 @@ from orzoo.routing.instance import Instance
 from orzoo.routing.solvers import plan
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
 from orzoo.routing.solvers.effort import Effort
+from orzoo.routing.solvers.fleet_size import plan_for_fleet
 from orzoo.routing.solvers.following import Episode
 from orzoo.routing.solvers.model import Routes
 
@@ -24,15 +25,20 @@ class Expert:
     """Its effort is per episode. With `iterations` alone, or with neither, it is repeatable.
 
     It reads from the state what has been played, so it copes with resets, forks, lost conflicts
-    and actions that were not its own.
+    and actions that were not its own. With `vehicles`, it aims to use no more than so many.
     """
 
     def __init__(
-        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+        self,
+        batch: Batch,
+        seconds: float | None = None,
+        iterations: int | None = None,
+        vehicles: int | None = None,
     ) -> None:
         assert isinstance(batch.game, RoutingGame)
         require("pyvrp", "solvers")
         self._batch, self._game, self._effort = batch, batch.game, Effort.of(seconds, iterations)
+        self._vehicles = None if vehicles is None else whole("vehicles", vehicles)
         self._table: Any = None
         self._keys: dict[int, bytes] = {}  # for rows of the table
         self._plans: dict[bytes, tuple[Dispatcher, Routes]] = {}
@@ -109,4 +115,7 @@ class Expert:
         dispatcher = Dispatcher(instance, terms, **weights)
         if dispatcher.dynamic:
             return dispatcher, [[] for _ in range(instance.num_vehicles)]
-        return dispatcher, plan(instance, terms, **vars(self._effort), **weights)
+        options = vars(self._effort) | weights
+        if self._vehicles is None:
+            return dispatcher, plan(instance, terms, **options)
+        return dispatcher, plan_for_fleet(instance, terms, self._vehicles, **options)

@@ -36,11 +36,15 @@ class Routing:
         return Greedy(batch)
 
     def expert(
-        self, batch: Batch, seconds: float | None = None, iterations: int | None = None
+        self,
+        batch: Batch,
+        seconds: float | None = None,
+        iterations: int | None = None,
+        vehicles: int | None = None,
     ) -> Policy:
         from orzoo.routing.expert import Expert
 
-        return Expert(batch, seconds, iterations)
+        return Expert(batch, seconds, iterations, vehicles)
 
     def suite(self, name: str) -> list[str]:
         if name.lower() not in loading.FIXED_SETS:

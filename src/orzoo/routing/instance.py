@@ -126,15 +126,21 @@ class Instance:
         """A validated copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
+    def vehicle_kinds(self) -> list[int]:
+        """The first vehicle of each kind. Vehicles of one kind agree in every field."""
+        fleet = np.column_stack(list(self._fleet().values()))
+        return sorted(np.unique(fleet, axis=0, return_index=True)[1].tolist())
+
+    def _fleet(self) -> dict[str, np.ndarray]:
+        return {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
+
     def with_fleet(self, size: int) -> "Instance":
         """A copy with `size` vehicles: alike ones take the depots in turn, others keep order."""
-        size = _fleet_size(size)
-        fleet = {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
-        _, kinds = np.unique(np.column_stack(list(fleet.values())), axis=0, return_index=True)
+        size, fleet, kinds = _fleet_size(size), self._fleet(), self.vehicle_kinds()
         if size == self.num_vehicles:
             keep = np.arange(size)
         elif len(kinds) == len(set(self.vehicle_depot)):
-            keep = np.resize(np.sort(kinds), size)
+            keep = np.resize(kinds, size)
         elif size < self.num_vehicles:
             keep = np.arange(size)
         else:
