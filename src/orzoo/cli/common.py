@@ -19,9 +19,8 @@ from orzoo.policies import imported, is_learned
 
 EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
-PolicyName = Annotated[
-    str, typer.Option(help="random, greedy, expert, attention, a checkpoint or module:callable.")
-]
+POLICY_HELP = "random, greedy, expert, attention, a checkpoint or module:callable."
+PolicyName = Annotated[str, typer.Option(help=POLICY_HELP)]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
 Compile = Annotated[bool, typer.Option("--compile", help="Build the step once, then run it fast.")]
 Seconds = Annotated[float | None, typer.Option(min=0, help="The expert's time per episode.")]
@@ -80,20 +79,29 @@ def _with_code(what: str, value: Any) -> Any:
     return list(map(resolved, value)) if isinstance(value, list) else resolved(value)
 
 
-def effort(
-    policy: str,
+def effort(policy: str, *flags: Any) -> dict[str, Any]:
+    """`efforts` for one policy."""
+    return efforts([policy], *flags)[policy]
+
+
+def efforts(
+    policies: Sequence[str],
     seconds: float | None,
     iterations: int | None,
     samples: int | None = None,
     symmetries: bool | None = None,
-) -> dict[str, Any]:
+) -> dict[str, dict[str, Any]]:
+    """What each policy takes of these flags. One that none takes is refused."""
     solving = options_from(None, seconds=seconds, iterations=iterations)
     decoding = options_from(None, samples=samples, symmetries=symmetries)
-    if solving and policy.lower() != "expert":
+    if solving and "expert" not in map(str.lower, policies):
         raise InputError(f"--{next(iter(solving))} is for --policy expert")
-    if decoding and not is_learned(policy):
+    if decoding and not any(map(is_learned, policies)):
         raise InputError(f"--{next(iter(decoding))} is for --policy attention, or a checkpoint")
-    return solving | decoding
+    return {
+        one: solving if one.lower() == "expert" else decoding if is_learned(one) else {}
+        for one in policies
+    }
 
 
 def print_json(result: Mapping[str, Any]) -> None:

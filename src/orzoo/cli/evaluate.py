@@ -1,24 +1,21 @@
 """`orzoo eval`"""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated, Any
 
 import typer
 
-from orzoo import benchmarks
-from orzoo.benchmarks.catalogue import natural
 from orzoo.catalog import FAMILY_OF, name_of
-from orzoo.cli import common
-from orzoo.cli.playing import Played, open_batch, play
+from orzoo.cli import common, scores, suites
+from orzoo.cli.playing import open_batch, play
+from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
-from orzoo.core.family import Family
-from orzoo.core.files import expanded
+from orzoo.core.family import Reference
+from orzoo.core.files import OverwriteError, guarding, is_file, is_stream
 from orzoo.core.progress import progress
-
-# What lies beside the instances in a folder.
-_NO_INSTANCE = (".sol", ".res", ".colours", ".scen", ".plan", ".md", ".png", ".gif")
+from orzoo.policies import make_policy
 
 
 def evaluate(
@@ -27,10 +24,15 @@ def evaluate(
         list[str],
         typer.Option(help="A benchmark family or name, a fixed set, a folder or a file."),
     ],
-    policy: common.PolicyName = "greedy",
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{common.POLICY_HELP} Repeat it to compare.", show_default="greedy"),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Write the rows to this CSV file.")] = None,
     rounding: common.Rounding = None,
-    episodes: Annotated[int, typer.Option(min=1, help="Per instance; the best counts.")] = 1,
+    episodes: Annotated[
+        int, typer.Option(min=1, help="The best counts; the mean, if instances or luck differ.")
+    ] = 1,
     seed: common.Seed = 0,
     compile: common.Compile = False,
     seconds: common.Seconds = None,
@@ -40,71 +42,88 @@ def evaluate(
     settings: common.Settings = None,
     as_json: common.Json = False,
 ) -> None:
-    """Score a policy on each instance of a suite, with the gap to the best known."""
+    """Score policies on each instance of a suite, with the gap to the best known."""
     name = name_of(env_id)
     family = FAMILY_OF[name]
-    options = common.options_from(settings, rounding=rounding, compile=compile)
-    effort = common.effort(policy, seconds, iterations, samples, symmetries)
-    if out and out.is_dir():
-        raise InputError(f"{out} is a folder; name a file")
-    instances = [instance for part in suite for instance in _members(family, name, part)]
-    rows = []
-    with progress() as bar:
-        for instance in bar.track(instances, description=", ".join(suite)):
-            batch = open_batch(name, episodes, options | {family.instance_option: instance})
-            played = play(batch, policy, effort, episodes, seed, bar)
-            rows.append(_row(instance, played, family.best_known(instance, batch.game)))
-    if out:
-        common.write_csv(out, rows)
+    policies = list(dict.fromkeys(policy or ["greedy"]))
+    efforts = common.efforts(policies, seconds, iterations, samples, symmetries)
+    named = policies if policies[1:] else policies[0]
+    about = {"id": f"orzoo/{name}-v0", "policy": named, "seed": seed, "episodes": episodes}
+    with guarding(out):
+        options = common.options_from(settings, rounding=rounding, compile=compile)
+        if family.instance_option in options:
+            raise InputError(f"--suite names the instances; leave out {family.instance_option}")
+        instances = [one for part in suite for one in suites.members(family, name, part, options)]
+    if out and is_file(out):
+        _spare_inputs(out, name, instances, options, policies)
 
-    numbers = {key: [r[key] for r in rows if isinstance(r[key], int | float)] for key in rows[0]}
-    mean = {key: fmean(values) for key, values in numbers.items() if values}
-    compared = len(numbers["gap_percent"])
+    rows: list[scores.Row] = []
+    try:
+        with progress() as bar:
+            for instance in bar.track(instances, description=", ".join(suite)):
+                batch, known = _open(name, instance, episodes, options)
+                for one, effort in efforts.items():
+                    if known.vehicles and one.lower() == "expert":
+                        effort = effort | {"vehicles": known.vehicles}
+                    played = play(batch, one, effort, episodes, seed, bar, known.vehicles)
+                    row = scores.row_of(family, played, known)
+                    rows.append({"instance": suites.label(instance), "policy": one, **row})
+                    if out and not is_stream(out):
+                        common.write_csv(out, rows)
+    finally:
+        if rows:
+            if out and is_stream(out):
+                common.write_csv(out, rows)
+            _report(about, rows, len(rows) == len(instances) * len(policies), as_json)
+
+
+def _open(
+    name: str, instance: Any, episodes: int, options: Mapping[str, Any]
+) -> tuple[Batch, Reference]:
+    family = FAMILY_OF[name]
+    own = {key: value for key, value in options.items() if key in family.options(name)}
+    known = family.reference(name, instance, own)
+    played = {**options, **known.options, family.instance_option: instance}
+    return open_batch(name, episodes, played), known
+
+
+def _spare_inputs(
+    out: Path,
+    name: str,
+    instances: Sequence[Any],
+    options: Mapping[str, Any],
+    policies: Sequence[str],
+) -> None:
+    """Read all that the run will read, before its first row is written over one of those files."""
+    with guarding(out), warnings.catch_warnings(action="ignore"):
+        for instance in instances:
+            try:
+                batch, _ = _open(name, instance, 1, options)
+                for policy in policies if instance is instances[0] else ():
+                    make_policy(policy, batch)
+            except OverwriteError:
+                raise
+            except InputError:  # it is reported in its turn, after the rows before it
+                continue
+
+
+def _report(about: Mapping[str, Any], rows: list[scores.Row], whole: bool, as_json: bool) -> None:
+    """A suite that was cut short has no means."""
+    summary = scores.summary(rows) if whole else []
+    compared = sum(row["gap_percent"] is not None for row in rows)
     if as_json:
-        result = {"id": f"orzoo/{name}-v0", "policy": policy, "seed": seed, "episodes": episodes}
-        common.print_json(result | {"rows": rows, "mean": mean, "compared": compared})
+        result = {**about, "rows": rows, "summary": summary, "compared": compared}
+        if len(summary) == 1:
+            result["mean"] = {key: summary[0][key] for key in rows[0] if key in summary[0]}
+            del result["mean"]["policy"]
+        common.print_json(result)
         return
-    table = [[row.get(key) for key in rows[0]] for row in (*rows, mean | {"instance": "mean"})]
-    common.print_table(list(rows[0]), table)
+    lines = rows + scores.summary_lines(summary)
+    fleet = any(row.get("best_known_vehicles") for row in rows)
+    columns = [key for key in rows[0] if fleet or key != "best_known_vehicles"]
+    common.print_table(columns, [[line.get(key) for key in columns] for line in lines])
     if compared < len(rows):
         print(
-            f"\n{len(rows) - compared} of {len(rows)} have no gap: "
-            "no best known solution applies, or the policy's is incomplete"
+            f"\n{len(rows) - compared} of {len(rows)} have no gap: no best known solution applies, "
+            f"or the policy's is incomplete{' or has more vehicles' * fleet}"
         )
-
-
-def _members(family: Family, name: str, suite: str) -> Sequence[Any]:
-    path = expanded(suite)
-    if path.is_dir() and (found := [str(f) for f in path.iterdir() if _is_instance(family, f)]):
-        return [one for file in sorted(found, key=natural) for one in family.suite(file) or [file]]
-    if suite.lower().rstrip("/") in family.benchmarks:
-        return benchmarks.names(suite.rstrip("/"))
-    if members := family.suite(suite):
-        return members
-    if path.is_dir() or not (path.is_file() or "/" in suite):
-        known = f" ({', '.join(family.benchmarks)})" if family.benchmarks else ""
-        raise InputError(f"{suite!r} is no folder of instances, and no suite of {name}{known}")
-    return [suite]
-
-
-def _is_instance(family: Family, file: Path) -> bool:
-    """A CSV file may hold stops, but also a matrix or results."""
-    suffix = file.suffix.lower()
-    wanted = family.recognises(file) if suffix == ".csv" else suffix not in _NO_INSTANCE
-    return wanted and file.is_file() and not file.name.startswith(".")
-
-
-def _row(instance: Any, played: Played, known: float | None) -> dict[str, Any]:
-    spec, best = played.batch.spec, played.best
-    missed, _ = played.rank(best)
-    gap = None
-    if known and not missed:
-        gap = 100 * (best[spec.objective] - known) / abs(known) * (-1 if spec.maximize else 1)
-    figures = {"best_known": known, "gap_percent": gap, "seconds": round(played.seconds, 3)}
-    return {"instance": _label(instance), **best, **figures, **spec.about}
-
-
-def _label(instance: Any) -> str:
-    if not isinstance(instance, str):
-        return str(instance.id)
-    return Path(instance).stem if Path(instance).is_file() else instance

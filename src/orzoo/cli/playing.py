@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from rich.progress import Progress
 from torch import Tensor
 
-from orzoo.catalog import make_batch
+from orzoo.catalog import FAMILY_OF, make_batch
 from orzoo.cli.common import PREPARING
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
@@ -23,9 +23,18 @@ _MOST_ROWS, _MOST_NUMBERS = 1024, 2**24  # in one batch's observations
 _MOST_FRAMES = 150
 
 
+class Rank(NamedTuple):
+    """The lower, the better."""
+
+    missed: float
+    extra_vehicles: float
+    cost: float
+
+
 @dataclass
 class Played:
     batch: Batch
+    vehicles: int | None = None  # if given, using no more ranks before the objective
     results: list[dict[str, Any]] = field(default_factory=list)  # metrics and return, by episode
     steps: int = 0
     seconds: float = 0.0
@@ -34,13 +43,19 @@ class Played:
     start: State | None = None  # of the best episode
     actions: list[Tensor] = field(default_factory=list)  # likewise
 
+    @property
+    def varied(self) -> bool:
+        """Whether the episodes differ in instance or luck, so that the best is only the easiest."""
+        return len(self.results) > 1 and FAMILY_OF[self.batch.spec.name].varies(self.batch.game)
+
     def mean(self) -> dict[str, float]:
         return {name: fmean(result[name] for result in self.results) for name in self.best}
 
-    def rank(self, result: Mapping[str, Any]) -> tuple[float, float]:
+    def rank(self, result: Mapping[str, Any]) -> Rank:
         spec = self.batch.spec
         missed = result[spec.shortfall] if spec.shortfall else 0
-        return missed, -result[spec.objective] if spec.maximize else result[spec.objective]
+        extra = max(0, result["vehicles"] - self.vehicles) if self.vehicles else 0
+        return Rank(missed, extra, result[spec.objective] * (-1 if spec.maximize else 1))
 
     def frames(self, most: int | None = _MOST_FRAMES) -> Iterator[np.ndarray]:
         """The best episode again, in at most so many pictures, the last of which is its end."""
@@ -67,9 +82,15 @@ def open_batch(name: str, episodes: int, options: Mapping[str, Any]) -> Batch:
 
 
 def play(
-    batch: Batch, policy: str, effort: Mapping[str, Any], episodes: int, seed: int, bar: Progress
+    batch: Batch,
+    policy: str,
+    effort: Mapping[str, Any],
+    episodes: int,
+    seed: int,
+    bar: Progress,
+    vehicles: int | None = None,
 ) -> Played:
-    played, act = Played(batch), make_policy(policy, batch, **effort)
+    played, act = Played(batch, vehicles), make_policy(policy, batch, **effort)
     task = bar.add_task(PREPARING, total=None)
     batch.reset(seed)
     bar.update(task, description=f"{policy}, {episodes} episode(s)", total=episodes)

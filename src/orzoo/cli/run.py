@@ -53,16 +53,18 @@ def run(
     if as_json:
         result = {"id": f"orzoo/{name}-v0", "policy": policy, "seed": seed, **batch.spec.about}
         result |= {"episodes": episodes, "steps_per_second": speed, "compiled": batch.compiled}
-        common.print_json(
-            result | {"mean": mean, "best": played.best | {"solution": played.solution}}
-        )
+        best = played.best | {"solution": played.solution}
+        common.print_json(result | {"varied": played.varied, "mean": mean, "best": best})
         return
     about = "".join(f", {key} {value}" for key, value in batch.spec.about.items())
     title = f"{name} on {instance}" if instance else name
     print(common.shown(f"{title}, {policy} policy, seed {seed}{about}"))
     path = "compiled" if batch.compiled else "eager"
     print(f"{episodes} episode(s) at {speed:,.0f} steps per second, policy included ({path})\n")
-    common.print_table(["", "mean", "best"], [[k, mean[k], played.best[k]] for k in mean])
+    if played.varied:
+        common.print_table(["", "mean"], [[key, value] for key, value in mean.items()])
+    else:
+        common.print_table(["", "mean", "best"], [[k, mean[k], played.best[k]] for k in mean])
     for target in outputs:
         print(f"wrote {common.shown(target)}")
 

@@ -6,10 +6,11 @@ from typing import Any
 import torch
 
 from orzoo.coloring import building, formats, judging, records
-from orzoo.coloring.game import NAME
+from orzoo.coloring.game import NAME, ColoringGame
+from orzoo.coloring.generators import Given
 from orzoo.coloring.policies import Expert, Greedy
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy, Verdict
+from orzoo.core.family import Policy, Reference, Verdict
 from orzoo.core.files import PathLike
 from orzoo.core.game import Game
 
@@ -26,6 +27,7 @@ class Coloring:
     agent_defaults: Mapping[str, Any] = {"view": "local"}
     benchmarks: tuple[str, ...] = ("dimacs",)
     instance_option = "instance"
+    charges_shortfall = False
 
     recognises = staticmethod(formats.looks_like_dimacs)
 
@@ -48,8 +50,12 @@ class Coloring:
     def suite(self, name: str) -> list[str]:
         return []
 
-    def best_known(self, instance: str, game: Game) -> float | None:
-        return records.best_known(instance)
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
+        return Reference(records.best_known(instance))
+
+    def varies(self, game: Game) -> bool:
+        assert isinstance(game, ColoringGame)
+        return not isinstance(game.source, Given) or len(game.source.graphs) > 1
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         formats.write_solution(path, solution)

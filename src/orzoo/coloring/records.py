@@ -8,7 +8,8 @@ from orzoo.coloring.formats import read_instance, read_solution
 from orzoo.coloring.loading import is_benchmark
 from orzoo.core.files import expanded
 
-# As listed in github.com/Cyril-Grelier/gc_instances at d0948189. Not all are proved optimal.
+# As listed in github.com/Cyril-Grelier/gc_instances at d0948189, but for the two largest
+# queens, which are from OEIS A088202. Not all are proved optimal.
 _LISTED = """
 1-FullIns_3=4 1-FullIns_4=5 1-FullIns_5=6 2-FullIns_3=5 2-FullIns_4=6 2-FullIns_5=7
 3-FullIns_3=6 3-FullIns_4=7 3-FullIns_5=8 4-FullIns_3=7 4-FullIns_4=8 4-FullIns_5=9
@@ -29,7 +30,7 @@ miles250=8 miles500=20 miles750=31 miles1000=42 miles1500=73
 mug88_1=4 mug88_25=4 mug100_1=4 mug100_25=4 myciel3=4 myciel4=5 myciel5=6 myciel6=7 myciel7=8
 qg.order30=30 qg.order40=40 qg.order60=60
 queen5_5=5 queen6_6=7 queen7_7=7 queen8_8=9 queen8_12=12 queen9_9=10 queen10_10=11
-queen11_11=11 queen12_12=12 queen13_13=13 queen14_14=14 queen15_15=16 queen16_16=17
+queen11_11=11 queen12_12=12 queen13_13=13 queen14_14=14 queen15_15=15 queen16_16=16
 r125.1=5 r125.1c=46 r125.5=36 r250.1=8 r250.1c=64 r250.5=65 r1000.1=20 r1000.5=234
 wap01a=41 wap02a=40 wap03a=43 wap04a=41 wap05a=50 wap06a=40 wap07a=41 wap08a=40
 """

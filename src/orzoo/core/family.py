@@ -27,12 +27,23 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Reference:
+    """What `orzoo eval` compares with."""
+
+    objective: float | None = None  # the best known, if one applies to the problem played
+    vehicles: int | None = None  # its number of vehicles, if that ranks before the objective
+    options: Mapping[str, Any] = field(default_factory=dict)  # its conventions, to play under
+
+
 class Family(Protocol):
     problems: Mapping[str, str]  # each name, with a line that says what it is
     defaults: Mapping[str, Any]  # options of `Batch`, and `simultaneous`, that differ here
     # It may also have `agent_defaults`: options that differ on PettingZoo's faces.
     benchmarks: tuple[str, ...]  # the families of `orzoo.benchmarks` that it reads
     instance_option: str  # the option that `--instance` stands for
+    charges_shortfall: bool  # the objective itself charges for work that is left undone
+    # It may also have `among(files, options)`: which of a folder's files get a row in `orzoo eval`.
 
     def options(self, name: str) -> dict[str, Any]:
         """A problem's own options, with their defaults."""
@@ -55,8 +66,11 @@ class Family(Protocol):
         Each is a name, or a value for `instance_option` that has an `id`.
         """
 
-    def best_known(self, instance: str, game: Game) -> float | None:
-        """The best known objective of an instance as `game` plays it, if one is to be had."""
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
+        """The best known solution of a suite's instance, as `build` would pose it."""
+
+    def varies(self, game: Game) -> bool:
+        """Whether episodes differ in their instance or their luck."""
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         """Write a solution in a layout that `judge` reads."""

@@ -80,6 +80,16 @@ def guarding(*outputs: PathLike | None) -> Iterator[None]:
         _OUTPUTS.reset(token)
 
 
+@contextmanager
+def unguarded() -> Iterator[None]:
+    """Around a look at files that may turn out not to be inputs."""
+    token = _OUTPUTS.set(())
+    try:
+        yield
+    finally:
+        _OUTPUTS.reset(token)
+
+
 def as_input(path: PathLike) -> Path:
     """The path of a file that is about to be read. Every reader of users' files calls this."""
     given = expanded(path)

@@ -9,7 +9,7 @@ import torch
 
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
-from orzoo.core.family import Policy, Verdict
+from orzoo.core.family import Policy, Reference, Verdict
 from orzoo.core.files import PathLike, is_file
 from orzoo.core.game import Game
 from orzoo.dispatch.choosing import by_name, in_split
@@ -26,6 +26,7 @@ class Dispatch:
     defaults: Mapping[str, Any] = {}
     benchmarks: tuple[str, ...] = ()
     instance_option = "task"
+    charges_shortfall = True
 
     def options(self, name: str) -> dict[str, Any]:
         return {"split": None, "task": None, "tasks": None}
@@ -48,15 +49,21 @@ class Dispatch:
             return load_tasks(name)
         return load_tasks(path=name) if is_file(name) else ()
 
-    def best_known(self, instance: str, game: Game) -> float | None:
-        return None
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
+        return Reference()
+
+    def varies(self, game: Game) -> bool:
+        assert isinstance(game, DispatchGame)
+        return len(game.tasks) > 1
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         write_solution(path, solution, objective)
 
     def recognises(self, path: PathLike) -> bool:
-        """The id of a task that ships, so that `orzoo check` does not miss it as a file."""
-        return os.fspath(path).startswith("london-routing-") and not is_file(path)
+        """Also the id of a task that ships, so that `orzoo check` does not miss it as a file."""
+        if is_file(path):
+            return os.fspath(path).lower().endswith((".jsonl", ".parquet"))
+        return os.fspath(path).startswith("london-routing-")
 
     def judge(
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]

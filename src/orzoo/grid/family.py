@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy
+from orzoo.core.family import Policy, Reference
 from orzoo.core.files import PathLike
 from orzoo.core.game import Game
 from orzoo.grid import building, judging
 from orzoo.grid.expert import Expert
 from orzoo.grid.formats import kind_of
-from orzoo.grid.loading import packaged_maps
+from orzoo.grid.game import GridGame
+from orzoo.grid.loading import packaged_maps, rows_among
 from orzoo.grid.plans import write_plan
 from orzoo.grid.policies import Greedy
 
@@ -22,9 +23,11 @@ class Grid:
     defaults: Mapping[str, Any] = {"simultaneous": True}
     benchmarks: tuple[str, ...] = ("movingai",)
     instance_option = "obstacle_map"
+    charges_shortfall = True
 
     build = staticmethod(building.build)
     judge = staticmethod(judging.judge)
+    among = staticmethod(rows_among)
 
     def options(self, name: str) -> dict[str, Any]:
         return dict(building.OPTIONS)
@@ -42,9 +45,13 @@ class Grid:
             return list(packaged_maps())
         return [name] if name.lower() in (*packaged_maps(), "random") else []
 
-    def best_known(self, instance: str, game: Game) -> float | None:
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
         """Optima depend on the number of agents; a result carries its `lower_bound` instead."""
-        return None
+        return Reference()
+
+    def varies(self, game: Game) -> bool:
+        assert isinstance(game, GridGame)
+        return game.varies
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         write_plan(path, solution)

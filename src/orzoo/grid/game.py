@@ -81,6 +81,11 @@ class GridGame:
             rewards=("goals",),
         )
 
+    @property
+    def varies(self) -> bool:
+        """Whether episodes differ in their map, their tasks or their later goals."""
+        return self._seed is None and (self.lifelong or not self.source.has_tasks)
+
     def draw(self, stream: Stream) -> Instances:
         if len(stream.key) > (most := MAX_CELLS // self.board.size):
             raise InputError(f"a batch on a map of this size may have at most {most:,} rows")

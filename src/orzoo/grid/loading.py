@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -48,8 +49,7 @@ def load(given: Any, scenario: Any) -> Loaded:
     if kind_of(path) != "scenario":
         return Loaded(path.stem, read_map(path), _scenario(scenario, path))
     own = read_scenario(path)
-    beside = path.with_name(PureWindowsPath(own.map_name).name or "map")
-    if not is_file(beside):
+    if not is_file(beside := _map_of(path, own)):
         raise InputError(
             f"{path}: its map {beside.name} is not beside it; "
             "give the map as obstacle_map, and this file as scenario"
@@ -57,6 +57,19 @@ def load(given: Any, scenario: Any) -> Loaded:
     return Loaded(
         path.stem, read_map(beside), own if scenario is None else _scenario(scenario, beside)
     )
+
+
+def rows_among(files: Sequence[Path], options: Mapping[str, Any]) -> list[Path]:
+    """A folder's scenarios, and its maps that have none. If the options name tasks, its maps."""
+    maps = [file for file in files if kind_of(file) != "scenario"]
+    if any(options.get(key) is not None for key in ("scenario", "starts_xy", "goals_xy")):
+        return maps
+    covered = {_map_of(file, read_scenario(file)) for file in files if file not in maps}
+    return [file for file in files if file not in covered]
+
+
+def _map_of(path: Path, scenario: Scenario) -> Path:
+    return path.with_name(PureWindowsPath(scenario.map_name).name or "map")
 
 
 def _is_benchmark(text: str) -> bool:

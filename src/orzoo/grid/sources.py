@@ -30,7 +30,7 @@ class GivenMap:
         tasks: Tasks | None,
         device: torch.device,
     ) -> None:
-        self.board, self.agents = board, agents
+        self.board, self.agents, self.has_tasks = board, agents, tasks is not None
         walls = board.bordered(walls[None])
         region = regions(board, walls)[0]
         size = np.where(region, np.bincount(region)[region], 0)
@@ -69,6 +69,7 @@ class RandomMaps:
     style: str
     density: float
     agents: int
+    has_tasks = False
 
     @property
     def span(self) -> int:

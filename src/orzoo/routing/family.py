@@ -7,12 +7,13 @@ from orzoo.core.batch import Batch
 from orzoo.core.family import Policy
 from orzoo.core.files import PathLike
 from orzoo.core.game import Game
-from orzoo.routing import building, composing, judging, loading
+from orzoo.routing import building, composing, judging, loading, references
 from orzoo.routing.formats import write_solution
 from orzoo.routing.formats.instances import is_instance
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.policies import Greedy
 from orzoo.routing.problems import PROBLEMS
+from orzoo.routing.selectors import SELECTORS
 
 
 class Routing:
@@ -26,10 +27,12 @@ class Routing:
         *("cordeau", "vidal", "vidal_vrplib", "hfvrp", "vrpb", "pcvrptw", "top", "toptw"),
     )
     instance_option = "instance"
+    charges_shortfall = False
 
     options = staticmethod(building.options_of)
     build = staticmethod(building.build)
     judge = staticmethod(judging.judge)
+    reference = staticmethod(references.reference)
     recognises = staticmethod(is_instance)
 
     def greedy(self, batch: Batch) -> Policy:
@@ -51,9 +54,10 @@ class Routing:
             return []
         return [f"{name.lower()}/{row}" for row in range(loading.SET_SIZE)]
 
-    def best_known(self, instance: str, game: Game) -> float | None:
+    def varies(self, game: Game) -> bool:
         assert isinstance(game, RoutingGame)
-        return None if loading.is_fixed_set(instance) else judging.best_known(instance, game)
+        several = not game.source.fixed or len(game.source.origins) > 1
+        return several or references.has_luck(game) or game.engine.selector is SELECTORS["random"]
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         write_solution(path, solution, round(objective, 6))

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from orzoo import benchmarks
 from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError
 from orzoo.core.family import Verdict
@@ -16,37 +14,46 @@ from orzoo.routing.building import build
 from orzoo.routing.checker import assign, check
 from orzoo.routing.feature_list import read_features
 from orzoo.routing.formats import Solution, read_solution
+from orzoo.routing.formats.instances import states_rounding
 from orzoo.routing.game import RoutingGame
-from orzoo.routing.instance import ROUNDINGS, Instance
-from orzoo.routing.loading import is_benchmark
+from orzoo.routing.instance import Instance
+from orzoo.routing.loading import is_benchmark, is_fixed_set
 from orzoo.routing.replay import replay
 from orzoo.routing.rules import is_built_in
 from orzoo.routing.selectors import SELECTORS
 from orzoo.routing.sources import Given
+from orzoo.routing.stated import agrees, matches
 from orzoo.routing.terms import Terms
 
 _CPU = torch.device("cpu")
 
 
 def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
-    name, options = name or "Routing", {**options, "instance": given, "features": {}}
-    game = build(name, False, _CPU, options)
+    name = name or "Routing"
+    game = bare_game(name, given, options)
     if len(game.source.origins) > 1:
         raise InputError(f"{given} is a set of instances; name one of them, such as {given}/0")
     batch = Batch(game)
     batch.reset(seed=0)
     instance: Instance = batch.instance()
+    solution = read_solution(path, instance)
+    if options.get("rounding") is None and _leaves_rounding_open(given):
+        held = matches(instance, solution, game.terms)
+        if held and (rounding := held[0].rounding) != instance.rounding:
+            verdict = judge(given, path, name, {**options, "rounding": rounding})
+            cause = f"the stated cost holds under the rounding {rounding}: it is judged by that"
+            verdict.notes.append(cause)
+            return verdict
     notes = []
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
         instance = instance.replace(speed_factor=[1.0])
         notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
-    solution = read_solution(path, instance)
     if instance.unlimited_fleet and "num_agents" in options:
         instance = instance.replace(unlimited_fleet=False)
     report = check(instance, solution.routes, game.terms)
 
-    stopped, reached = _replayed(game, instance, solution)
-    own = _own_rules(game)
+    stopped, reached = replayed(game, instance, solution)
+    own = own_rules(game)
     objective = reached if own and not stopped else report.objective  # such a rule may charge
     if not stopped and not math.isclose(reached, objective, rel_tol=1e-9, abs_tol=1e-9):
         stopped = f"it reaches the objective {reached}"
@@ -66,9 +73,16 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     return Verdict(report.feasible, not stopped, objective, violations, details, notes)
 
 
-def _replayed(
-    game: RoutingGame, instance: Instance, solution: Solution
-) -> tuple[str | None, float]:
+def bare_game(name: str, given: str, options: Mapping[str, Any]) -> RoutingGame:
+    """The game on an instance, with nothing to observe."""
+    return build(name, False, _CPU, {**options, "instance": given, "features": {}})
+
+
+def _leaves_rounding_open(given: str) -> bool:
+    return not (is_benchmark(given) or is_fixed_set(given) or states_rounding(given))
+
+
+def replayed(game: RoutingGame, instance: Instance, solution: Solution) -> tuple[str | None, float]:
     """What stopped the routes under the game's rules, if anything, and the objective reached."""
     instance, routes = assign(instance, solution.routes)
     fitted = RoutingGame(
@@ -85,7 +99,7 @@ def _replayed(
     return replay(batch, routes), batch.results()[0]["objective"]
 
 
-def _own_rules(game: RoutingGame) -> list[str]:
+def own_rules(game: RoutingGame) -> list[str]:
     return [type(rule).__name__ for rule in game.engine.rules if not is_built_in(rule)]
 
 
@@ -94,51 +108,13 @@ def _about_cost(
 ) -> list[str]:
     """If the file's cost is not what we found, the rounding and the scale under which it is."""
     stated = solution.cost
-    if stated is None or (feasible and _agrees(objective, stated)):
+    if stated is None or (feasible and agrees(objective, stated)):
         return []
-    others = [rounding for rounding in ROUNDINGS if rounding != instance.rounding]
-    reports = {
-        rounding: check(instance.replace(rounding=rounding), solution.routes, terms)
-        for rounding in (instance.rounding, *others)
-    }
-    matches = [
-        (not report.feasible, abs(report.objective * scale - stated), rounding, scale)
-        for rounding, report in reports.items()
-        for scale in (1, 10, 100, 1000, 0.01)
-        if _agrees(report.objective * scale, stated)
-    ]
     claim = f"the stated cost {stated:.12g}"
-    if not matches:
+    if not (held := matches(instance, solution, terms)):
         return [f"{claim} holds under no rounding"]
-    *_, rounding, scale = min(matches, key=lambda m: (m[0], m[2] in others, round(m[1], 6)))
+    rounding, scale, _ = held[0]
     scaled = "" if scale == 1 else f" as {scale:g} times the objective"
     if rounding == instance.rounding:
         return [f"{claim} holds{scaled}"] if scaled else []
     return [f"{claim} holds{scaled} under the rounding {rounding}: use --rounding {rounding}"]
-
-
-def _agrees(value: float, stated: float) -> bool:
-    """To the last digit that the file gives; a whole number only if it is one, or is large."""
-    digits = len(f"{stated:.10g}".partition(".")[2])
-    margin = 0.5 * 10.0**-digits if digits or abs(stated) >= 1e6 else 0.005
-    return abs(value - stated) <= margin + 1e-9
-
-
-def best_known(given: str, game: RoutingGame) -> float | None:
-    """What the published solution, or the one beside a file, is worth under the game's terms."""
-    if is_benchmark(given):
-        found = [benchmarks.solution_path(given, game.rounding) or benchmarks.solution_path(given)]
-    else:
-        found = [Path(given).with_suffix(suffix) for suffix in (".sol", ".sintef.sol", ".res")]
-    instance = game.source.origins[0]
-    if instance.num_nodes != game.source.sample["x"].shape[1]:
-        return None
-    values = []
-    for solution in (read_solution(path, instance) for path in found if path and path.is_file()):
-        report = check(instance, solution.routes, game.terms)
-        stopped, value = None, report.objective
-        if report.feasible and _own_rules(game):
-            stopped, value = _replayed(game, instance, solution)
-        if report.feasible and not stopped:
-            values.append(value)
-    return (max if game.spec.maximize else min)(values, default=None)

@@ -1,6 +1,8 @@
 """Reading an instance: which layout a file has, and which reader takes it."""
 
+import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from orzoo.core.errors import InputError, one_of
 from orzoo.core.files import PathLike
 from orzoo.routing.formats import cordeau, native, solomon, stops, top, vrplib
 from orzoo.routing.formats.headings import find_header
-from orzoo.routing.formats.lines import Fields, Lines
+from orzoo.routing.formats.lines import Fields, Line, Lines
 from orzoo.routing.instance import Instance
 
 _READERS: dict[str, Callable[..., Fields]] = {
@@ -23,6 +25,7 @@ _READERS: dict[str, Callable[..., Fields]] = {
 }
 INSTANCE_FORMATS = tuple(_READERS)
 STOP_OPTIONS = ("capacity", "speed_per_hour", "distance_matrix", "duration_matrix")
+_PLACES = re.compile(r'"(coords|distance)"\s*:\s*\[')
 
 
 def read_instance(path: PathLike, format: str | None = None, **stop_options: Any) -> Instance:
@@ -50,11 +53,25 @@ def refuse_stop_options(given: Collection[str], where: str = "") -> None:
 
 
 def is_instance(path: PathLike) -> bool:
-    """Whether a file begins like an instance."""
+    """Whether a file looks like an instance, whole or damaged, and not like notes or settings."""
     try:
-        return bool(_recognise(Lines(path)))
+        layout = _recognise(lines := Lines(path))
     except InputError:
         return False
+    if layout == "json":
+        return bool(_PLACES.search(lines.text))
+    return layout == "csv" or sum(map(_is_row, lines.head)) > 1
+
+
+def states_rounding(path: PathLike) -> bool:
+    """Published layouts leave it open: EUC_2D stands for three different roundings."""
+    with suppress(InputError):
+        return _recognise(Lines(path)) in ("json", "csv")
+    return False
+
+
+def _is_row(line: Line) -> bool:
+    return all(line._replace(text=word).is_numeric() for word in line.words)
 
 
 def _recognise(lines: Lines) -> str:

@@ -18,6 +18,7 @@ _COST = re.compile(r"cost(?:[\s;]*[:=]|[\s;,]+(?![a-z]{4})|$)[\s;,]*(.*)", re.IG
 # Passing over a damaged route as a remark would change the solution without a word.
 _DAMAGED_ROUTE = re.compile(r"route[\s;,#:]*(\d|$)|[a-z]+[\s#]*\d+\s*:[\d\s]*$", re.IGNORECASE)
 _REMARK = re.compile(r"[a-z].*[\s:]|eof$", re.IGNORECASE)
+_SINTEF = re.compile(r"instance\s+name\b", re.IGNORECASE)
 _START_OF_SERVICE = re.compile(r"\([^()]*\)")
 
 
@@ -42,6 +43,12 @@ def read_solution(path: PathLike, instance: Instance | None = None) -> Solution:
     if instance is None:
         raise lines.error("a solution in Cordeau's layout can only be read with its instance")
     return _read_cordeau(lines, instance)
+
+
+def is_sintef(path: PathLike) -> bool:
+    """Whether a file is one of SINTEF's records, which rank vehicles before distance."""
+    titled = any(_SINTEF.match(line.text) for line in Lines(path).head)
+    return titled or str(path).lower().endswith(".sintef.sol")
 
 
 def write_solution(
