@@ -219,7 +219,7 @@ def refused(reply, cause=""):
 def assert_checked(task, solution, metrics):
     """The checker finds no broken rule, and agrees with the metrics."""
     report = check(task, solution)
-    assert report.violations == []
+    assert report.violations == report.unverified == []
     assert metrics["served"] == report.served
     assert metrics["coverage"] == pytest.approx(report.served / len(task.requests))
     assert metrics["on_time"] == pytest.approx(report.on_time / max(1, report.served))

@@ -110,7 +110,8 @@ def test_damaged_places_names_and_solutions(folder, data):
 
     for place in read(load_places, folder / "p.json", damage("dispatch-places-v1.json")) or ():
         assert abs(place.lat) <= 90
-    if legs := read(load_solution, folder / "s.json", damage("dispatch-solution-v1.json")):
+    solution = damage(f"dispatch-solution-v{data.draw(st.integers(1, 2))}.json")
+    if legs := read(load_solution, folder / "s.json", solution):
         assert check(TASK, legs).served <= 2
     names = data.draw(spliced(b"# mine\n[depot]\nStockwell Garage\n"))
     assert all(name.text for name in read(read_names, folder / "names.txt", names) or ())

@@ -1,4 +1,4 @@
-"""Files that version 1 of each format wrote must always open. Never write them again."""
+"""Files that any version of a format wrote must always open. Never write them again."""
 
 import json
 import runpy
@@ -11,7 +11,7 @@ from orzoo.core.errors import InputError
 from orzoo.dispatch import check, load_solution, load_tasks
 from orzoo.dispatch.conditions import hourly_factors
 from orzoo.dispatch.pipeline.places import read_gazetteer
-from tests.dispatch.support import breakdown, day, drop, jam, ride, works
+from tests.dispatch.support import breakdown, day, drop, jam, ride, van, works
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored"
@@ -24,6 +24,13 @@ TASK = day(
     tick_minutes=30,
     or_tools_baseline_cost=30,
     matrix_source="survey",
+)
+JAMMED = day(
+    ride(1, 3, dropoff=(0, 40)),
+    fleet=[van(shift_end=70)],
+    traffic=[jam(5, 3, 3, 0.5, radius_km=1, duration_minutes=60)],
+    horizon=120,
+    or_tools_baseline_cost=30,
 )
 
 
@@ -42,11 +49,23 @@ def test_tasks(suffix):
     assert load_tasks(path=STORED / f"dispatch-tasks-v1.{suffix}") == (TASK,)
 
 
-def test_a_solution():
-    solution = load_solution(STORED / "dispatch-solution-v1.json")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_solution(version):
+    solution = load_solution(STORED / f"dispatch-solution-v{version}.json")
     assert [[leg["node"] for leg in legs] for legs in solution] == [[1, 2, 2, 3, 0], []]
     report = check(TASK, solution)
     assert (report.feasible, report.served, report.km) == (True, 2, 30)
+    assert [found.rule for found in report.unverified] == ["home"] * (version == 1)
+
+
+def test_a_late_day_without_edits_passes_and_lists_what_cannot_be_verified():
+    solution = load_solution(STORED / "dispatch-solution-late-v1.json")
+    report = check(JAMMED, solution)
+    assert (report.feasible, report.served, report.on_time) == (True, 1, 0)
+    assert list(map(str, report.unverified)) == [
+        "home: v-0 is back at 114, after its shift",
+        "window: the dropoff of r-0 by v-0 is reached at 52, after 40",
+    ]
 
 
 def test_places():
@@ -76,18 +95,18 @@ def test_a_trace_replays(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "reader"),
+    ("name", "reader", "newest"),
     [
-        ("tasks-v1.jsonl", load_tasks),
-        ("solution-v1.json", load_solution),
-        ("places-v1.json", read_gazetteer),
-        ("trace-v1.json", resumed),
+        ("tasks-v1.jsonl", load_tasks, 1),
+        ("solution-v1.json", load_solution, 2),
+        ("places-v1.json", read_gazetteer, 1),
+        ("trace-v1.json", resumed, 1),
     ],
 )
-def test_a_newer_version_is_refused(tmp_path, name, reader):
+def test_a_newer_version_is_refused(tmp_path, name, reader, newest):
     record = json.loads((STORED / f"dispatch-{name}").read_text("utf-8"))
-    (tmp_path / name).write_text(json.dumps(record | {"format_version": 2}))
-    with pytest.raises(InputError, match="format_version 2 is newer than this orzoo's 1; upgrade"):
+    (tmp_path / name).write_text(json.dumps(record | {"format_version": newest + 1}))
+    with pytest.raises(InputError, match=f"is newer than this orzoo's {newest}; upgrade"):
         reader(path=tmp_path / name)
 
 

@@ -8,6 +8,7 @@ from orzoo.dispatch import scoring
 from orzoo.dispatch.editing import unassign
 from orzoo.dispatch.state import LEG, delivered, first_state, in_rows, per_stop, picked_up
 from orzoo.dispatch.table import DROPOFFS, NEVER, PICKUPS
+from orzoo.dispatch.task import TOLERANCE
 from orzoo.dispatch.travel import Walk, loads, plans, routes
 
 
@@ -53,11 +54,15 @@ def _drive(tasks: Instances, state: Tensors, plan: Walk, until: Tensor) -> Tenso
     row, vehicle, leg = begun.nonzero().unbind(1)
     if not len(row):
         return state
+    horizon = tasks.horizon[:, None, None]  # the last deadline, so it has the others' tolerance
+    plan = plan._replace(
+        end=plan.end.where(plan.end > horizon + TOLERANCE, plan.end.minimum(horizon))
+    )
     count = begun.sum(2)
     legs, last, moved = state.legs + count, (count - 1).clamp(min=0)[..., None], count > 0
     record = torch.stack([part[row, vehicle, leg] for part in plan[:-1]], 1)
     history = lengthened(state.history, int(legs.max())).clone()
-    history[row, vehicle, :, state.legs[row, vehicle] + leg] = record
+    history[row, vehicle, : len(LEG), state.legs[row, vehicle] + leg] = record
     ahead = (positions(plan.stop) + count[..., None]).clamp_(max=plan.stop.shape[2] - 1)
     at = row, plan.stop[row, vehicle, leg]
     return state.replace(

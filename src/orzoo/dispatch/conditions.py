@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from orzoo.core.earth import haversine
-from orzoo.dispatch.task import DAY_BEGINS, Request, Slowdown, Task, Traffic, Weather
+from orzoo.dispatch.task import DAY_BEGINS, TOLERANCE, Request, Slowdown, Task, Traffic, Weather
 
 
 def weather_factor(hour: Weather) -> float:
@@ -57,7 +57,7 @@ def servable(task: Task, request: Request, factor: float = 1.0) -> bool:
         node, clock = task.depot, float(max(request.released_at, vehicle.shift_start))
         for to, opens, closes in (*stops, (task.depot, 0, vehicle.shift_end)):
             clock += task.duration_matrix_min[node][to] / (vehicle.speed_factor * factor)
-            fits &= clock <= closes
+            fits &= clock <= closes + TOLERANCE
             node, clock = to, max(clock, opens) + request.service_time
         if fits:
             return True

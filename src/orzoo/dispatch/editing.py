@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import Instances, Tensors, lengthened, positions
 from orzoo.dispatch import scoring
 from orzoo.dispatch.insertion import Insertion
 from orzoo.dispatch.state import LEG, per_stop
@@ -15,7 +15,7 @@ def assign(tasks: Instances, state: Tensors, new: Insertion, added_km: Tensor) -
     """At most one insertion in a row. Only a request's first assignment is paid."""
     at, width = (new.row, new.request), state.route.shape[2]
     reward = scoring.for_assigning(added_km, tasks.most_km[new.row]) * ~state.rewarded[at]
-    return state.replace(
+    return _logged(state, new).replace(
         route=state.route.index_put((new.row, new.vehicle), new.into(state.route)[:, :width]),
         carrier=state.carrier.index_put(at, new.vehicle),
         stranded=state.stranded.index_put(at, torch.full_like(new.vehicle, -1)),
@@ -26,6 +26,14 @@ def assign(tasks: Instances, state: Tensors, new: Insertion, added_km: Tensor) -
 
 def unassign(state: Tensors, requests: Tensor) -> Tensors:
     """Take `requests` (bool [B, R]) off their vehicles. A leg that has begun is still driven."""
+    placed = requests & (state.carrier >= 0)
+    while placed.any():
+        row = placed.any(1).nonzero()[:, 0]
+        request, nowhere = placed[row].byte().argmax(1), torch.full_like(row, -1)
+        state = _logged(
+            state, Insertion(row, state.carrier[row, request], request, nowhere, nowhere)
+        )
+        placed[row, request] = False
     stops = per_stop(requests)
     gone = stops.gather(1, state.route.flatten(1)).view_as(state.route)
     order = gone.byte().argsort(dim=2, stable=True)
@@ -63,3 +71,13 @@ def add_vehicle(tasks: Instances, state: Tensors, kind: Tensor) -> Tensors:
     new = {name: value[:, None].where(slot, getattr(state, name)) for name, value in new.items()}
     state = state.replace(**new, working=state.working | slot, added=kind)
     return scoring.pay(state, scoring.ADD_VEHICLE)
+
+
+def _logged(state: Tensors, edit: Insertion) -> Tensors:
+    """With one more edit in the history, at most one in a row."""
+    at = edit.row, edit.vehicle
+    edits = state.edits.index_put(at, state.edits[at] + 1)
+    history = lengthened(state.history, int(edits.max())).clone()
+    record = torch.stack([state.clock[edit.row], edit.request, edit.pickup, edit.dropoff], 1)
+    history[edit.row, edit.vehicle, len(LEG) :, state.edits[at]] = record
+    return state.replace(edits=edits, history=history)

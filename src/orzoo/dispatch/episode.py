@@ -84,7 +84,7 @@ class Episode:
         return {name: value.item() for name, value in figures.items()}
 
     def solution(self) -> list[list[Record]]:
-        """Per vehicle, the legs that it has begun, with their stops and times."""
+        """Per vehicle, the legs that it has begun, with their stops, times and edits."""
         return self._desk.report.solution()
 
 

@@ -57,7 +57,7 @@ class Dispatch:
         return len(game.tasks) > 1
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
-        write_solution(path, solution, objective)
+        write_solution(path, solution)
 
     def recognises(self, path: PathLike) -> bool:
         """Also the id of a task that ships, so that `orzoo check` does not miss it as a file."""

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from orzoo.core.errors import InputError, require
 from orzoo.core.files import PathLike, as_input, read_text, replacing, write_text
@@ -23,6 +25,12 @@ _MATRICES = ("distance_matrix_km", "duration_matrix_min")
 _LOST_SHOWN = 20
 
 
+class _Edit(Record):
+    minute: int
+    request_id: str
+    positions: Annotated[list[int], Field(min_length=2, max_length=2)] | None
+
+
 class _Leg(Record):
     kind: Literal["pickup", "dropoff", "depot"]
     request_id: str | None
@@ -30,11 +38,11 @@ class _Leg(Record):
     leave: float
     arrive: float
     eta: float | None
+    edits: list[_Edit] = []
 
 
 class _Solution(Record):
-    format_version: Literal[1]
-    terminal: float
+    format_version: Literal[1, 2]  # version 1 has no edits, and a score that nothing verifies
     vehicles: list[list[_Leg]]
 
 
@@ -67,11 +75,13 @@ def write_tasks(path: PathLike, tasks: Iterable[Task], compact: bool = False) ->
 
 def load_solution(path: PathLike) -> list[list[dict[str, Any]]]:
     """Each vehicle's legs, from a file of `orzoo run --save`, as `check` takes them."""
-    return read_record(_Solution, path).model_dump()["vehicles"]
+    day = read_record(_Solution, path)
+    old = day.format_version == 1
+    return [[leg.model_dump(exclude_unset=old) for leg in legs] for legs in day.vehicles]
 
 
-def write_solution(path: PathLike, solution: Any, terminal: float) -> None:
-    record = _Solution(format_version=1, terminal=terminal, vehicles=solution).model_dump()
+def write_solution(path: PathLike, solution: Any) -> None:
+    record = _Solution(format_version=2, vehicles=solution).model_dump()
     write_text(path, json.dumps(record, indent=1) + "\n")
 
 

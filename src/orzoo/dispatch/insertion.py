@@ -8,9 +8,8 @@ from torch import Tensor
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.dispatch.state import available
 from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.task import TOLERANCE
 from orzoo.dispatch.travel import Walk, loads, walk
-
-_SLACK = 1e-6  # minutes, for rounding
 
 
 class Insertion(NamedTuple):
@@ -69,7 +68,7 @@ def trial(tasks: Instances, state: Tensors, plan: Walk, new: Insertion) -> Trial
     )
     # Rounded, so that ties fall the same way whatever the order of summing.
     added = (walked.km.sum(1) - plan.km.sum(2)[new.row, new.vehicle]).round(decimals=6)
-    return Trial(walked, limit, walked.arrive > limit + _SLACK, seats, chairs, added)
+    return Trial(walked, limit, walked.arrive > limit + TOLERANCE, seats, chairs, added)
 
 
 def cheapest(tasks: Instances, state: Tensors, plan: Walk, request: Tensor) -> Offers:
@@ -109,10 +108,10 @@ def _worth_trying(tasks: Instances, state: Tensors, plan: Walk, request: Tensor)
 
     pickup, dropoff = (2 * request[:, None, None] + end for end in (1, 2))
     gap = ahead(plan.stop == 0).logical_not_() & available(state)[..., None]
-    tightest = _limits(state, plan).flip(2).cummin(2).values.flip(2) + _SLACK
+    tightest = _limits(state, plan).flip(2).cummin(2).values.flip(2) + TOLERANCE
     boarding = of(tasks.boarding, plan.stop)
     first = gap & (of(state.opens, pickup) <= tightest)
-    first &= ahead(plan.end) <= of(state.closes, pickup) + _SLACK
+    first &= ahead(plan.end) <= of(state.closes, pickup) + TOLERANCE
     first &= loads(boarding) - boarding + of(tasks.boarding, pickup) <= state.seats[..., None]
     first &= of(tasks.boarding_chairs, pickup) <= state.chairs[..., None]
     second = gap & (of(state.opens, dropoff) <= tightest)

@@ -1,10 +1,11 @@
 """One row of a state as plain records. They hold nothing that lies in the future."""
 
+from bisect import bisect_left
 from functools import cached_property
 from typing import Any
 
 from orzoo.core.tensors import Instances, Tensors
-from orzoo.dispatch.state import available, last_chance, punctual
+from orzoo.dispatch.state import LEG, available, last_chance, punctual
 from orzoo.dispatch.table import NEVER
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
 from orzoo.dispatch.travel import plans
@@ -103,11 +104,11 @@ class Report:
         }
 
     def solution(self) -> list[list[Record]]:
-        return [self.driven(vehicle) for vehicle in self.fleet]
+        return [self._with_edits(vehicle) for vehicle in self.fleet]
 
     def driven(self, vehicle: int) -> list[Record]:
         """The legs that a vehicle has begun."""
-        legs = self._state.history[0, vehicle, :, : self["legs"][vehicle]].T.tolist()
+        legs = self._state.history[0, vehicle, : len(LEG), : self["legs"][vehicle]].T.tolist()
         return [self._leg(*leg) for leg in legs]
 
     def planned(self, vehicle: int) -> list[Record]:
@@ -120,6 +121,16 @@ class Report:
 
     def number(self, request_id: str) -> int:
         return [request.id for request in self.task.requests].index(request_id)
+
+    def _with_edits(self, vehicle: int) -> list[Record]:
+        """An edit goes with the next leg to begin or, if none does, with the last."""
+        legs = [leg | {"edits": []} for leg in self.driven(vehicle)]
+        edits = self._state.history[0, vehicle, len(LEG) :, : self["edits"][vehicle]]
+        for minute, request, *places in edits.T.long().tolist() if legs else ():
+            edit = {"minute": minute, "request_id": self.task.requests[request].id}
+            leg = legs[bisect_left(legs, minute, hi=len(legs) - 1, key=lambda leg: leg["leave"])]
+            leg["edits"].append(edit | {"positions": None if places[0] < 0 else places})
+        return legs
 
     def _leg(self, stop: float, node: float, leave: float, arrive: float, end: float) -> Record:
         request, dropoff = divmod(int(stop) - 1, 2)

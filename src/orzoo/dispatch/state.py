@@ -7,8 +7,10 @@ from torch import Tensor
 
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.dispatch.table import DROPOFFS, NEVER, PICKUPS
+from orzoo.dispatch.task import TOLERANCE
 
 LEG = ("stop", "node", "leave", "arrive", "end")  # `end` is NEVER for a stop that was called off
+EDIT = ("minute", "request", "pickup", "dropoff")  # the two positions are -1 for a removal
 
 
 def first_state(tasks: Instances) -> Tensors:
@@ -35,7 +37,8 @@ def first_state(tasks: Instances) -> Tensors:
         shift_start=tasks.shift_start,
         shift_end=tasks.shift_end,
         legs=per_vehicle,  # how many the history holds
-        history=zero.new_zeros(*per_vehicle.shape, len(LEG), 1),
+        edits=per_vehicle,  # and, below them, how many changes to the route, for the checker
+        history=zero.new_zeros(*per_vehicle.shape, len(LEG) + len(EDIT), 1),
         # [B, S]. A breakdown moves the pickups of the riders aboard.
         place=tasks.place,
         opens=tasks.opens,
@@ -59,7 +62,8 @@ def delivered(state: Tensors) -> Tensor:
 
 
 def punctual(state: Tensors) -> Tensor:
-    return delivered(state) & (state.done_at[:, DROPOFFS] <= state.closes[:, DROPOFFS] + 1e-6)
+    deadline = state.closes[:, DROPOFFS] + TOLERANCE
+    return delivered(state) & (state.done_at[:, DROPOFFS] <= deadline)
 
 
 def unplaced(state: Tensors) -> Tensor:

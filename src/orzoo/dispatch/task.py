@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 SPLITS = ("tutorial", "train", "test")
 DAY_BEGINS = 360  # minutes after midnight
 LAST_MINUTE = 1440 - DAY_BEGINS
+# Minutes by which a deadline may be missed: what a day's legs can gain by passing through float32.
+TOLERANCE = 2**-14
 MOST_SLOWDOWNS = 52  # a set of them must fit the digits of a float
 MOST_NODES, MOST_VEHICLES, MOST_REQUESTS, MOST_EVENTS = 1000, 50, 500, 200
 
