@@ -42,7 +42,7 @@ def preprocess(
     `info["action_mask"]` stays as it is, and a flat observation still starts with the mask.
     `resize` is (height, width). Stacked frames lie along the last axis, the newest first.
     """
-    import supersuit
+    supersuit = require("supersuit", "supersuit")
 
     face, given = _face_of(env, "preprocess"), env
     if switch("pixels", pixels):
@@ -116,7 +116,7 @@ def _floating(dtype: DTypeLike) -> np.dtype:
 
 def _pictures(env: Any, face: LoneFace, resize: Any, grayscale: bool) -> Any:
     """uint8 [height, width, channels] in place of the observation."""
-    import supersuit
+    supersuit = require("supersuit", "supersuit")
 
     if resize is not None and np.shape(resize) != (2,):
         raise InputError(f"resize is (height, width), not {resize!r}")
