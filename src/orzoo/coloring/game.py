@@ -9,7 +9,7 @@ from torch import Tensor
 
 from orzoo.coloring.generators import Given, Source, stacked
 from orzoo.coloring.instance import Graph
-from orzoo.coloring.rules import WORD, ByTurns, Together, neighbors, standing
+from orzoo.coloring.rules import ByTurns, Together, neighbors, standing
 from orzoo.coloring.view import Scene
 from orzoo.core.errors import InputError
 from orzoo.core.game import Field, Outcome, Spec, Turn
@@ -66,9 +66,7 @@ class ColoringGame:
             objective="num_colors",
             shortfall="uncolored",
             info=("num_colors", "valid"),
-            sizes=(size, -(-size // WORD))
-            if size > WORD
-            else (),  # short rows gain from a fixed length
+            user_generators=() if isinstance(source, Given) else (source.code,),
             tapes=size <= 1000,  # above that there is little to gain, and noting takes memory
             render_fps=min(60, max(2, size / 5)),
         )

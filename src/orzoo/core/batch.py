@@ -18,7 +18,7 @@ from orzoo.core.sampling import Sampler
 from orzoo.core.showing import Final, Presenter, Step
 from orzoo.core.state import Rows, State
 from orzoo.core.stepping import Stepper
-from orzoo.core.tensors import Instances, Tensors, form_of, keep_memory
+from orzoo.core.tensors import Instances, Tensors, form_of, keep_memory, outside_inference
 from orzoo.core.transition import Transition
 
 RENDER_MODES = ("human", "rgb_array")
@@ -112,6 +112,7 @@ class Batch:
         return self._state
 
     @state.setter
+    @outside_inference
     def state(self, state: State) -> None:
         if not isinstance(state, State) or _form(state) != _form(self.state) or not len(state):
             raise InputError("assign rows of a state that came from a batch with the same options")
@@ -124,14 +125,9 @@ class Batch:
     def last(self) -> Step:
         """What the latest reset, step or assignment of the state showed."""
         self._started()
-        if self._last is None:
-            instances, final = (
-                self._instances_of(self._state),
-                self._ended and self._final(*self._ended),
-            )
-            self._last = self._presenter.step(instances, self._shown, self.shared_reward, final)
-        return self._last
+        return self._last or self._present()
 
+    @outside_inference
     def reset(self, seed: Seed = None) -> Step:
         """Begin an episode in every row: the first of a seed, or without one the next.
 
@@ -140,7 +136,7 @@ class Batch:
         if seed is not None or self._episodes is None:
             self._episodes = Episodes(self._transition, seed, self.batch_size, self.device)
             self._samplers: dict[int, Sampler] = {}
-        self._keep(*self._advance(self._episodes.start(self._pack)))
+        self._keep(*self._advance(self._episodes.start(self._current(), self._pack)))
         return self.last
 
     def step(self, action: Any) -> Step:
@@ -148,16 +144,18 @@ class Batch:
         self._play(action)
         return self.last
 
+    @outside_inference
     def reset_rows(self, rows: Rows) -> Step:
         """Begin the next episode in some rows, and leave the others as they are."""
         if len(self.state) != self.batch_size:
             raise InputError(f"reset_rows needs a state of {self.batch_size} rows, as reset() gave")
         if not len(chosen := self.state.numbers(rows).unique()):
             return self.last
-        state, fresh = self._started().restart(self.state, chosen, self._pack)
+        state, fresh = self._restart(self.state, chosen)
         self._show(State(state.table, state.rows.put(chosen, fresh.rows)))
         return self.last
 
+    @outside_inference
     def sample_action(self) -> Tensor:
         """A uniformly random legal action for each row, repeatable from the seed."""
         episodes, mask = self._started(), self._shown.mask
@@ -170,6 +168,7 @@ class Batch:
         """The random numbers of each row's episode. A policy draws under labels of its own."""
         return self._started().stream(len(self._state))
 
+    @outside_inference
     def observe(self, agent: int) -> Any:
         """What one agent sees in each row of a game by turns, whether or not it acts."""
         state, shown, presenter = self.state, self._shown, self._presenter
@@ -234,20 +233,34 @@ class Batch:
         self._started()
         return self._shown
 
+    @outside_inference
+    def _present(self) -> Step:
+        instances = self._instances_of(self._state)
+        final = self._ended and self._final(*self._ended)
+        self._last = self._presenter.step(instances, self._shown, self.shared_reward, final)
+        return self._last
+
+    def _current(self) -> bool:
+        """Whether what was made ahead of time still holds. Ask once before episodes begin."""
+        return self._stepper is not None and not self._stepper.outdated()
+
+    def _restart(self, state: State, rows: Tensor) -> tuple[State, State]:
+        return self._started().restart(state, rows, self._current(), self._pack)
+
     @property
     def _pack(self) -> Callable[[Tensors], Tensors] | None:
         """What puts a state into the form that native code steps, if that is in use."""
         return self._stepper.native.pack if self._stepper and self._stepper.native else None
 
+    @outside_inference
     def _play(self, action: Any) -> None:
         """A step that leaves its results in `_shown`, which is all that the faces need."""
-        episodes, state = self._started(), self._state
-        action = checked(action, self._shown.mask)
+        action, state = checked(action, self._latest().mask), self._state
         if self.on_illegal == "raise":
             self._refuse_illegal(action.view(len(state), -1))
         spent = not self._lent and isinstance(state.rows, Packed)
         if self.autoreset == "next_step" and len(rows := _flagged(self._shown.done)):
-            state, fresh = episodes.restart(state, rows, self._pack)
+            state, fresh = self._restart(state, rows)
             state = State(state.table, state.rows.put(rows, fresh.rows, spent))
         state, shown = self._advance(state, action, spent)
         if self.autoreset == "same_step" and len(rows := _flagged(shown.done)):
@@ -269,8 +282,7 @@ class Batch:
             width = len(self.spec.agents) if self.spec.simultaneous else 1
             action = state.rows.instance.new_zeros(len(state), width)
         if self._stepper is None:
-            parts = self._transition, self._presenter, self._compile
-            self._stepper = Stepper(*parts, state, action, self._settings)
+            self._stepper = Stepper(self._transition, self._presenter, self._compile)
         instances = self._instances_of(state)
         rows, shown = self._stepper(instances, state.rows, action, self._settings, spent)
         return state if rows is state.rows else State(state.table, rows), shown
@@ -293,7 +305,7 @@ class Batch:
 
     def _replace_finished(self, state: State, shown: Tensors, rows: Tensor) -> None:
         ended = rows, state[rows], shown.take(rows)
-        state, fresh = self._started().restart(state, rows, self._pack)
+        state, fresh = self._restart(state, rows)
         fresh, first = self._advance(fresh)
         verdicts, ours = self._presenter.verdicts, self._pack is not None
         seen = Tensors(**{k: v for k, v in vars(shown).items() if k not in verdicts})

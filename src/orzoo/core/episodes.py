@@ -50,20 +50,28 @@ class Episodes:
         )
         return Stream.of(self._keys[row], row_number, number)
 
-    def start(self, pack: Pack = None) -> State:
-        """The next episode of every row."""
-        if pack is not None and self._room > 1:
+    def start(self, ahead: bool, pack: Pack) -> State:
+        """The next episode of every row. Unless `ahead`, none is made before it is due."""
+        if ahead and pack is not None and self._room > 1:
             return self._next(np.arange(len(self._begun)), None, pack)[1]
-        state = self._make(self._all, self._sent(self._begun))
-        self._begun = self._begun + 1
-        self.forget()
-        return state
+        return self._just_in_time(self._all)
 
-    def restart(self, state: State, rows: Tensor, pack: Pack = None) -> tuple[State, State]:
+    def restart(self, state: State, rows: Tensor, ahead: bool, pack: Pack) -> tuple[State, State]:
         """`state`, on a table that also holds the next episodes of `rows`; and those episodes."""
+        if not ahead:
+            both = state.join(self._just_in_time(rows))
+            return both[: len(state)], both[len(state) :]
         kept, fresh = self._next(rows.numpy(force=True), state, pack)
         assert kept is not None
         return kept, fresh
+
+    def _just_in_time(self, rows: Tensor) -> State:
+        numbers = rows.numpy(force=True)
+        state = self._make(rows, self._sent(self._begun[numbers]))
+        self._begun = self._begun.copy()
+        self._begun[numbers] += 1
+        self.forget()
+        return state
 
     def _next(
         self, rows: np.ndarray, state: State | None, pack: Pack

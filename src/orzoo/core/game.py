@@ -45,7 +45,6 @@ class Spec:
     maximize: bool = False
     shortfall: str | None = None  # a metric that must be 0 in a whole solution, and comes first
     about: Mapping[str, Any] = field(default_factory=dict)  # conventions that results must state
-    sizes: tuple[int, ...] = ()  # axis lengths that a step built by AOTInductor leaves open
     render_fps: float = 10.0
     info: tuple[str, ...] = ()  # what `observe` also returns for `Step.info`: [B], 0 at the start
     forfeit_penalty: float | None = None  # stands for `illegal_penalty` where that ends the episode
@@ -53,6 +52,9 @@ class Spec:
     settles_apart: bool = False  # `close` does, so it stays eager, and so does the game's `tidy`
     tapes: bool = False  # a step is known to make the same torch calls every time; see `tape`
     rewards: tuple[str, ...] = ()  # further values of `reward`, which the game itself pays
+    charges_cut: bool = True  # `close` pays for what an episode that is cut short leaves undone
+    user_rules: tuple[Any, ...] = ()  # a user's objects that a step calls; see `watching`
+    user_generators: tuple[Any, ...] = ()  # those that only the start of an episode calls
 
 
 class Turn(NamedTuple):

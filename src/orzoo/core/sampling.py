@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.native.function import rowwise
+from orzoo.core.native.recording import Unsupported
 from orzoo.core.random import Stream
 
 Pick = Callable[[Tensor, Tensor], Tensor]
@@ -43,7 +44,10 @@ class Sampler:
 @cache
 def _native(shape: torch.Size) -> Pick | None:
     mask = torch.ones(1, *shape, dtype=torch.bool, device="cpu")
-    return rowwise(_pick_counted, mask, mask[..., :1].float())
+    try:
+        return rowwise(_pick_counted, mask, mask[..., :1].float())
+    except Unsupported:  # the step came from the cache, and there is no compiler
+        return None
 
 
 def _pick_counted(mask: Tensor, fraction: Tensor) -> Tensor:

@@ -1,16 +1,20 @@
 """Records of batch-first tensors, and helpers that behave alike eager and compiled."""
 
 import os
-from collections.abc import Iterator
+import pickle
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, wraps
+from multiprocessing.reduction import ForkingPickler
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _TRACING = ContextVar("tracing", default=False)
 # This field of a state may grow along its last axis, in `Game.tidy`. A step never reads it.
 GROWING = "history"
@@ -61,6 +65,17 @@ class Tensors:
                 length = max(ours.shape[-1], theirs.shape[-1])
                 ours, theirs = lengthened(ours, length), lengthened(theirs, length)
             yield name, ours, theirs
+
+
+def send_copies(kind: type) -> None:
+    """Have `multiprocessing` copy these objects' tensors, where it would move their memory.
+
+    A move would pull the memory from under arrays that view it, and under a step that is running.
+    """
+    ForkingPickler.register(kind, lambda fields: (pickle.loads, (pickle.dumps(fields),)))
+
+
+send_copies(Tensors)
 
 
 def form_of(fields: Tensors) -> dict[str, Any]:
@@ -116,6 +131,19 @@ def as_traced() -> Iterator[None]:
         yield
     finally:
         _TRACING.reset(token)
+
+
+def outside_inference(function: Callable[P, T]) -> Callable[P, T]:
+    """What is made in torch's inference mode cannot be recorded, or be learnt from later."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not torch.is_inference_mode_enabled():
+            return function(*args, **kwargs)
+        with torch.inference_mode(False), torch.no_grad():
+            return function(*args, **kwargs)
+
+    return call
 
 
 def maybe(flags: Tensor) -> bool:

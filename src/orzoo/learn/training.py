@@ -19,8 +19,7 @@ from orzoo.learn.reinforce import add_gradient, explore
 from orzoo.learn.rollout import roll_out
 
 _WARM_UP = 20  # iterations
-# Iterations. Native code would pay sooner, but AOTInductor, which a GPU needs, builds slowly.
-_WORTH_COMPILING = 200
+_WORTH_COMPILING = 200  # iterations
 _OWN_SEEDS = 2**128  # far from any that a user would evaluate on
 _UNSTORED = "(a Python object)"
 _CHOSEN_HERE = ("autoreset", "batch_size", "env_id", "observation", "render_mode")
@@ -93,12 +92,14 @@ class _Run:
         compile: bool | None,
     ) -> None:
         self.out, self.settings = out, settings
+        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        pays = settings.iterations >= _WORTH_COMPILING and str(device).startswith("cpu")
         given = {
             # Every iteration has a seed of its own, so in order it would meet the same instances.
             **({"shuffle": True} if options.get("instance") is not None else {}),
             **options,
-            "device": device or ("cuda" if torch.cuda.is_available() else "cpu"),
-            "compile": settings.iterations >= _WORTH_COMPILING if compile is None else compile,
+            "device": device,
+            "compile": pays if compile is None else compile,
         }
         self.reader = Reader(make_batch(env_id, settings.instances, **given))
         rollouts = settings.instances * settings.starts

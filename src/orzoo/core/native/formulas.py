@@ -122,7 +122,7 @@ def elementwise(name: str, dtype: torch.dtype) -> str | None:
 
 def type_of(dtype: torch.dtype) -> str:
     if dtype not in TYPES:
-        raise Unsupported(str(dtype))
+        raise Unsupported(f"the type {dtype}")
     return TYPES[dtype]
 
 

@@ -1,19 +1,16 @@
 """Building a recorded function, and calling it."""
 
-import ctypes
 import math
-import platform
 import sys
 from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from orzoo.core.builds import cached, compiler, run
+from orzoo.core.native.builds import library
 from orzoo.core.native.driver import driver
 from orzoo.core.native.jobs import Address
 from orzoo.core.native.lowering import lower
@@ -22,19 +19,8 @@ from orzoo.core.native.recording import Record, Ref, Unsupported, record
 from orzoo.core.native.scheduling import schedule
 from orzoo.core.native.source import Writer
 
-# Nothing here changes a result: products are not fused with sums, and nothing is reordered.
-_FLAGS = [
-    *("-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
-    *("-fwrapv", "-fno-strict-aliasing", "-std=c++17", "-shared", "-fPIC", "-w"),
-    "-fopenmp" if sys.platform == "linux" else "-fopenmp-simd",
-    *(("-march=native", "-mprefer-vector-width=512") if platform.machine() == "x86_64" else ()),
-]
 _WORTH_A_THREAD = 2**17  # entries that a call computes
-_address = Tensor.data_ptr
-
-
-def addresses(*pointers: int) -> bytes:
-    return array("Q", pointers).tobytes()
+_address, _start = Tensor.data_ptr, torch.UntypedStorage.data_ptr
 
 
 def row_bytes(ref: Ref) -> int:
@@ -60,7 +46,8 @@ class Library:
         """
         if sys.platform == "win32":
             raise Unsupported("Windows")
-        memory, self._constants = Memory(), list(recorded.constants.values())
+        memory = Memory()
+        self._constants = [one.untyped_storage() for one in recorded.constants.values()]
         for ref, (address, length) in zip(recorded.inputs, inputs, strict=True):
             memory.give(ref, address, length)
         for number, ref in enumerate(recorded.constants, pointers):
@@ -75,31 +62,24 @@ class Library:
         self.written = sum(pitches.values())  # bytes a row
         work = sum(math.prod(loop.shape) * len(loop.jobs) for loop in loops)
         self._rows_per_thread = max(1, _WORTH_A_THREAD // work)
-        self._constant = addresses(*(one.untyped_storage().data_ptr() for one in self._constants))
 
-    def load(self) -> bool:
-        """Whether it can be called: it was in the cache, or there is a compiler."""
-        path = cached((self.source, _FLAGS), torch.device("cpu"), ".so", self._build)
-        if path:
-            self._run = ctypes.CDLL(str(path)).run
-        return bool(path)
+    def load(self) -> None:
+        self._run = library(self.source).run
 
-    def __call__(self, rows: int, tensors: list[Tensor], rest: bytes = b"", keep: int = 0) -> None:
-        """The pointers are those of `tensors`, and then the `addresses` in `rest`.
+    def __call__(self, rows: int, tensors: list[Tensor], length: int = 0, keep: int = 0) -> None:
+        """The pointers are a table's `length`, and then those of `tensors`.
 
-        The output `keep` may be the memory of an input.
+        No address is kept from call to call, since a tensor's memory moves when it is shared with
+        another process. The output `keep` may be the memory of an input.
         """
         threads = rows // self._rows_per_thread
         if threads > 1:
             threads = min(threads, torch.get_num_threads())
-        call = array("Q", [rows, threads, keep, *map(_address, tensors)])
-        if fault := self._run(b"".join((call, rest, self._constant))):
+        call = [rows, threads, keep, length, *map(_address, tensors), *map(_start, self._constants)]
+        if fault := self._run(array("Q", call).tobytes()):
             if fault > 1:
                 raise MemoryError("a compiled step has no room for its intermediate values")
             raise IndexError("an index out of range, or a divisor of 0; compile=False says where")
-
-    def _build(self, path: Path) -> None:
-        run([compiler(), *_FLAGS, "-o", str(path), "-x", "c++", "-"], self.source.encode())
 
 
 def allocator(refs: Sequence[Ref]) -> Callable[[int], list[Callable[[], Tensor]]]:
@@ -123,23 +103,24 @@ def _strides(ref: Ref) -> tuple[int, ...]:
     return tuple(stride or 1 for stride in dense(ref).strides)
 
 
-def rowwise(function: Callable[..., Tensor], *examples: Tensor) -> Callable[..., Any] | None:
+def rowwise(function: Callable[..., Tensor], *examples: Tensor) -> Callable[..., Any]:
     """A function from contiguous tensors with the rows of `examples` to one tensor, compiled."""
     recorded = record(
         lambda inputs: [function(*inputs)], lambda rows: [repeated(one, rows) for one in examples]
     )
-    (result,), count = recorded.outputs, len(examples)
-    inputs = [(in_tensor(k, ref), None) for k, ref in enumerate(recorded.inputs)]
+    (result,), count = recorded.outputs, 1 + len(examples)
+    inputs = [(in_tensor(k, ref), None) for k, ref in enumerate(recorded.inputs, 1)]
     output = result, in_tensor(count, result), contiguous(result)
-    library, makers = Library(recorded, inputs, [output], count + 1), allocator(output[2:])
+    built, makers = Library(recorded, inputs, [output], count + 1), allocator(output[2:])
+    built.load()
 
     def call(*given: Tensor) -> Tensor:
         rows = given[0].shape[0]
         made = makers(rows)[0]()
-        library(rows, [*given, made])
+        built(rows, [*given, made])
         return made
 
-    return call if library.load() else None
+    return call
 
 
 def repeated(value: Tensor, rows: int) -> Tensor:

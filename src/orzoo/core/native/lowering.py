@@ -2,6 +2,7 @@
 
 import math
 import string
+from functools import reduce
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from orzoo.core.native import formulas
 from orzoo.core.native.formulas import converted, literal
 from orzoo.core.native.jobs import Access, Buffer, Index
 from orzoo.core.native.memory import Memory, axes_of, contiguous, dense, entries
-from orzoo.core.native.recording import Call, Ref, Unsupported
+from orzoo.core.native.recording import Call, Ref, Unsupported, lacking
 
 Given = dict[str, Any]
 _FILLS = {"zeros": 0, "zero": 0, "ones": 1, "full": None, "scalar_tensor": None}
@@ -20,20 +21,24 @@ _UNSET = {"min": -math.inf, "max": math.inf, "nan": 0, "zero": 0, "alpha": 1}
 def lower(memory: Memory, call: Call) -> None:
     name, given, result = call
     if 0 in result.shape or given.get("rounding_mode"):
-        raise Unsupported(name)
+        raise lacking(f"{name}, with a rounding mode or on an empty tensor")
+    if "out" in given:
+        kinds = {one.dtype for one in given.values() if isinstance(one, Ref)}
+        if len(kinds) > 1:
+            raise lacking(f"{name} into an `out` of another type")
     kind, like = name.removeprefix("new_").removesuffix("_like"), dense(result)
     if kind == "empty":
         made = _blank(like)
     elif kind in _FILLS:
         made = _filled(like, given.get("fill_value", given.get("s", _FILLS[kind])))
     elif name in formulas.TESTS or formulas.elementwise(name, like.dtype):
-        made = _elementwise(memory, name, given, like)
+        made = _elementwise(memory, name, given, like, in_place=given.get("self") == result)
     elif name in formulas.REDUCTIONS:
         made = _reduce(memory, name, given, like)
     elif name in _OTHERS:
         made = _OTHERS[name](memory, name, given, like)
     else:
-        raise Unsupported(name)
+        raise lacking(name)
     memory.write(result, made)
 
 
@@ -52,13 +57,12 @@ def _along(ref: Ref, dim: int) -> int:
     return axis
 
 
-def _elementwise(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
-    dtype, formula = like.dtype, formulas.TESTS.get(name)
+def _elementwise(memory: Memory, name: str, given: Given, like: Ref, in_place: bool) -> Buffer:
+    """In place, torch computes in the operands' common type, and only then narrows the result."""
+    dtype = _common_type(given) if in_place or name in formulas.TESTS else like.dtype
+    formula = formulas.TESTS.get(name) or formulas.elementwise(name, dtype)
     if formula is None:
-        formula = formulas.elementwise(name, dtype) or ""
-    else:
-        sides = [_stand_in(given[key]) for key in ("self", "other") if key in given]
-        dtype = torch.result_type(sides[0], sides[-1])
+        raise lacking(f"{name} of {dtype}")
     largest = torch.finfo(dtype).max if dtype.is_floating_point else 0
     unset = {**_UNSET, "posinf": largest, "neginf": -largest}
     terms: dict[str, str] = {}
@@ -73,6 +77,13 @@ def _elementwise(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
         else:
             terms[key] = literal(value, dtype)
     return memory.compute(like, formula.format(**terms), operands)
+
+
+def _common_type(given: Given) -> torch.dtype:
+    first = _stand_in(given["self"])
+    others = (given.get(key) for key in ("other", "min", "max", "tensor1", "tensor2"))
+    kinds = [torch.result_type(first, _stand_in(one)) for one in others if one is not None]
+    return reduce(torch.promote_types, kinds) if kinds else first.dtype
 
 
 def _stand_in(value: Any) -> Any:
@@ -112,7 +123,7 @@ def _combined(
             kept.insert(axis, 0)
     combine, number = formulas.REDUCTIONS[name]
     if like.dtype == torch.uint8 and name in ("any", "all"):
-        raise Unsupported(f"{name} of bytes")
+        raise lacking(f"{name} of bytes")
     made, neutral = _blank(like), literal(number, like.dtype)
     first = memory.job(like, entries(made, like, like), neutral, [])
     target = entries(made, over._replace(strides=tuple(kept), offset=0), over)
@@ -124,7 +135,7 @@ def _argbest(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
     """The best value, and then the least place that has it."""
     source = given["self"]
     if given["dim"] is None:
-        raise Unsupported(f"{name} of a whole tensor")
+        raise lacking(f"{name} of a whole tensor")
     axis, values = _along(source, given["dim"]), memory.read(source, source)
     shape = (*source.shape[:axis], 1, *source.shape[axis + 1 :])
     kept = like.strides
@@ -235,9 +246,9 @@ def _scatter(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
     source, numbers, made = given["self"], given["index"], _blank(like)
     how = "sum" if name == "scatter_add" else given.get("reduce")
     if how not in (None, *formulas.REDUCTIONS) or not given.get("include_self", True):
-        raise Unsupported(f"{name} by {how}")
+        raise lacking(f"{name} by {how}")
     if source.axis != numbers.axis or (how and like.dtype == torch.bool):
-        raise Unsupported(name)
+        raise lacking(f"{name} across rows, or of flags")
     axis, over = _along(source, given["dim"]), contiguous(numbers)
     first = memory.job(like, entries(made, like, like), "{0}", [memory.read(source, like)])
     index = _index(memory, like._replace(axis=source.axis), axis, numbers, over, wraps=False)

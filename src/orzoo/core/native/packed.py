@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Tensors
+from orzoo.core.tensors import Tensors, send_copies
 
 _hold = vars(Tensors)["__dict__"].__set__  # the attributes that an object really has
 
@@ -102,3 +102,6 @@ class Packed(Tensors):
             else:
                 loose[name] = value
         return Packed(self._record, self._block, loose)
+
+
+send_copies(Packed)

@@ -15,10 +15,17 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Function = Callable[[list[Tensor]], Sequence[Tensor]]
+_COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
 
 
 class Unsupported(Exception):
-    """The function mixes rows, branches on data, or uses an operation that has no lowering."""
+    """Why a function cannot be compiled, in words that follow "because of"."""
+
+
+def lacking(name: str) -> Unsupported:
+    if name in ("local_scalar_dense", "_local_scalar_dense", "is_nonzero"):
+        return Unsupported("the operation item, or a branch on a tensor's value")
+    return Unsupported(f"the operation {name}")
 
 
 class Ref(NamedTuple):
@@ -50,7 +57,7 @@ class _NoPeeking(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.__name__ in ("tolist", "numpy", "__array__", "__dlpack__"):
-            raise Unsupported(func.__name__)
+            raise lacking(func.__name__)
         return func(*args, **(kwargs or {}))
 
 
@@ -71,16 +78,18 @@ class _Run(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func.has_kernel_for_dispatch_key(_COMPOSITE):  # whole only on inference tensors
+            with self:
+                return func.decompose(*args, **kwargs)
         result = func(*args, **kwargs)
         name = func.overloadpacket.__name__
         if func.is_view or name == "_unsafe_view":
             return result
         if not isinstance(result, Tensor):
-            raise Unsupported(name)
+            raise lacking(name)
         declared = func._schema.arguments
         given = {one.name: one.default_value for one in declared}
         given |= dict(zip(given, args, strict=False)) | kwargs
-        given.pop("out", None)
         arguments = {key: self._seen(value) for key, value in given.items()}
         plain = re.sub("^__i(?=.shift)|^_+|_+$", "", name)  # `add_` is an `add` into its operand
         self.calls.append(Call(plain, arguments, self._ref(result, made=True)))
@@ -105,13 +114,16 @@ class _Run(TorchDispatchMode):
 
 def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Record:
     """`examples` makes the function's inputs for a number of rows. No two may share memory."""
-    two, three = (_Run(function, examples(rows)) for rows in (2, 3))
+    try:
+        two, three = (_Run(function, examples(rows)) for rows in (2, 3))
+    except (RuntimeError, IndexError, ValueError) as error:  # if it is a fault, eager raises it
+        raise Unsupported(f"code that fails on a batch of another size: {error}") from None
     if list(two.constants) != list(three.constants) or not all(
         map(torch.equal, two.constants.values(), three.constants.values())
     ):
-        raise Unsupported("a constant that depends on the batch")
+        raise Unsupported("a constant that varies with the batch, or from call to call")
     if [call.name for call in two.calls] != [call.name for call in three.calls]:
-        raise Unsupported("operations that depend on the batch")
+        raise Unsupported("operations that vary with the batch, or from call to call")
     calls = []
     for first, second in zip(two.calls, three.calls, strict=True):
         # A result's shape says all that a `size` does.
@@ -128,7 +140,7 @@ def _alone(two: Any, three: Any) -> Any:
         return [_alone(*pair) for pair in zip(two, three, strict=True)]
     if not isinstance(two, Ref):
         if repr(two) != repr(three):
-            raise Unsupported("a number that depends on the batch")
+            raise Unsupported("a number that varies with the batch, or from call to call")
         return two
     sizes = list(zip(two.shape, three.shape, strict=True))
     axes = [axis for axis, (a, b) in enumerate(sizes) if a != b]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.errors import InputError
-from orzoo.core.native.function import Library, addresses, allocator, in_tensor, repeated, row_bytes
+from orzoo.core.native.function import Library, allocator, in_tensor, repeated, row_bytes
 from orzoo.core.native.jobs import Address
 from orzoo.core.native.memory import contiguous, dense
 from orzoo.core.native.packed import Packed, blank, packed
@@ -22,8 +22,8 @@ _CACHED = 2**18  # bytes; up to here two states take turns, which spares a copy
 class NativeStep:
     """A step for tensors of these types and sizes, and any number of rows and instances.
 
-    A call passes the action, the block of the state and that of the next one, the tensors to show,
-    the table's length and columns, the loose fields, and the rest of what is given.
+    A call passes the table's length, the action, the block of the state and that of the next one,
+    the tensors to show, the table's columns, the loose fields, and the rest of what is given.
     """
 
     def __init__(
@@ -68,13 +68,13 @@ class NativeStep:
         self._shown, self._record, self._aside = list(shown), _record_of(after), _record_of(aside)
 
         number = count()
+        length = f"int64_t(p{next(number)})"
         action, was = next(number), _in_block(self._record, next(number))
         now = _in_block(self._record, next(number))
         outputs = [(ref, now[name], contiguous(ref)) for name, ref in after.items()]
         outputs += [(ref, in_tensor(next(number), ref), dense(ref)) for ref in shown.values()]
         apart = _in_block(self._aside, next(number))
         outputs += [(ref, apart[name], contiguous(ref)) for name, ref in aside.items()]
-        length = f"int64_t(p{next(number)})"
         places = [(Address(next(number)), length) for _ in columns]
         was |= {name: in_tensor(next(number), before[name]) for name in self._loose}
         pointers = {name: action if name == "action" else next(number) for name in extra}
@@ -105,7 +105,7 @@ class NativeStep:
             or state._loose is not self._others
             or settings is not self._settings
         ):
-            self._point_at(table, state._loose, settings)
+            self._hold(table, state._loose, settings)
         old, rows, keep = state._block, action.shape[0], 0
         if spent and rows >= self.in_place_from:
             new, keep = old, old.data_ptr()
@@ -114,7 +114,7 @@ class NativeStep:
         else:
             new = blank(self._record, rows)
         made = [make() for make in self._makers(rows)]
-        self.library(rows, [action, old, new, *made], self._rest, keep)
+        self.library(rows, [action, old, new, *made, *self._rest], self._length, keep)
         shown = Packed(self._aside, made.pop(), dict(zip(self._shown, made, strict=True)))
         if not spent:
             return Packed(self._record, new, state._loose), shown
@@ -123,16 +123,15 @@ class NativeStep:
         state._become(new)
         return state, shown
 
-    def _point_at(self, table: Tensors, loose: dict[str, Tensor], settings: Tensors) -> None:
+    def _hold(self, table: Tensors, loose: dict[str, Tensor], settings: Tensors) -> None:
         if table is not self._table:
             if form_of(table) != self._form:  # it would read stray memory
                 raise InputError("with compile=True all instances have the same fields and sizes")
             self._held = [vars(table)[name].contiguous() for name in self._columns]
-            self._in_table = addresses(len(table), *map(Tensor.data_ptr, self._held))
+            self._length = len(table)
         self._table, self._others, self._settings = table, loose, settings
-        self._lying = [loose[name].contiguous() for name in self._loose]
-        others = *self._lying, *vars(settings).values()
-        self._rest = self._in_table + addresses(*map(Tensor.data_ptr, others))
+        lying = [loose[name].contiguous() for name in self._loose]
+        self._rest = [*self._held, *lying, *vars(settings).values()]
 
 
 def _in_block(record: np.dtype, pointer: int) -> dict[str, Address]:

@@ -1,0 +1,194 @@
+"""Noticing that a user's code would now do something else, as a curriculum makes it do.
+
+Compiled steps and episodes made ahead hold the values that the code had then. So all that it can
+read is looked at: the attributes, globals and closures that its functions name.
+"""
+
+import dis
+import pickle
+import random
+import sys
+import zlib
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from functools import cache, cached_property, partial
+from numbers import Number
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# What these packages compute depends on the arguments alone, but for the names below.
+_PURE = {"abc", "builtins", "dataclasses", "functools", "itertools", "math", "operator", "typing"}
+_PURE |= {"_operator", "numpy", "orzoo", "torch"}
+_IMPURE = {"__dict__", "eval", "getattr", "globals", "input", "load", "loadtxt", "open", "vars"}
+_IMPURE |= {"attrgetter", "bernoulli", "multinomial", "normal", "normal_", "uniform_"}
+_IMPLIED = ("__call__", "__contains__", "__getattr__", "__getitem__", "__iter__", "__len__")
+_PLAIN = (type(None), Number, str, bytes, range, Enum, np.generic, torch.dtype, torch.device)
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+_MOST_VALUES = 20_000
+
+
+class Watch:
+    def __init__(self, code: Sequence[Any]) -> None:
+        """`code` holds functions, and objects whose methods override those of a base class."""
+        self._code = code
+        self._last = _Survey(code)
+
+    def changed(self) -> bool:
+        """Since it was last asked. What reads a clock, a file or the like has always changed."""
+        if not self._code:
+            return False
+        before, self._last = self._last, _Survey(self._code)
+        return self._last.blind or self._last.values != before.values
+
+    def imprint(self) -> list[Any]:
+        """What differs after a call of the code, if that draws random numbers or keeps count."""
+        if not self._code:
+            return []
+        return [_Survey(self._code).values, random.getstate(), pickle.dumps(np.random.get_state())]
+
+
+class _Survey:
+    """`values` is what the code can read. If `blind`, it may read more."""
+
+    def __init__(self, code: Iterable[Any]) -> None:
+        self.values: list[Any] = []
+        self.blind = False
+        self._names = set(_IMPLIED)
+        self._seen: set[int] = set()
+        self._unread: list[dict[str, Any]] = []  # attributes that no code has named so far
+        todo = deque(code)
+        while todo and len(self.values) < _MOST_VALUES:
+            todo.extend(self._parts(todo.popleft()))
+            if not todo:
+                for left in self._unread:
+                    todo.extend(left.pop(name) for name in sorted(self._names.intersection(left)))
+        self.blind |= bool(todo) or any(name in _IMPURE or "rand" in name for name in self._names)
+
+    def _parts(self, value: Any) -> Iterable[Any]:
+        """Note a value, and return those that it leads to."""
+        if isinstance(value, _PLAIN):
+            self.values.append(repr(value))  # tells 1 from 1.0, and NaN equals itself
+            return ()
+        if isinstance(value, MethodType):  # made anew at each look
+            return value.__func__, value.__self__
+        self.values.append(_Same(value))
+        if id(value) in self._seen:
+            return ()
+        self._seen.add(id(value))
+        if isinstance(value, Tensor) and value.layout == torch.strided:
+            value = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self.values.append(zlib.crc32(value.tobytes()))
+            return ()
+        if isinstance(value, _GENERATORS) and not isinstance(value, random.SystemRandom):
+            self.values.append(pickle.dumps(value))
+            self.blind = True
+            return ()
+        return self._code_in(value)
+
+    def _code_in(self, value: Any) -> Iterable[Any]:
+        if isinstance(value, FunctionType) and _package(value) not in _PURE:
+            names, imported = _named(value.__code__)
+            self._names |= names
+            self.blind |= not imported <= _PURE
+            self._unread.append(dict(value.__globals__))
+            cells = [cell.cell_contents for cell in value.__closure__ or () if _filled(cell)]
+            return *cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+        if isinstance(value, partial):
+            return value.func, *value.args, *value.keywords.values()
+        if isinstance(value, property | cached_property | staticmethod | classmethod):
+            return [getattr(value, name, None) for name in ("fget", "func", "__func__")]
+        if isinstance(value, BuiltinFunctionType | FunctionType | ModuleType | type | np.ufunc):
+            owner, package = getattr(value, "__self__", None), _package(value)
+            if owner is not None and not isinstance(owner, ModuleType):
+                return (owner,)
+            if package in _PURE:
+                return ()
+            self.blind |= package in sys.stdlib_module_names
+            if not self.blind:
+                self._unread.append(dict(getattr(value, "__dict__", {})))
+            return value.__bases__ if isinstance(value, type) else ()
+        return () if isinstance(value, MemberDescriptorType) else self._content(value)
+
+    def _content(self, value: Any) -> Iterable[Any]:
+        kind, parts = type(value), []
+        if isinstance(value, dict):
+            parts += [*value, *value.values()]
+        elif isinstance(value, list | tuple | set | frozenset | deque):
+            parts += value
+        elif isinstance(value, Mapping) or not (hasattr(value, "__dict__") or _slots(kind)):
+            self.blind = True
+        if kind.__module__ in ("builtins", "collections"):
+            return parts
+        held = {name: getattr(value, name, None) for name in _slots(kind)}
+        held |= getattr(value, "__dict__", {})
+        if _package(kind) in _PURE or isinstance(value, torch.nn.Module):
+            parts += held.values()  # read by code that is not looked into
+        else:
+            self._unread.append(held)
+        self._names |= _hooks(kind)
+        return parts if kind is SimpleNamespace else [*parts, kind]
+
+
+class _Same:
+    """Equal by identity. It keeps its object alive, so that no other takes its place."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self.value is other.value
+
+
+def _package(value: Any) -> str:
+    if isinstance(value, np.ufunc):
+        return "numpy"
+    name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    return "random" if str(name).startswith("numpy.random") else str(name).partition(".")[0]
+
+
+def _filled(cell: Any) -> bool:
+    try:
+        return cell.cell_contents is not cell
+    except ValueError:
+        return False
+
+
+@cache
+def _slots(kind: type) -> list[str]:
+    members = (item for base in kind.__mro__[:-1] for item in vars(base).items())
+    return [name for name, member in members if isinstance(member, MemberDescriptorType)]
+
+
+@cache
+def _hooks(kind: type) -> set[str]:
+    """The methods that a library's base class may call."""
+    bases = (base for base in kind.__mro__[1:] if _package(base) in ("orzoo", "torch"))
+    return {name for base in bases for name in vars(base) if not name.startswith("_")}
+
+
+@cache
+def _named(code: CodeType) -> tuple[set[str], set[str]]:
+    """The globals and attributes that some code names, and the packages that it imports."""
+    steps = dis.get_instructions(code)
+    imported = {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
+    names = set(code.co_names)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            names, imported = names | _named(inner)[0], imported | _named(inner)[1]
+    return names, imported
