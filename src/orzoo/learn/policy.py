@@ -14,7 +14,7 @@ from orzoo.core.showing import Step
 from orzoo.learn.checkpoint import load
 from orzoo.learn.inputs import Reader, turned
 from orzoo.learn.model import Memory
-from orzoo.learn.rollout import luck_of, pick, roll_out
+from orzoo.learn.rollout import luck_of, next_luck, pick, roll_out
 
 WEIGHTS = Path(__file__).parent / "weights"
 _MOST_MOVES = 2**16  # rollouts times nodes, at once
@@ -73,7 +73,7 @@ class Attention:
         key = self._batch.stream().key
         if self._luck is None or not torch.equal(key, self._luck[0]):
             self._luck = key, luck_of(self._batch)[:, 0]
-        return self._luck[1].gather(1, self._batch.state.moves)[:, 0]
+        return next_luck(self._batch, self._luck[1])
 
     def _follow(self, changed: Tensor) -> Tensor:
         state, mask = self._batch.state, self._batch.last.action_mask

@@ -23,9 +23,19 @@ class Rollouts:
 
 
 def luck_of(batch: Batch, rollouts: int = 1, rows: Tensor | slice = slice(None)) -> Tensor:
-    """[rows, rollouts, moves]: uniform numbers that belong to each row's episode."""
+    """[rows, rollouts, steps]: uniform numbers that belong to each row's episode."""
     stream = Stream(*(part[rows] for part in vars(batch.stream()).values()))
-    return stream.uniform("attention", rollouts, batch.state.log.shape[1]).float()
+    steps = batch.state.log.shape[1]
+    if "wait_until" in batch.state.rows:
+        steps = batch.max_cycles * len(batch.spec.agents) + 1
+    return stream.uniform("attention", rollouts, steps).float()
+
+
+def next_luck(batch: Batch, luck: Tensor) -> Tensor:
+    """[B] from [B, steps]. A wait is a step, but no move."""
+    state = batch.state
+    waits = "wait_until" in state.rows
+    return luck.gather(1, state.decisions.sum(1, True).long() if waits else state.moves)[:, 0]
 
 
 def pick(log_chances: Tensor, luck: Tensor | None) -> Tensor:
@@ -44,7 +54,7 @@ def roll_out(
 ) -> Rollouts:
     """The rows of the reader's batch are equally many rollouts of each of `nodes`, in order.
 
-    `luck` [B, moves] holds a uniform number for each move; without it the play is greedy.
+    `luck` [B, steps] holds a uniform number for each step; without it the play is greedy.
     """
     batch, step = reader.batch, reader.batch.last
     played = Rollouts(torch.zeros_like(step.reward), nodes=[] if reader.changing else [nodes])
@@ -59,7 +69,7 @@ def roll_out(
                 nodes = reader.nodes(reader.static())
                 memory = model.encode(nodes)
             choices = reader.choices().grouped(len(nodes.xy))
-            now = None if luck is None else luck.gather(1, batch.state.moves).squeeze(1)
+            now = None if luck is None else next_luck(batch, luck)
             action = pick(model(memory, choices).flatten(0, 1), now)
             if keep:
                 played.nodes += [nodes] * reader.changing

@@ -19,7 +19,7 @@ from orzoo.maenvs.published import BenchmarkInstanceGenerator
 from orzoo.maenvs.solutions import broken_rules
 from orzoo.routing.composing import as_rules
 from orzoo.routing.problems import PROBLEMS, Problem
-from orzoo.routing.rules import Rule
+from orzoo.routing.rules import Releases, Rule
 from orzoo.routing.selectors import SELECTORS
 
 _FORMER_HOOKS = [f"_update_{n}" for n in ("feasibility", "state", "done", "cur_agent", "solution")]
@@ -47,11 +47,12 @@ class Environment:
         **options: Any,
     ) -> None:
         problem = PROBLEMS[self.problem]
-        elsewhere = (*problem.generator_options(), "unserved_weight")
+        elsewhere = (*problem.generator_options(), "unserved_weight", "wait")
         for key in options:
             one_of("rule option", key, [key for key in problem.options() if key not in elsewhere])
         problem = problem.configured(options)
-        self._problem = replace(problem, rules=(*problem.rules, *as_rules(extra_rules)))
+        problem = replace(problem, rules=(*problem.rules, *as_rules(extra_rules)))
+        self._problem = replace(problem, rules=tuple(map(_without_waiting, problem.rules)))
         self.env_name, self.env_nsteps = self.problem.lower(), 0
         self.inst_generator = generator = instance_generator_object
         self.obs_builder, self.agent_selector = obs_builder_object, agent_selector_object
@@ -215,3 +216,8 @@ class Environment:
             "done": now.done.clone(),
         }
         return td.update(shown).set("observations", observations)
+
+
+def _without_waiting(rule: Rule) -> Rule:
+    """In MAEnvs4VRP a vehicle with nothing to do can only retire."""
+    return replace(rule, wait=False) if isinstance(rule, Releases) else rule

@@ -14,11 +14,11 @@ from orzoo.routing.composing import refuse_mismatch
 from orzoo.routing.feature_list import read_features
 from orzoo.routing.features import Sight
 from orzoo.routing.game import RoutingGame
-from orzoo.routing.instance import Instance
+from orzoo.routing.instance import Instance, tolerance_of
 from orzoo.routing.move import Move, Side
 from orzoo.routing.problems import Problem
 from orzoo.routing.selectors import Selector
-from orzoo.routing.table import Columns
+from orzoo.routing.table import TOLERANCE, Columns
 
 # The observation builder does the observing. This makes the engine keep the counts that it reads.
 _COUNTING = read_features({"agent": ["frac_feasible_nodes"]})
@@ -73,7 +73,12 @@ class Episode:
         self.vet(name, problem, 0)
         self._selector = _Overruled(selector)
         # Published solutions meet deadlines exactly, which float32 cannot be trusted to see.
-        precise = "n_digits" in instance or self.data["coords"].dtype == torch.float64
+        doubles = any(value.dtype == torch.float64 for value in self.data.values())
+        precise = "n_digits" in instance or doubles
+        if precise or self.columns.get("opens", torch.zeros(1, 1))[:, 0].any():
+            tolerance = tolerance_of(value.cpu().numpy() for value in self.columns.values())
+            tolerance = tolerance if precise else TOLERANCE[torch.float32]
+            self.columns["tolerance"] = torch.full_like(self.columns["num_nodes"], tolerance)
         self.game = RoutingGame(
             name,
             problem,

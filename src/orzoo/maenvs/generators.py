@@ -213,7 +213,7 @@ class InstanceGenerator(Generator):
         options |= {"capacity": capacity, "service_times": service_times}
         given = {one_of(what, k, known): v for k, v in options.items() if v is not None}
         stream = self._stream(as_size(self.batch_size if batch_size is None else batch_size)[0])
-        return as_dict(_RANDOM, generate(problem.configured(given).generator, stream))
+        return as_dict(_RANDOM, generate(problem.configured(given).parts(), stream))
 
     def _saved(self, names: list[str], num_agents: int | None, nodes: int | None) -> InstanceDict:
         """A batch has one size, so those unlike the first are left for another draw."""

@@ -54,7 +54,8 @@ def get_solution(
 def broken_rules(env: "Environment") -> Iterator[str]:
     episode, state = env._episode, env._episode.batch.state
     table = as_columns(env.td_state, -(-env.num_agents // env.num_depots))
-    tolerance = 2 * TOLERANCE[state.clock.dtype]  # the masks' own, and rounding on top
+    # The masks' own, and rounding on top.
+    tolerance = 2 * float(episode.columns.get("tolerance", [TOLERANCE[state.clock.dtype]])[0])
     for row, order in enumerate(env.td_state["solution", "agents"].tolist()):
         speeds = state.speed_factor[row].tolist() if "speed_factor" in state.rows else None
         instance = instance_in(table, row, rounding=episode.rounding, speed_factor=speeds)

@@ -1,9 +1,11 @@
 """The judge of routing solutions: plain Python in float64, sharing no code with the masks."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, count, islice
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -17,6 +19,7 @@ Routes = Sequence[Sequence[int]]
 
 # Steps per unit, and what is added before rounding down.
 _ROUNDINGS = {"round": (1, 0.5), "round3": (1000, 0.5), "trunc1": (10, 0), "trunc2": (100, 0)}
+_STOPS_IN_A_DAY = 30  # a deadline's tolerance is at most that of so many typical stops
 
 
 @dataclass(frozen=True)
@@ -67,17 +70,24 @@ def check(
     terms: Terms = Terms(),  # noqa: B008  it is frozen
     *,
     order: Sequence[int] | None = None,
-    tolerance: float = 1e-9,
+    departures: Sequence[float] | None = None,
+    tolerance: float | None = None,
 ) -> Report:
     """Judge `routes`, where `routes[k]` holds the row numbers of vehicle k's customers.
 
     `order` is the vehicle of each move of an episode, returns and retirements included. It
     decides which `speed_factor` a move has, and how much a split delivery leaves at each stop.
     Without it vehicles move one after another, and any split that covers the demands will do.
-    A value may pass its limit by `tolerance` times the limit.
+    `departures` holds for each move a time before which it did not begin. Without it a vehicle
+    waits just until its next customer is released, if `terms` let it.
+
+    A value may pass its limit by `tolerance` times the limit: by default `instance.tolerance`.
     """
     instance, kept = _fit(instance, routes)
-    judge = _Judge(instance, terms, number("tolerance", tolerance))
+    if departures is not None and (order is None or len(order) != len(departures)):
+        raise InputError("departures needs an order of the same length")
+    tolerance = None if tolerance is None else number("tolerance", tolerance)
+    judge = _Judge(instance, terms, tolerance, departures)
     moves = _moves(routes, kept, terms, order)
     tours = [
         judge.read(index + 1, vehicle, routes[index], moves[index])
@@ -148,6 +158,10 @@ class _Clock(NamedTuple):
     waited: float = 0.0
     slack: float = math.inf  # the longest delay that makes no stop late
 
+    def until(self, time: float) -> "_Clock":
+        wait = max(time - self.time, 0)
+        return _Clock(max(time, self.time), self.waited + wait, self.slack)
+
     def after(self, travel: float, window: tuple[float, float], service: float) -> "_Clock":
         opens, closes = window
         start = max(self.time + travel, opens)
@@ -158,8 +172,15 @@ class _Clock(NamedTuple):
 class _Judge:
     """Walks the routes of one solution and collects what they break."""
 
-    def __init__(self, instance: Instance, terms: Terms, tolerance: float) -> None:
-        self.instance, self.terms, self.tolerance = instance, terms, tolerance
+    def __init__(
+        self,
+        instance: Instance,
+        terms: Terms,
+        tolerance: float | None,
+        departures: Sequence[float] | None,
+    ) -> None:
+        self.instance, self.terms, self._tolerance = instance, terms, tolerance
+        self.departures = departures
         self.violations: list[Violation] = []
         self.customers = set(instance.customers)
         self.coords = self._column("coords", None)
@@ -171,6 +192,7 @@ class _Judge:
             (opens, closes if node in self.customers else min(closes, self.horizon))
             for node, (opens, closes) in enumerate(self._column("time_window", (0, math.inf)))
         ]
+        self.day = self.horizon - min(self.windows[home][0] for home in set(instance.vehicle_depot))
         if terms.split_delivery and (instance.pickup_of is not None or any(self.nodes["backhaul"])):
             raise InputError(f"{instance.name}: pairs and backhauls cannot have split delivery")
 
@@ -182,18 +204,35 @@ class _Judge:
         stop, node = (where.position, where.node) if isinstance(where, _Stop) else (None, None)
         self.violations.append(Violation(rule, where.route, stop, node, message))
 
+    @property
+    def tolerance(self) -> float:
+        return self.instance.tolerance if self._tolerance is None else self._tolerance
+
+    @cached_property
+    def most_late(self) -> float:
+        """A share of the clock's reading would let a stop be later, the earlier its origin."""
+        speed = 1.0 if self.instance.speed is None else self.instance.speed.max()
+        typical = statistics.median_low(
+            min(self._leg(0, node, speed)[1], self._leg(node, 0, speed)[1])
+            + self.nodes["service_time"][node]
+            for node in self.customers
+        )
+        latest = max(opens for opens, _ in self.windows)
+        return _STOPS_IN_A_DAY * self.tolerance * typical + 1e-14 * latest
+
     def _exceeds(self, value: float, limit: float, most: float = math.inf) -> bool:
-        return value > limit + min(most, self.tolerance * abs(limit) + 1e-12)
+        return value > limit and value > limit + min(most, self.tolerance * abs(limit) + 1e-12)
+
+    def _later(self, time: float, deadline: float) -> bool:
+        return time > deadline and self._exceeds(time, deadline, self.most_late)
 
     def _outweighs(self, load: float, limit: float) -> bool:
         """As `_exceeds`, but one unit too many is caught however large the limit is."""
         return self._exceeds(load, limit, most=0.5)
 
-    def _limit(
-        self, rule: str, where: _Stop | _Tour, what: str, value: float, limit: float
-    ) -> None:
-        if self._exceeds(value, limit):
-            self._note(rule, where, _excess(what, value, limit))
+    def _due(self, rule: str, where: _Stop | _Tour, what: str, time: float, due: float) -> None:
+        if self._later(time, due):
+            self._note(rule, where, _excess(what, time, due))
 
     def read(self, route: int, index: int, nodes: Sequence[int], moves: list[int]) -> _Tour:
         """Split a route into trips, leaving out what is no node."""
@@ -255,7 +294,7 @@ class _Judge:
         return Report(objective, distance, len(tours), sorted(unserved), self.violations)
 
     def _rounded(self, value: float) -> float:
-        if self.instance.rounding == "exact":
+        if self.instance.rounding == "exact" or value == math.inf:
             return value
         steps, half = _ROUNDINGS[self.instance.rounding]
         return (steps * value + half + 1e-9) // 1 / steps
@@ -269,6 +308,24 @@ class _Judge:
             leg = self._rounded(distance.item(here, there))
         return leg, (leg if duration is None else self._rounded(duration.item(here, there))) / speed
 
+    def _road(
+        self, where: _Stop | _Tour, here: int, there: int, speed: float
+    ) -> tuple[float, float]:
+        """As `_leg`. A closed road counts for nothing, so that other faults are still found."""
+        leg, travel = self._leg(here, there, speed)
+        if leg + travel < math.inf:
+            return leg, travel
+        self._note("closed_road", where, f"there is no road from node {here} to node {there}")
+        return 0.0, 0.0
+
+    def _leaves(self, move: int | None, node: int) -> float:
+        """The earliest time at which a move to the node begins."""
+        if not self.terms.wait:
+            return 0.0
+        if self.departures is None:
+            return self.nodes["release_time"][node]
+        return 0.0 if move is None else self.departures[move]
+
     def _drive(self, tour: _Tour) -> tuple[float, float]:
         """Test a route against time and length. Return its length and its soft-window charges."""
         vehicle, instance = tour.vehicle, self.instance
@@ -278,7 +335,8 @@ class _Judge:
         clock = planned = _Clock(departure)
         length = charges = served_for = 0.0
         for stop in tour.stops:
-            leg, travel = self._leg(here, stop.node, vehicle["speed"])
+            leg, travel = self._road(stop, here, stop.node, vehicle["speed"])
+            clock = clock.until(self._leaves(stop.move, stop.node))
             here, actual = stop.node, travel / self.factors.get(stop.move, 1)
             service = self.nodes["service_time"][here]
             if here in self.customers:
@@ -290,38 +348,40 @@ class _Judge:
             served_for += service
         if not instance.open_routes:
             end = vehicle["end_depot"]
-            leg, travel = self._leg(here, end, vehicle["speed"])
+            leg, travel = self._road(tour, here, end, vehicle["speed"])
+            if (leaves := self._leaves(tour.last_move, end)) > clock.time:
+                planned = clock = clock.until(leaves)
             length += leg
             charges += self._charge(end, clock.time + travel / self.factors.get(tour.last_move, 1))
             planned = planned.after(travel, self.windows[end], 0)
             if self.terms.hard_horizon:
-                self._limit(
-                    "horizon", tour, "the route ends at", planned.time, self.windows[end][1]
-                )
-        duration = planned.time - departure - min(planned.slack, planned.waited)
-        self._limit("route_duration", tour, "it lasts", duration, vehicle["max_route_duration"])
-        if instance.max_route_length is not None:
+                self._due("horizon", tour, "the route ends at", planned.time, self.windows[end][1])
+        begins, most = departure + min(planned.slack, planned.waited), vehicle["max_route_duration"]
+        if self._later(planned.time, begins + most):
+            self._note("route_duration", tour, _excess("it lasts", planned.time - begins, most))
+        if (most := instance.max_route_length) is not None:
             counted = length + (served_for if instance.length_counts_service else 0)
-            self._limit("route_length", tour, "its length is", counted, instance.max_route_length)
+            if self._outweighs(counted, most):
+                self._note("route_length", tour, _excess("its length is", counted, most))
         return length, charges
 
     def _arrive(self, stop: _Stop, leaves: float, arrives: float) -> None:
         release = self.nodes["release_time"][stop.node]
-        if self._exceeds(release, leaves):
+        if self._later(release, leaves):
             self._note("release", stop, _too_soon("sets out", leaves, release))
         opens, closes = self.windows[stop.node]
         if self.terms.soft_windows:
-            deviation = self._share_of_horizon(self.terms.max_deviation)
-            earliest = opens - deviation - self._share_of_horizon(self.terms.max_wait)
+            deviation = self._share_of_day(self.terms.max_deviation)
+            earliest = opens - deviation - self._share_of_day(self.terms.max_wait)
             closes += deviation
-            if self._exceeds(earliest, arrives):
+            if self._later(earliest, arrives):
                 self._note("time_window", stop, _too_soon("arrives", arrives, earliest))
-        self._limit("time_window", stop, "service starts at", max(arrives, opens), closes)
+        self._due("time_window", stop, "service starts at", max(arrives, opens), closes)
 
-    def _share_of_horizon(self, fraction: float | None) -> float:
+    def _share_of_day(self, fraction: float | None) -> float:
         if fraction is None:
             return math.inf
-        return fraction * self.horizon if fraction else 0.0  # 0 * inf is NaN
+        return fraction * self.day if fraction else 0.0  # 0 * inf is NaN
 
     def _charge(self, node: int, arrives: float) -> float:
         if not self.terms.soft_windows:

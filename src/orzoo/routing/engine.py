@@ -4,7 +4,7 @@ A state has, per vehicle [B, K]: `at` (its node), `at_x`, `at_y`, `clock`, `leng
 `active` (not retired) and `able` (active, and with decisions left). Per node [B, N]: `pending`.
 Per row: `who` acts [B, 1], its `legal` nodes [B, N] (all vehicles', [B, K, N], where all may
 act), the `log` of moves and their number, `moves`. The rules add their memory. Flags are float32
-0/1, because compiled code handles bool tensors slowly.
+0/1, because compiled code handles bool tensors slowly. See also `waiting` and `spares`.
 """
 
 import math
@@ -19,11 +19,11 @@ from torch import Tensor
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions, tracing
-from orzoo.routing import selectors
-from orzoo.routing.memory import check_names
+from orzoo.routing import selectors, spares, waiting
+from orzoo.routing.memory import check_names, refuse_overrun
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
-from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.rules import Fields, Releases, Rule, is_built_in
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,21 @@ class Engine:
     # Whether to keep `reach` [B, N], for how many vehicles a node is legal, and `options` [B, K],
     # how many nodes are legal for a vehicle. Only features need them.
     counts: bool
+    scripted: bool = False  # the routes are known, so a vehicle may run ahead of the calls
 
     @cached_property
     def joint(self) -> bool:
         """One agent chooses both the vehicle and the node."""
         return self.selector is selectors.policy and not self.simultaneous
+
+    @cached_property
+    def waits(self) -> bool:
+        return any(isinstance(rule, Releases) and rule.wait for rule in self.rules)
+
+    def most_decisions(self, nodes: int, vehicles: int) -> int:
+        """That one agent makes in an episode of legal actions."""
+        moves, waits = self.most_moves(nodes, vehicles), waiting.most_waits(nodes) * self.waits
+        return moves + waits * vehicles if self.joint else moves - vehicles + waits
 
     def most_moves(self, nodes: int, vehicles: int) -> int:
         return nodes + vehicles + sum(rule.extra_moves(nodes, vehicles) for rule in self.rules)
@@ -50,14 +60,7 @@ class Engine:
         moves = self.most_moves(instances.x.shape[1], home.shape[1])
         none = torch.zeros_like(home[:, :1])
         state = Tensors(
-            at=home,
-            at_x=instances.x.gather(1, home),
-            at_y=instances.y.gather(1, home),
-            clock=instances.leaves,
-            length=zeros,
-            stops=zeros.float(),
-            active=instances.in_fleet,
-            able=instances.in_fleet,
+            **_at_home(instances),
             pending=instances.customer,
             log=none.new_zeros(len(home), moves, dtype=torch.int32),
             moves=none,
@@ -69,8 +72,14 @@ class Engine:
         if self.selector not in (selectors.sequential, selectors.smallest_time):
             fields["mover"] = none - 1
             fields["turn_noise"] = stream.uniform("turns", moves).float()
-        if self.simultaneous and "release_time" in instances:
+        out_of_order = self.selector is not selectors.smallest_time and not self.scripted
+        if "release_time" in instances and (self.simultaneous or (self.waits and out_of_order)):
             fields["last_release"] = instances.release_time.amax(1, keepdim=True)
+        if self.waits:
+            fields["waited_until"] = zeros
+            fields["departures"] = zeros.new_zeros(len(home), moves)
+        if not all(map(is_built_in, self.rules)):
+            fields["overran"] = none.float()
         memories = [
             rule.start(start.vehicle)
             | rule.start_nodes(start.node)
@@ -86,22 +95,27 @@ class Engine:
         return state
 
     def acting(self, state: Tensors) -> Tensor:
-        if "last_release" in state:
-            # A vehicle that is ahead in time would act on calls that the others cannot know yet.
-            now = state.clock.gather(1, state.who)
-            return state.able * ((state.clock <= now) | (state.last_release <= now)).float()
         if self.simultaneous:
-            return state.able
+            return _free_to_act(state)
         if self.joint:
             return state.able.amax(1, keepdim=True)
         return state.able * _is(positions(state.able, torch.float32), state.who)
 
     def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
-        legal = state.legal
+        legal, move = state.legal, self.moves_on_offer(instances, state)
+        holds = [held for rule in self.rules if (held := rule.holds(move.vehicle)) is not None]
         if self.force_visit:
-            move = self.moves_on_offer(instances, state)
-            held = move.from_depot & (legal.sum(-1, keepdim=True) > 1)
+            holds.append(move.from_depot)
+        if holds:
+            held = reduce(operator.or_, holds) & (legal.sum(-1, keepdim=True) > 1)
             legal = torch.where(held, legal * move.node.customer, legal)
+        if self.waits:
+            until = state.wait_until if legal.ndim == 2 else state.wait_until[:, :, None]
+            may_wait = (until > move.vehicle.clock).float() * move.vehicle.able
+            here = _is(positions(legal, torch.float32), move.vehicle.at)
+            legal = torch.maximum(legal, here * may_wait)
+        if self.joint and "last_release" in state:
+            legal = legal * waiting.in_step(state)[:, :, None]
         return legal.flatten(1) if self.joint else legal
 
     def moves_on_offer(self, instances: Instances, state: Tensors) -> Move:
@@ -116,14 +130,34 @@ class Engine:
             mover, node = node // state.pending.shape[1], node % state.pending.shape[1]
             moved = moved & (positions(state.able) == mover)
         move = self._towards(instances, state, node)
+        if self.waits:
+            waits = moved & (node == state.at) & (state.wait_until > state.clock)
+            moved = moved & ~waits
         if self.simultaneous:
             conflict = _beaten(move, node, moved)
             moved, mover = moved & ~conflict, move.vehicle.id
         after, reward, penalty, change = self._drive(state, move, mover, node, moved)
-        after = after.replace(able=state.able * after.active * turn.spent.logical_not())
+        if not tracing():
+            refuse_overrun(self.rules, after)
+        if self.waits:
+            after = waiting.waited(self.rules, instances, after, waits, state.wait_until)
+            if "mover" in state and not self.simultaneous:
+                waiter = waits.float().amax(1, keepdim=True) > 0
+                after = after.replace(mover=torch.where(waiter, mover, after.mover))
+        spare = None
+        if "recalled" in state and maybe(1 - after.active.amax(1)):
+            spare = spares.next_spare(instances, after, moved.float().amax(1, keepdim=True))
+            after = self._recall(instances, after, spare) if maybe(spare) else after
+        after = after.replace(able=after.able * after.active * turn.spent.logical_not())
         after = self._offer(instances, after)
         if self.counts and not (self.simultaneous or self.joint):
-            after = after.replace(**self._recount(instances, state, after, move, change))
+            counts = self._recount(instances, state, after, move, change)
+            if spare is not None:  # then it is the only vehicle
+                alone = spare.float().amax(1, keepdim=True) > 0
+                counts["reach"] = torch.where(alone, after.legal, counts["reach"])
+                options = spare * after.legal.sum(1, keepdim=True)
+                counts["options"] = torch.where(alone, options, counts["options"])
+            after = after.replace(**counts)
         return Outcome(
             after,
             self._shares(reward),
@@ -169,6 +203,18 @@ class Engine:
         home = _is(positions(move.node.pending, torch.float32), move.vehicle.vehicle_depot)
         return (self.allowed(move) + home) * move.vehicle.able
 
+    def _recall(self, instances: Instances, state: Tensors, spare: Tensor) -> Tensors:
+        fresh = _at_home(instances)
+        start = Side("vehicle", instances, Tensors(**fresh))
+        for rule in self.rules:
+            fresh = fresh | rule.start(start)
+        state = spares.renewed(self.rules, instances, state, fresh, spare)
+        if not self.waits:
+            return state
+        # The others have retired, so all calls have come.
+        now = torch.maximum(instances.leaves, instances.release_time.amax(1, keepdim=True))
+        return waiting.waited(self.rules, instances, state, spare, now)
+
     def _shares(self, by_vehicle: Tensor) -> Tensor:
         return by_vehicle.sum(1, keepdim=True) if self.joint else by_vehicle
 
@@ -196,6 +242,8 @@ class Engine:
             return (amounts * weight).sum(1, keepdim=True)
 
         number = state.moves if one_mover else state.moves + (weight.cumsum(1) - weight).long()
+        last = state.log.shape[1] - 1
+        number = number.clamp(max=last) if "overran" in state else number
         move = planned
         if "speed_factor" in state:
             move = Move(vehicle, target, planned.instance, state.speed_factor.gather(1, number))
@@ -214,8 +262,6 @@ class Engine:
             added |= rule.visit(move)
             if (charge := rule.charge(move)) is not None:
                 charges.append(charge)
-        for rule in self.rules:
-            after |= rule.amend(move, after)
 
         reward, penalty = self.objective.reward(planned), None
         if "prize" in target:
@@ -224,6 +270,8 @@ class Engine:
         if charges:
             charged = torch.where(moved, sum(charges[1:], charges[0]), 0.0)
             reward, penalty, after["charged"] = reward - charged, -charged, state.charged + charged
+        for rule in self.rules:
+            after |= rule.amend(move, after)
 
         old = vars(state)
         fields = {name: torch.where(moved, value, old[name]) for name, value in after.items()}
@@ -231,17 +279,30 @@ class Engine:
         fields |= {name: add_at(old[name], node, amount) for name, amount in added.items()}
 
         made = count.long()
-        entry = (mover * state.pending.shape[1] + node) * (made if one_mover else moved)
+        route = mover
+        if "route_number" in state:
+            route = state.route_number.gather(1, mover) if one_mover else state.route_number
+        entry = (route * state.pending.shape[1] + node) * (made if one_mover else moved)
         fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + made
+        if self.waits:
+            fields["departures"] = add_at(state.departures, number, total(state.waited_until))
+        if "overran" in state:  # compiled code cannot raise, so it leaves word
+            fields["overran"] = torch.maximum(state.overran, (fields["moves"] > last).float())
+            fields["moves"] = fields["moves"].clamp(max=last)
         if "mover" in state and one_mover:
             fields["mover"] = torch.where(count > 0, mover, state.mover)
         return state.replace(**fields), reward * weight, penalty, added["pending"]
 
     def _offer(self, instances: Instances, state: Tensors) -> Tensors:
         """Choose who acts next, and work out what is legal."""
-        rank = self.selector(Side("vehicle", instances, state), Side("instance", instances, state))
-        state = state.replace(who=argmin(torch.where(state.able.bool(), rank, math.inf)))
-        legal = self.legal(self.moves_on_offer(instances, state))
+        free = state if self.simultaneous else state.replace(able=_free_to_act(state))
+        rank = self.selector(Side("vehicle", instances, free), Side("instance", instances, free))
+        state = state.replace(who=argmin(torch.where(free.able.bool(), rank, math.inf)))
+        offer = self.moves_on_offer(instances, state)
+        legal = self.legal(offer)
+        if self.waits:
+            until = waiting.wait_until(self.rules, instances, state, offer)
+            state = state.replace(wait_until=until)
         if self.counts and legal.ndim == 3:
             return state.replace(legal=legal, reach=legal.sum(1), options=legal.sum(2))
         return state.replace(legal=legal)
@@ -266,7 +327,7 @@ class Engine:
         self, instances: Instances, before: Tensors, after: Tensors, column: Move, change: Tensor
     ) -> Fields:
         """The counts after a turn, from the mover's row and the chosen node's column."""
-        if self.selector is selectors.sequential:
+        if self.selector is selectors.sequential and "last_release" not in before:
             row = after.legal * after.able.gather(1, before.who)  # it goes on, or it is out
         else:
             row = self.legal(Move.of(instances, after, vehicle=before.who))
@@ -277,6 +338,25 @@ class Engine:
             "reach": torch.addcmul(reach, reach, after.pending - before.pending),
             "options": torch.where(mover, row.sum(1, keepdim=True), options),
         }
+
+
+def _at_home(instances: Instances) -> Fields:
+    """The engine's fields of vehicles that have not yet moved."""
+    home, zeros = instances.vehicle_depot, torch.zeros_like(instances.leaves)
+    return {
+        "at": home,
+        "at_x": instances.x.gather(1, home),
+        "at_y": instances.y.gather(1, home),
+        "clock": instances.leaves,
+        "length": zeros,
+        "stops": zeros.float(),
+        "active": instances.in_fleet,
+        "able": instances.in_fleet,
+    }
+
+
+def _free_to_act(state: Tensors) -> Tensor:
+    return waiting.in_step(state) if "last_release" in state else state.able
 
 
 def _is(numbers: Tensor, number: Tensor) -> Tensor:

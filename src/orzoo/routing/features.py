@@ -25,20 +25,30 @@ class Sight:
         self.vehicle, self._force_visit = vehicle, force_visit
 
     def scaled(self, time: Tensor) -> Tensor:
-        """As a fraction of the horizon; 0 if there is none."""
+        """A duration as a fraction of the day; 0 if there is no horizon."""
         return time * self.instance.per_horizon
+
+    def elapsed(self, reading: Tensor) -> Tensor:
+        """The time from the first depot's opening to a reading of the clock."""
+        if "day_start" not in self.instance:
+            return reading
+        return (reading - self.instance.day_start).relu()
+
+    def moment(self, reading: Tensor) -> Tensor:
+        """A reading of the clock as a fraction of the day."""
+        return self.scaled(self.elapsed(reading))
 
     @cached_property
     def now(self) -> Tensor:
-        return self.scaled(self.me.clock)
+        return self.moment(self.me.clock)
 
     @cached_property
     def arrive(self) -> Tensor:
-        return self.scaled(self.move.arrive)
+        return self.moment(self.move.arrive)
 
     @cached_property
     def opens(self) -> Tensor:
-        return self.scaled(self.node.opens)
+        return self.moment(self.node.opens)
 
     @cached_property
     def day(self) -> Tensor:
@@ -47,14 +57,14 @@ class Sight:
 
     @cached_property
     def closes(self) -> Tensor:
-        return torch.where(self.node.closes < math.inf, self.scaled(self.node.closes), self.day)
+        return torch.where(self.node.closes < math.inf, self.moment(self.node.closes), self.day)
 
     @cached_property
     def known(self) -> Tensor:
         """0/1 per node: it is no padding, and it has been released."""
         if "release_time" not in self.node:
             return self.node.real
-        return self.node.real * self.move.fits(self.node.release_time, self.present).float()
+        return self.node.real * self.move.in_time(self.node.release_time, self.present).float()
 
     @cached_property
     def present(self) -> Tensor:
@@ -203,7 +213,7 @@ NODES_DYNAMIC = _group(
         "time2open_after_step_div_end_time": lambda s: s.opens - s.arrive,
         "time2close_after_step_div_end_time": lambda s: s.closes - s.arrive,
         "time2end_after_step_div_end_time": lambda s: s.day - s.arrive,
-        "fract_time_after_step_div_end_time": lambda s: s.arrive - s.scaled(s.me.leaves),
+        "fract_time_after_step_div_end_time": lambda s: s.arrive - s.moment(s.me.leaves),
     },
     fraction={"reachable_frac_agents": Sight.reach, "is_pending": _is_pending},
     demand={"curr_demand": lambda s: s.remaining() * s.me.per_capacity},
@@ -222,14 +232,14 @@ VEHICLES = _group(
         "was_last": lambda s: (s.vehicle.id.float() == s.me.id.float()).float(),
     },
     day={
-        "frac_current_time": lambda s: s.scaled(s.vehicle.clock),
-        "frac_time_left": lambda s: 1 - s.scaled(s.vehicle.clock),
-        "arrivedepot_div_end_time": lambda s: s.scaled(s.vehicle.clock) + s.to_depot(),
+        "frac_current_time": lambda s: s.moment(s.vehicle.clock),
+        "frac_time_left": lambda s: 1 - s.moment(s.vehicle.clock),
+        "arrivedepot_div_end_time": lambda s: s.moment(s.vehicle.clock) + s.to_depot(),
         "dist2depot_div_end_time": Sight.to_depot,
         "dist2agent_div_end_time": lambda s: s.way(s.me, position_of(s.vehicle)),
-        "time_delta2agent_div_max_dur": lambda s: s.scaled(s.vehicle.clock) - s.now,
+        "time_delta2agent_div_max_dur": lambda s: s.moment(s.vehicle.clock) - s.now,
     },
-    clock={"current_time": lambda s: s.vehicle.clock, "cur_time": lambda s: s.vehicle.clock},
+    clock=dict.fromkeys(("current_time", "cur_time"), lambda s: s.elapsed(s.vehicle.clock)),
     load={
         "remaining_capacity": lambda s: s.free(s.vehicle),
         "used_capacity_linehaul": lambda s: s.vehicle.delivered,

@@ -14,11 +14,15 @@ from orzoo.routing.engine import Engine
 from orzoo.routing.feature_list import FeatureList
 from orzoo.routing.features import Sight
 from orzoo.routing.instance import VEHICLE_FIELDS, Instance
+from orzoo.routing.memory import refuse_overrun
 from orzoo.routing.move import Move, Side, distance, node_of
+from orzoo.routing.objective import PRIZE, totals
 from orzoo.routing.observer import Observer
 from orzoo.routing.problems import Problem
+from orzoo.routing.roads import Roads, lost_customers
 from orzoo.routing.selectors import Selector
 from orzoo.routing.sources import Given, Source
+from orzoo.routing.spares import Spares
 from orzoo.routing.table import Columns, instance_at, prepare
 
 # The column that stands for a field of `Instance`, where their names differ.
@@ -38,7 +42,9 @@ class RoutingGame:
         force_visit: bool = False,
         rounding: str = "exact",
         dtype: torch.dtype = torch.float32,
+        scripted: bool = False,
     ) -> None:
+        """`scripted`: it replays given routes, so it neither orders nor adds vehicles."""
         self.problem, self.source, self.rounding = problem, source, rounding
         self.terms = problem.terms()
         plain = source.sample
@@ -55,27 +61,41 @@ class RoutingGame:
         rules = tuple(rule for rule in problem.rules if rule.applies(present))
         padded = bool((plain["num_nodes"] < plain["x"].shape[1]).any())
         self.observer = Observer(features, force_visit, "release_time" in plain, padded)
-        counts = self.observer.needs_counts
-        self.engine = Engine(rules, problem.objective, selector, simultaneous, force_visit, counts)
 
-        self._table = self._prepared(plain)
-        self.spec = self._describe(name, dtype)
+        whole = source.whole if isinstance(source, Given) else plain
+        self._roads = Roads(whole)
+        widest = self._prepared(whole)
+        if not self.terms.split_delivery:  # a stranded vehicle's part could not be told apart
+            self._roads.find_shortcuts(widest)
+        self._table = (
+            self._roads.with_shortcuts(widest) if whole is plain else self._prepared(plain)
+        )
+        # Without waiting, a vehicle that starts late could not reach the later calls either.
+        in_time = self.terms.wait or "release_time" not in plain
+        if "spare" in plain and in_time and not (scripted or self.terms.optional_customers):
+            rules += (Spares.of(whole, self.terms.split_delivery),)
+        rules += self._roads.rules(rules)
+        counts = self.observer.needs_counts
+        self.engine = Engine(
+            rules, problem.objective, selector, simultaneous, force_visit, counts, scripted
+        )
+        self.spec = self._describe(name, dtype, widest)
 
     def _prepared(self, plain: Columns) -> Tensors:
+        plain = self._roads.marked(plain)
         table = prepare(plain, self._precision, self.rounding, self._one_end, self._alike)
-        return self.observer.constants(table)
+        return self._roads.with_shortcuts(self.observer.constants(table))
 
-    def _describe(self, name: str, dtype: torch.dtype) -> Spec:
-        table, engine, source = self._table, self.engine, self.source
+    def _describe(self, name: str, dtype: torch.dtype, widest: Tensors) -> Spec:
+        table, engine = self._table, self.engine
         nodes, vehicles = table.x.shape[1], table.end.shape[1]
-        widest = self._prepared(source.whole) if isinstance(source, Given) else table
         fields = self.observer.fields(widest, nodes, self.terms.hard_horizon, dtype)
         parts = [Field((nodes,)), *fields.values()]
         low, high = (
             np.concatenate([np.broadcast_to(getattr(f, end), f.shape).ravel() for f in parts])
             for end in ("low", "high")
         )
-        moves = engine.most_moves(nodes, vehicles)
+        users = self._users_code()
         return Spec(
             name,
             ("dispatcher",) if engine.joint else tuple(f"vehicle_{k}" for k in range(vehicles)),
@@ -83,25 +103,30 @@ class RoutingGame:
             engine.simultaneous,
             fields,
             Field(low.shape, low, high),
-            max_cycles=moves if engine.joint else moves - vehicles,
+            max_cycles=engine.most_decisions(nodes, vehicles),
             illegal_penalty=self._typical_step(),
             dtype=dtype,
-            sizes=(nodes, vehicles, moves),
             objective="objective",
+            charges_cut=self.problem.objective != PRIZE or "pickup_of" in table,
             maximize=self.terms.objective == "prize",
             shortfall=None if self.terms.optional_customers else "unserved",
-            tapes=self._all_our_own(),
+            tapes=not users,
+            user_rules=users,
             about={"rounding": self.rounding},
         )
 
-    def _all_our_own(self) -> bool:
+    def _users_code(self) -> tuple[Any, ...]:
         """A user's rule, selector or feature runs as written, and can be stepped through."""
         columns = (column for group in self.observer.features.values() for column in group)
         pieces = (*self.engine.rules, self.engine.objective, self.engine.selector)
-        ours = all(
-            getattr(piece, "__module__", "").startswith("orzoo.routing.") for piece in pieces
+        return (
+            *(
+                one
+                for one in pieces
+                if not getattr(one, "__module__", "").startswith("orzoo.routing.")
+            ),
+            *(column.source for column in columns if not isinstance(column.source, str)),
         )
-        return ours and all(isinstance(column.source, str) for column in columns)
 
     def _typical_step(self) -> float:
         table, objective = self._table, self.problem.objective
@@ -147,13 +172,16 @@ class RoutingGame:
         return self.engine.close(instances, state)
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+        refuse_overrun(self.engine.rules, state)
         move = Move.of(instances, state)
         unserved = self.engine.unserved(move.node)
+        length, routes, _ = totals(move.vehicle)
+        longest = state.length.maximum(state.past_longest) if "recalled" in state else state.length
         return {
             "objective": self.problem.objective.value(move.vehicle, move.node, unserved),
-            "distance": state.length.sum(1),
-            "longest_route": state.length.amax(1),
-            "vehicles": state.stops.count_nonzero(1),
+            "distance": length.sum(1),
+            "longest_route": longest.amax(1),
+            "vehicles": routes.sum(1).long(),
             "unserved": unserved.count_nonzero(1),
         }
 
@@ -180,23 +208,40 @@ class RoutingGame:
         for entry in state.log[0, : int(state.moves)].tolist():
             yield divmod(entry, state.pending.shape[1])
 
+    def departures(self, state: Tensors) -> list[float] | None:
+        """For each of `moves`, when its vehicle's latest wait had ended, or 0."""
+        return state.departures[0, : int(state.moves)].tolist() if self.engine.waits else None
+
     def solution(self, instances: Instances, state: Tensors) -> list[list[int]]:
-        homes = instances.vehicle_depot[0].tolist()
-        routes: list[list[int]] = [[] for _ in range(int(instances.num_vehicles))]
+        is_customer, size = instances.customer[0].tolist(), int(instances.num_vehicles)
+        routes: list[list[int]] = [[] for _ in range(size)]
         for vehicle, node in self.moves(state):
+            routes += [[] for _ in range(len(routes), vehicle + 1)]
             routes[vehicle].append(node)
-        for route, home in zip(routes, homes, strict=False):
-            while route and route[-1] == home:
+        if "lost" in state:
+            lost = lost_customers(Side("node", instances, state))[0].tolist()
+            routes = [[] if route and lost[route[0]] and state.done else route for route in routes]
+        for route in routes:
+            while route and not is_customer[route[-1]]:
                 route.pop()
+        while len(routes) > size and not routes[-1]:
+            routes.pop()
         return routes
 
     def render(self, instances: Instances, state: Tensors) -> np.ndarray:
         from orzoo.routing.view import Scene, draw
 
         instance = self.instance(instances, state)
-        homes, ends = instances.vehicle_depot[0].tolist(), instances.end[0].tolist()
-        paths = [[home] for home in homes[: instance.num_vehicles]]
-        for vehicle, node in self.moves(state):
+        moves = list(self.moves(state))
+        numbers = list(range(instance.num_vehicles))  # of the vehicle that each agent drives now
+        if "recalled" in state:
+            numbers = state.route_number[0, : instance.num_vehicles].tolist()
+        if max(numbers) >= instance.num_vehicles:
+            instance = instance.with_fleet(max(numbers) + 1)
+        homes = instance.vehicle_depot.tolist()
+        ends = homes if instance.end_depot is None else instance.end_depot.tolist()
+        paths = [[home] for home in homes]
+        for vehicle, node in moves:
             if node != homes[vehicle]:
                 paths[vehicle].append(node)
             elif len(paths[vehicle]) > 1 and paths[vehicle][-1] != ends[vehicle]:
@@ -206,9 +251,13 @@ class RoutingGame:
             return values[0, : instance.num_nodes].tolist()
 
         def fleet(values: Tensor) -> list[Any]:
-            return values[0, : instance.num_vehicles].tolist()
+            now = dict(zip(numbers, values[0].tolist(), strict=False))
+            return [now.get(k, now[numbers[0]]) for k in range(len(homes))]
 
-        acting = state.able[0].nonzero()[:, 0].tolist()
+        acting = [numbers[k] for k in state.able[0].nonzero()[:, 0].tolist()]
+        if acting and not self.engine.simultaneous:
+            acting = [numbers[int(state.who)]]
+        earlier = frozenset(range(len(homes))) - set(numbers)
         named = instance.name != self.spec.name
         scene = Scene(
             instance,
@@ -216,11 +265,12 @@ class RoutingGame:
             paths,
             served=nodes(instances.customer > state.pending),
             hidden=nodes((self._known(instances, state) < state.pending) & bool(acting)),
-            active=fleet(state.active > 0),
-            acting=acting if self.engine.simultaneous or not acting else [int(state.who)],
+            active=[on and k not in earlier for k, on in enumerate(fleet(state.active > 0))],
+            acting=acting,
             clock=fleet(state.clock),
             load=fleet(state.load) if "load" in state else None,
-            distance=float(state.length.sum()),
+            distance=float(totals(Side("vehicle", instances, state))[0].sum()),
+            earlier=earlier,
         )
         return draw(scene)
 

@@ -6,8 +6,10 @@ Each part adds plain columns (see `table`) in float64, and may read those of the
 import math
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,9 +17,13 @@ from orzoo.core.errors import InputError, affordable, number, one_of, switch, wh
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.instance import MAX_NODES, MAX_VEHICLES
+from orzoo.routing.servable import pulled_in, speed_of
 from orzoo.routing.table import Columns
 
 _LEAST_BYTES = 80  # that the columns of one node or vehicle take
+# CVRP's capacity by the number of customers, after Kool et al. and RL4CO.
+_CAPACITIES = {10: 20, 15: 25, 20: 30, 30: 33, 40: 37, 50: 40, 60: 43, 75: 45, 100: 50, 125: 55}
+_CAPACITIES |= {150: 60, 200: 70, 500: 100, 1000: 150, MAX_NODES: 50 + MAX_NODES // 10}
 
 
 class Part(Protocol):
@@ -108,7 +114,7 @@ class Fleet:
     speed: float = 1.0
 
     def usual_capacity(self, nodes: int) -> float:
-        return {21: 30, 51: 40, 101: 50}.get(nodes, 0.25 * nodes + 25)
+        return round(np.interp(nodes - 1, list(_CAPACITIES), list(_CAPACITIES.values())))
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         capacity = self.usual_capacity(_size(made)[0]) if self.capacity is None else self.capacity
@@ -165,18 +171,38 @@ class Windows:
 
 @dataclass(frozen=True)
 class PairedWindows(Windows):
-    """Of n pairs, customer j is a pickup and j + n its delivery, whose window is as much later."""
+    """Of n pairs, customer j is a pickup and j + n its delivery, whose window is as much later.
+
+    A vehicle can serve any one pair: those that would take longer than the day are moved closer.
+    """
 
     def centres(self, made: Columns, stream: Stream) -> tuple[Tensor, Tensor]:
-        middle, half = super().centres(made, stream)
-        pickup, x, y = self._pickups(made), made["x"], made["y"]
-        way = torch.hypot(x - x[:, pickup], y - y[:, pickup])
-        return middle[:, pickup] + way, half[:, pickup]
+        horizon, service, nodes = made["horizon"], made["service_time"], _size(made)[0]
+        pickup, (out, across, back) = self._pickups(made), self._legs(made)
+        latest = horizon - back - across - 2 * service
+        middle = out + (latest - out) * stream.uniform("window", nodes)[:, pickup]
+        half = stream.between("width", service / 2, horizon / 3, nodes)
+        return middle + (service + across) * (pickup != positions(pickup)), half[:, pickup]
+
+    def _legs(self, made: Columns) -> tuple[Tensor, Tensor, Tensor]:
+        """[B, N]: the times from the first depot to the node's pickup, its delivery, and back."""
+        x, y, pickup = made["x"], made["y"], self._pickups(made)
+        delivery = positions(x).scatter_reduce(0, pickup, positions(x), "amax")[pickup]
+        depot = torch.zeros_like(pickup)
+        out, across, back = (
+            torch.hypot(x[:, a] - x[:, b], y[:, a] - y[:, b]) / speed_of(made)
+            for a, b in pairwise((depot, pickup, delivery, depot))
+        )
+        return out, across, back
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         pickup = self._pickups(made)
         is_delivery = pickup != positions(pickup)
-        return super().__call__(made, stream) | {
+        out, across, back = self._legs(made)
+        first, most = torch.zeros_like(made["x"]).long(), made["horizon"] - 2 * made["service_time"]
+        closer = pulled_in(made, first, _at_customers(made, out + across + back), most)
+        return super().__call__(made | closer, stream) | {
+            **closer,
             "demand": torch.where(is_delivery, -made["demand"][:, pickup], made["demand"]),
             "pickup_of": torch.where(is_delivery, pickup, -1).repeat(len(made["x"]), 1),
         }
@@ -258,7 +284,7 @@ class Variants:
     """Open routes, backhauls, a length limit and windows, each switched on per instance."""
 
     variant_preset: str = "all"
-    use_combinations: bool = False
+    use_combinations: bool | None = None  # by default only for "all", which is then all 16
     backhaul_ratio: float = 0.2
     backhaul_mode: str = "strict"  # for the presets that mix variants; the others name it
 
@@ -293,10 +319,9 @@ class Variants:
         """bool [B, 1] for open, backhauls, length and windows; then if backhauls are strict."""
         preset = one_of("variant_preset", str(self.variant_preset).lower(), PRESETS)
         strict = one_of("backhaul_mode", self.backhaul_mode, ("strict", "mixed")) == "strict"
-        combine, draw = (
-            switch("use_combinations", self.use_combinations),
-            stream.uniform("variant", 4),
-        )
+        combine, draw = preset == "all", stream.uniform("variant", 4)
+        if self.use_combinations is not None:
+            combine = switch("use_combinations", self.use_combinations)
         if named := re.fullmatch("c?(o?)vrp(m?b)?(l?)(tw)?", preset):
             on = torch.tensor(
                 [bool(part) for part in named.groups()], device=draw.device
@@ -314,14 +339,17 @@ class Variants:
 
 @dataclass(frozen=True)
 class InitialLoads:
-    """What each vehicle leaves with; by default it is full."""
+    """What each vehicle leaves with; by default as much as leaves room for any one backhaul."""
 
     initial_load: float | None = None
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         capacity = made["capacity"][0, 0].item()
-        load = capacity if self.initial_load is None else self.initial_load
-        return {"initial_load": _per_vehicle(made, number("initial_load", load, most=capacity))}
+        if self.initial_load is None:
+            room = made["backhaul"].amax(1, keepdim=True) if "backhaul" in made else 0
+            return {"initial_load": (made["capacity"] - room).relu()}
+        load = number("initial_load", self.initial_load, most=capacity)
+        return {"initial_load": _per_vehicle(made, load)}
 
 
 class Without:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ VEHICLE_FIELDS = {
 }
 _INDICES = ("pickup_of", "vehicle_depot", "end_depot")
 _LIMITS = ("capacity", "initial_load", "max_route_duration", "horizon", "max_route_length")
+_UNBOUNDED = (*_LIMITS, "time_window", "distance", "duration")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +45,8 @@ class Instance:
 
     Arrays may be given as lists, and are stored read-only. A per-vehicle field, and
     `service_time`, may be one number for all. With no `num_vehicles` and no per-vehicle list the
-    fleet is unlimited, and K is a number of vehicles that is enough.
+    fleet is unlimited, and K is a number of vehicles that is enough for a good solution. An
+    infinite entry of a matrix is a closed road.
     """
 
     coords: Any = None  # [N, 2]; may be absent if there is a distance matrix
@@ -103,6 +106,12 @@ class Instance:
         ends = set() if self.end_depot is None else set(self.end_depot.tolist())
         return [node for node in range(self.num_depots, self.num_nodes) if node not in ends]
 
+    @cached_property
+    def tolerance(self) -> float:
+        """The share by which a value may pass its limit."""
+        fields = (getattr(self, field.name) for field in dataclasses.fields(self))
+        return tolerance_of(values for values in fields if isinstance(values, np.ndarray | float))
+
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Instance":
         """Build from a mapping whose keys are this class's fields."""
@@ -112,7 +121,7 @@ class Instance:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields that are in use, as JSON values. An infinite limit becomes `None`."""
+        """The fields that are in use, as JSON values. Infinity becomes `None`."""
         data = {}
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
@@ -139,6 +148,8 @@ class Instance:
         size, fleet, kinds = _fleet_size(size), self._fleet(), self.vehicle_kinds()
         if size == self.num_vehicles:
             keep = np.arange(size)
+        elif size > self.num_vehicles and self.unlimited_fleet:
+            keep = np.append(range(self.num_vehicles), np.resize(kinds, size - self.num_vehicles))
         elif len(kinds) == len(set(self.vehicle_depot)):
             keep = np.resize(kinds, size)
         elif size < self.num_vehicles:
@@ -157,11 +168,27 @@ def euclidean(coords: Any) -> np.ndarray:
     return np.hypot(x[:, None] - x, y[:, None] - y)
 
 
+def tolerance_of(numbers: Iterable[Any]) -> float:
+    """For an instance with these arrays. Whole numbers and short decimals are what they say.
+
+    Any other may have been rounded to float32 on its way here, as a demand over the capacity.
+    """
+    return 1e-9 if all(map(_as_typed, numbers)) else 1e-6
+
+
+def _as_typed(values: Any) -> bool:
+    """Whether all are whole, or have at most six significant digits."""
+    values = np.abs(np.ravel(values))
+    values = values[values != np.floor(values)]
+    digits = values * 10.0 ** (5 - np.floor(np.log10(values)).clip(-100))
+    return bool((np.abs(digits - np.rint(digits)) < 1e-8).all())
+
+
 def _array(key: str, value: Any, *shapes: tuple[int, ...]) -> np.ndarray:
     """`value` as a read-only array of one of the shapes, where -1 is any length."""
     try:
         array = np.array(value)
-        if array.dtype == object and key in (*_LIMITS, "time_window"):
+        if array.dtype == object and key in _UNBOUNDED:
             array = np.where(array == None, math.inf, array)  # noqa: E711  JSON has no infinity
         array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -174,7 +201,10 @@ def _array(key: str, value: Any, *shapes: tuple[int, ...]) -> np.ndarray:
         wanted = " x ".join("N" if n < 0 else str(n) for n in shapes[0]) or "one number"
         raise InputError(f"{key} has shape {' x '.join(map(str, array.shape)) or 1}, not {wanted}")
     _refuse(np.isnan(array), f"{key}{{at}} is NaN or missing")
-    if key not in (*_LIMITS, "time_window"):
+    if key in ("distance", "duration"):
+        _refuse(np.isfinite(array) & (array > MAX_NUMBER), f"{key}{{at}} is over 1e30")
+        np.fill_diagonal(array, np.nan_to_num(array.diagonal(), posinf=0))  # nobody drives those
+    elif key not in _UNBOUNDED:
         _refuse(np.abs(array) > MAX_NUMBER, f"{key}{{at}} is infinite, or over 1e30")
     if key not in ("coords", "demand", "pickup_of"):
         _refuse(array < 0, f"{key}{{at}} is negative")

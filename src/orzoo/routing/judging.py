@@ -48,8 +48,6 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
         instance = instance.replace(speed_factor=[1.0])
         notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
-    if instance.unlimited_fleet and "num_agents" in options:
-        instance = instance.replace(unlimited_fleet=False)
     report = check(instance, solution.routes, game.terms)
 
     stopped, reached = replayed(game, instance, solution)
@@ -94,6 +92,7 @@ def replayed(game: RoutingGame, instance: Instance, solution: Solution) -> tuple
         force_visit=game.engine.force_visit,
         rounding=game.rounding,
         dtype=game.spec.dtype,
+        scripted=True,
     )
     batch = Batch(fitted)
     return replay(batch, routes), batch.results()[0]["objective"]

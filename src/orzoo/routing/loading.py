@@ -71,7 +71,7 @@ def _fixed_set(name: str, problem: Problem) -> list[Instance]:
     depots = problem.options().get("num_depots", 1)
     sizes = {"num_nodes": depots + customers, "num_agents": -(-vehicles // depots)}
     stream = held_out(zlib.crc32(name.encode()), SET_SIZE, torch.device("cpu"))
-    table = Tensors(**generate(problem.configured(sizes).generator, stream))
+    table = Tensors(**generate(problem.configured(sizes).parts(), stream))
     rows = [str(row) for row in range(SET_SIZE)]
     if member and member[0] not in rows:
         raise InputError(f"{name} has the instances 0 to {SET_SIZE - 1}, not {member[0]!r}")

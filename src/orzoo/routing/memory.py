@@ -1,4 +1,4 @@
-"""All rules keep their memory in one state, so its names must not clash."""
+"""All rules keep their memory in one state: its names must not clash, nor its log run over."""
 
 import warnings
 from collections.abc import Sequence
@@ -25,6 +25,16 @@ def check_names(
             if own and name in seen:  # which is sound if both advance it alike
                 warnings.warn(f"{kind} shares its memory {name!r} with another rule", stacklevel=1)
             seen.add(name)
+
+
+def refuse_overrun(rules: Sequence[Rule], state: Tensors) -> None:
+    """Refuse to go on with an episode that has made more moves than its rules allowed for."""
+    if "overran" in state and state.overran.any():
+        own = " or ".join(type(rule).__name__ for rule in rules if not is_built_in(rule))
+        raise InputError(
+            f"an episode needs more than its {state.log.shape[1] - 1} moves: "
+            f"return a larger number from extra_moves in {own}"
+        )
 
 
 def _extends_a_built_in(rule: Rule) -> bool:

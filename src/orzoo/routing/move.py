@@ -151,10 +151,15 @@ class Move:
     """What would happen if `vehicle` drove to `node` now."""
 
     def __init__(
-        self, vehicle: Side, node: Side, instance: Side, speed_factor: Tensor | None = None
+        self,
+        vehicle: Side,
+        node: Side,
+        instance: Side,
+        speed_factor: Tensor | None = None,
+        shortcuts: bool = True,
     ) -> None:
         self.vehicle, self.node, self.instance = vehicle, node, instance
-        self._speed_factor = speed_factor
+        self._speed_factor, self._shortcuts = speed_factor, shortcuts
 
     @classmethod
     def of(
@@ -178,7 +183,21 @@ class Move:
 
     def fits(self, value: Tensor, limit: Tensor) -> Tensor:
         """`value <= limit`, with the one tolerance that all rules share. Neither is negative."""
-        return value <= limit * self.instance.slack
+        if "tolerance" not in self.instance:
+            return value <= limit * self.instance.slack
+        # However large the limit, one unit too many does not fit.
+        return value <= limit + (limit * self.instance.tolerance).clamp(max=0.25)
+
+    def in_time(self, time: Tensor, deadline: Tensor) -> Tensor:
+        """As `fits`, for two readings of the clock, wherever its origin lies."""
+        instance = self.instance
+        if "most_late" not in instance:
+            return self.fits(time, deadline)
+        return time <= deadline + torch.minimum(deadline * instance.tolerance, instance.most_late)
+
+    @cached_property
+    def released(self) -> Tensor:
+        return self.in_time(self.node.release_time, self.vehicle.clock)
 
     @cached_property
     def from_depot(self) -> Tensor:
@@ -222,6 +241,24 @@ class Move:
         places = node_of(self.node), end_of(self.vehicle)
         time = travel_time(self.instance, self.vehicle, *places, self.back)
         return self._closed(time) if "duration" in self.instance else time
+
+    @cached_property
+    def least_back(self) -> Tensor:
+        """As `back`, or by way of other customers where a matrix makes that shorter."""
+        return self.shortened(self.back, "shortcut_length")
+
+    @cached_property
+    def least_back_time(self) -> Tensor:
+        return self.shortened(self.back_time, "shortcut_time")
+
+    def shortened(self, direct: Tensor, shortcut: str) -> Tensor:
+        """A measure of the way from the node to the route's end, with a matrix of `roads`."""
+        if not (self._shortcuts and shortcut in self.instance):
+            return direct
+        end = self.vehicle, "end_slot", "end_x", "end_y"
+        way = distance(self.instance, node_of(self.node), end, shortcut)
+        way = way / self.vehicle.speed if shortcut == "shortcut_time" else way
+        return torch.where((way < math.inf) & (self.instance.open_routes == 0), way, direct)
 
     def _closed(self, way: Tensor) -> Tensor:
         return way * (1 - self.instance.open_routes) if "open_routes" in self.instance else way

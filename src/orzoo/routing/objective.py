@@ -53,19 +53,29 @@ class Objective:
         if "fixed_cost" in fleet:
             cost = cost + fleet.fixed_cost.amax(1, keepdim=True)
         forfeit = (cost * unserved).sum(1, keepdim=True) * self.unserved_weight
-        if "prize" in node and "pickup_of" in node:  # an undelivered pickup gives its prize back
+        # An undelivered pickup gives its prize back, as do the customers of a stranded vehicle.
+        if "prize" in node and ("pickup_of" in node or "lost" in node):
             forfeit = forfeit + (node.prize * (unserved - node.pending)).sum(1, keepdim=True)
         return forfeit
 
     def value(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
         """[B], in the instance's units."""
-        charged = fleet.charged.sum(1)
+        length, routes, charged = totals(fleet)
+        charged = charged.sum(1)
         if self.kind == "prize":
             return (node.prize * (1 - unserved)).sum(1) - charged
         if self.kind == "time":
-            return (fleet.length / fleet.speed).sum(1) + charged
-        cost = fleet.length * fleet.distance_cost + fleet.fixed_cost * (fleet.stops > 0)
+            return (length / fleet.speed).sum(1) + charged
+        cost = length * fleet.distance_cost + fleet.fixed_cost * routes
         return cost.sum(1) + (node.prize * unserved).sum(1) + charged
+
+
+def totals(fleet: Side) -> tuple[Tensor, Tensor, Tensor]:
+    """Each agent's distance, routes and charges, over all the vehicles that it has driven."""
+    length, routes, charged = fleet.length, fleet.stops.sign(), fleet.charged
+    if "past_length" not in fleet:
+        return length, routes, charged
+    return length + fleet.past_length, routes + fleet.past_routes, charged + fleet.past_charged
 
 
 DISTANCE = Objective()

@@ -132,7 +132,8 @@ def _units(sample: Tensors, hard_horizon: bool) -> dict[str, tuple[float, float]
     if not hard_horizon or fleet.due.isinf().any():
         slowest = min(0.1, sample.given_speeds.min().item()) if "given_speeds" in sample else 0.1
         stop *= 2 * sample.x.shape[1] / (1 if hard_horizon else slowest)
-    clock = 2 * (most(instance.horizon, node.opens, node.closes) + stop) or 1.0
+    readings = instance.horizon, node.opens, node.closes, node.release_time
+    clock = 2 * (most(*map(Sight(move, fleet).elapsed, readings)) + stop) or 1.0
     day = max(1.0, clock * most(instance.per_horizon))
     demand = max(1.0, 2 * most(node.demand, node.backhaul) * most(fleet.per_capacity))
     length = max(10.0, 2 * most(instance.max_route_length))

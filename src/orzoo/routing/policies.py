@@ -10,6 +10,7 @@ from orzoo.core.showing import Step
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of, travel_time
+from orzoo.routing.roads import WayHome
 from orzoo.routing.table import finite
 
 # Beside the travel time: the weights of waiting, of time to spare, and of the way home.
@@ -78,13 +79,22 @@ class Greedy:
         if "prize" in move.node:
             cost = (cost + move.node.service_time) / move.node.prize.clamp(min=1e-9)
         wanted = mask & (move.node.customer > 0)
+        otherwise = _unless_none(mask, move.node.customer == 0)
+        if self._game.engine.waits:
+            here = move.node.id == move.vehicle.at
+            wanted = wanted & ~here
+            if not self._game.terms.multi_trip:  # else it had better reload meanwhile
+                otherwise = torch.where((mask & here).any(-1, keepdim=True), here, otherwise)
+        for rule in self._game.engine.rules:
+            if isinstance(rule, WayHome):  # it risks being cut off only with nothing to lose
+                safe = rule.advance(move)["cut_off"] == 0
+                at_stake = (move.vehicle.stops > 0) & (move.vehicle.cut_off == 0)
+                wanted = _unless_none(wanted, safe) & (safe | ~at_stake)
         for better in self._preferences(move):
             wanted = _unless_none(wanted, better)
         worthwhile = self._worthwhile(move)
         choice = wanted if worthwhile is None else wanted & worthwhile
-        choice = torch.where(
-            choice.any(-1, keepdim=True), choice, _unless_none(mask, move.node.customer == 0)
-        )
+        choice = torch.where(choice.any(-1, keepdim=True), choice, otherwise)
         return torch.where(choice, cost, math.inf).argmin(-1)
 
     def _preferences(self, move: Move) -> list[Tensor]:
@@ -116,8 +126,8 @@ class Greedy:
         way = travel_time(instance, vehicle, node_of(move.node), node_of(delivery))
         start = torch.maximum(move.finish + way, delivery.opens)
         back = travel_time(instance, vehicle, node_of(delivery), end_of(vehicle))
-        in_time = move.fits(start, delivery.closes)
-        return in_time & move.fits(start + delivery.service_time + back, vehicle.due)
+        in_time = move.in_time(start, delivery.closes)
+        return in_time & move.in_time(start + delivery.service_time + back, vehicle.due)
 
 
 def _unless_none(among: Tensor, better: Tensor) -> Tensor:

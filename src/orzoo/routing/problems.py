@@ -38,6 +38,7 @@ from orzoo.routing.rules import (
     SplitDelivery,
     TimeWindows,
 )
+from orzoo.routing.servable import Servable
 from orzoo.routing.terms import Terms
 
 
@@ -72,6 +73,12 @@ class Problem:
             rules=tuple(map(change, self.rules)),
             objective=change(self.objective),
         )
+
+    def parts(self) -> tuple[Part, ...]:
+        """The generator, with what it takes for every mandatory customer to be servable."""
+        if (terms := self.terms()).optional_customers or "release_time" in self.reads():
+            return self.generator
+        return (*self.generator, Servable(terms))
 
     def reads(self) -> set[str]:
         """The constraints and values of an instance that the problem takes into account."""

@@ -7,6 +7,7 @@ import torch
 
 from orzoo.core.batch import Batch
 from orzoo.routing.game import RoutingGame
+from orzoo.routing.move import Move
 
 
 class Follower:
@@ -61,15 +62,28 @@ def replay(batch: Batch, routes: Sequence[Sequence[int]]) -> str | None:
             room = instance.capacity - state.load[0].numpy() if "load" in state.rows else [0] * size
             vehicle = follower.vehicle(state.able[0].nonzero()[:, 0].tolist(), room)
         node = follower.node(vehicle)
+        if waits := _must_wait(batch, vehicle, node):
+            node = int(batch.state.at[0, vehicle])
         action = node + vehicle * nodes * game.engine.joint
         if not (0 <= node < nodes and step.action_mask[0, action]):
             return _place(routes, follower, vehicle) + f"the mask forbids node {node}"
-        follower.advance(vehicle)
+        if not waits:
+            follower.advance(vehicle)
         step = batch.step(torch.tensor([action]))
     for vehicle, ahead in enumerate(follower.ahead):
         if ahead:
             return _place(routes, follower, vehicle) + "the vehicle has already retired"
     return None
+
+
+def _must_wait(batch: Batch, vehicle: int, node: int) -> bool:
+    """Whether the node is yet to be released, and the vehicle may wait for it."""
+    state = batch.state
+    if "wait_until" not in state.rows or not 0 <= node < state.pending.shape[1]:
+        return False
+    move = Move.of(state.instances, state.rows, torch.tensor([[vehicle]]), torch.tensor([[node]]))
+    until = state.wait_until.expand_as(state.clock)[0, vehicle]
+    return bool(~move.released & (until > move.vehicle.clock))
 
 
 def _place(routes: Sequence[Sequence[int]], follower: Follower, vehicle: int) -> str:

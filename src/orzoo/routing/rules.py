@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import number
+from orzoo.core.errors import number, switch
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances
 from orzoo.routing.move import Move, Side
@@ -34,8 +34,20 @@ class Rule:
         return {}
 
     def allows(self, move: Move) -> Tensor | None:
-        """Whether the vehicle may serve the customer. The way home is never barred."""
+        """Whether the vehicle may serve the customer."""
         return None
+
+    def holds(self, vehicle: Side) -> Tensor | None:
+        """Whether the vehicle may not go home for as long as it may serve a customer."""
+        return None
+
+    def latest(self, move: Move) -> Tensor | None:
+        """How long a vehicle that stands at the customer may wait there for a call."""
+        return None
+
+    def idle(self, vehicle: Side, time: Tensor) -> Fields:
+        """The vehicle's memory after it has waited so long for a call."""
+        return {}
 
     def advance(self, move: Move) -> Fields:
         """The vehicle's memory after the move, which may be the one to its depot."""
@@ -51,6 +63,10 @@ class Rule:
 
     def visit(self, move: Move) -> Fields:
         """What the move adds to the node's memory. By default a visit adds -1 to `pending`."""
+        return {}
+
+    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+        """The nodes' memory once a new vehicle of an unlimited fleet takes the number [B, 1]."""
         return {}
 
     def amend(self, move: Move, after: Fields) -> Fields:
@@ -75,8 +91,8 @@ class Rule:
 
 
 def is_built_in(rule: Rule | type) -> bool:
-    """Whether a rule or its class is from this file and not a user's."""
-    return rule.__module__ == __name__
+    """Whether a rule or its class is ours and not a user's."""
+    return rule.__module__.startswith("orzoo.routing.")
 
 
 @dataclass(frozen=True)
@@ -203,6 +219,9 @@ class Pairs(Rule):
     def visit(self, move: Move) -> Fields:
         return {"visited_by": (move.vehicle.id + 1) * move.node.customer}
 
+    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+        return {"visited_by": torch.where(node.visited_by == vehicle, -1.0, node.visited_by)}
+
     def unserved(self, node: Side, unserved: Tensor) -> Tensor:
         return torch.maximum(unserved, unserved.gather(1, node.partner))
 
@@ -236,7 +255,7 @@ class TimeWindows(Rule):
     reads = ("time_window",)
 
     def allows(self, move: Move) -> Tensor:
-        return move.fits(move.start, move.node.closes)
+        return move.in_time(move.start, move.node.closes)
 
 
 @dataclass(frozen=True)
@@ -244,7 +263,7 @@ class SoftWindows(Rule):
     """Arriving early or late is charged by the unit of time, the return to the depot included.
 
     `max_deviation` bounds the lateness, and with `max_wait` the earliness, as fractions of the
-    horizon. With None there is no bound.
+    day from the first depot's opening to the horizon. With None there is no bound.
     """
 
     early_weight: float = 1.0
@@ -264,13 +283,15 @@ class SoftWindows(Rule):
     def allows(self, move: Move) -> Tensor | None:
         if self.max_deviation is None:
             return None
-        horizon = move.instance.horizon
-        deviation = horizon * self.max_deviation if self.max_deviation else 0.0
-        in_time = move.fits(move.start, move.node.closes + deviation)
+        day = move.instance.horizon
+        if "day_start" in move.instance:
+            day = day - move.instance.day_start
+        deviation = day * self.max_deviation if self.max_deviation else 0.0
+        in_time = move.in_time(move.start, move.node.closes + deviation)
         if self.max_wait is None:
             return in_time
-        wait = horizon * self.max_wait if self.max_wait else 0.0
-        return in_time & move.fits(move.node.opens, move.arrive + deviation + wait)
+        wait = day * self.max_wait if self.max_wait else 0.0
+        return in_time & move.in_time(move.node.opens, move.arrive + deviation + wait)
 
     def charge(self, move: Move) -> Tensor:
         customer = move.node.customer > 0
@@ -293,7 +314,10 @@ class Horizon(Rule):
         return "horizon" in present or "time_window" in present
 
     def allows(self, move: Move) -> Tensor:
-        return move.fits(move.finish + move.back_time, move.vehicle.due)
+        return move.in_time(move.finish + move.least_back_time, move.vehicle.due)
+
+    def latest(self, move: Move) -> Tensor:
+        return move.vehicle.due - move.back_time
 
     def terms(self) -> dict[str, Any]:
         return {"hard_horizon": True}
@@ -310,7 +334,7 @@ class RouteLength(Rule):
 
     def allows(self, move: Move) -> Tensor:
         return move.fits(
-            self.advance(move)["range_used"] + move.back, move.instance.max_route_length
+            self.advance(move)["range_used"] + move.least_back, move.instance.max_route_length
         )
 
     def advance(self, move: Move) -> Fields:
@@ -335,14 +359,21 @@ class RouteDuration(Rule):
 
     def allows(self, move: Move) -> Tensor:
         vehicle, after = move.vehicle, self.advance(move)
-        back, waited = move.finish + move.back_time, after["waited"]
+        back, waited = move.finish + move.least_back_time, after["waited"]
         if "opens" in move.node and "end_depot" in vehicle:  # it may have to wait there too
             wait = (move.node.lookup("opens", vehicle.end) - back).relu()
             wait = wait * (1 - move.instance.open_routes)
             back, waited = back + wait, waited + wait
         # The return's own deadline allows a delay of at least all the waiting, so it never binds.
         delay = torch.minimum(waited, after["leeway"])
-        return move.fits(back, vehicle.leaves + delay + vehicle.max_route_duration)
+        return move.in_time(back, vehicle.leaves + delay + vehicle.max_route_duration)
+
+    def latest(self, move: Move) -> Tensor:
+        vehicle = move.vehicle
+        return vehicle.leaves + vehicle.leeway + vehicle.max_route_duration - move.back_time
+
+    def idle(self, vehicle: Side, time: Tensor) -> Fields:
+        return {"waited": vehicle.waited + time}
 
     def advance(self, move: Move) -> Fields:
         waited = move.vehicle.waited + (move.start - move.arrive)
@@ -352,12 +383,22 @@ class RouteDuration(Rule):
 
 @dataclass(frozen=True)
 class Releases(Rule):
-    """A customer can be chosen, and seen, once the vehicle's clock has reached its release."""
+    """A customer can be chosen, and seen, once the vehicle's clock has reached its release.
 
+    With `wait`, a vehicle that chooses the node it stands on waits for the next call.
+    """
+
+    wait: bool = True
     reads = ("release_time",)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "wait", switch("wait", self.wait))
+
     def allows(self, move: Move) -> Tensor:
-        return move.fits(move.node.release_time, move.vehicle.clock)
+        return move.released
+
+    def terms(self) -> dict[str, Any]:
+        return {"wait": self.wait}
 
 
 @dataclass(frozen=True)

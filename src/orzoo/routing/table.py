@@ -14,7 +14,7 @@ from torch import Tensor
 
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance, euclidean
-from orzoo.routing.move import NEUTRAL, Side, distance, end_of, node_of, rounded
+from orzoo.routing.move import NEUTRAL, Move, Side, distance, end_of, node_of, rounded
 
 Columns = dict[str, Tensor]
 
@@ -29,6 +29,7 @@ ROUNDING_STEPS = {
     "trunc2": (100, 0.0),
 }
 TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-9}
+_STOPS_IN_A_DAY = 30  # a deadline's tolerance is at most that of so many typical stops
 
 
 def stack(instances: Sequence[Instance], device: torch.device) -> Columns:
@@ -63,10 +64,13 @@ def _plain(instance: Instance) -> dict[str, np.ndarray]:
     if instance.speed is not None and (instance.speed == 1).all():
         del row["speed"]
     row["given_speeds"] = instance.speed_factor
+    if instance.unlimited_fleet:
+        row["spare"] = np.isin(range(instance.num_vehicles), instance.vehicle_kinds()) * 1.0
     scalars = {
         "num_nodes": instance.num_nodes,
         "num_vehicles": instance.num_vehicles,
         "num_depots": instance.num_depots,
+        "tolerance": instance.tolerance,
         "horizon": instance.horizon,
         "max_route_length": instance.max_route_length,
         "open_routes": instance.open_routes or None,
@@ -87,6 +91,8 @@ def _switched_off(name: str, instance: Instance, row: dict[str, np.ndarray]) -> 
         return euclidean(instance.coords)
     if name == "end_depot":
         return instance.vehicle_depot
+    if name == "spare":
+        return np.zeros(instance.num_vehicles)
     for kind, size in (("node", instance.num_nodes), ("vehicle", instance.num_vehicles)):
         if name in NEUTRAL[kind]:
             return np.full(size, NEUTRAL[kind][name])
@@ -99,6 +105,7 @@ def prepare(
     """The engine's table.
 
     `one_end` says that in each instance all routes end at one node, `alike` that its vehicles are.
+    Instances with a `tolerance` are a user's, whose units and clocks may be of any size.
     """
     table = {k: v.to(dtype) if v.is_floating_point() else v for k, v in plain.items()}
     x, home, one = table["x"], table["vehicle_depot"], torch.ones_like(table["num_nodes"])
@@ -150,13 +157,32 @@ def prepare(
     table["leaves"] = node.opens.gather(1, home)
     due = torch.minimum(node.closes.gather(1, end), horizon)
     table["due"] = torch.where(instance.open_routes > 0, math.inf, due)
+    day = horizon
+    if "tolerance" in table:
+        table["most_late"] = _most_late(instances)
+        if "opens" in table:
+            table["day_start"] = table["leaves"].amin(1, keepdim=True)
+            day = horizon - table["day_start"]
 
     # Features show 0 where a limit is infinite, and these spare them the test at every step.
-    table["per_horizon"] = finite(1 / horizon)
-    table["shown_horizon"] = finite(horizon)
+    table["per_horizon"] = finite(1 / day)
+    table["shown_horizon"] = finite(day)
     table["shown_capacity"] = finite(Side("vehicle", instances, Tensors()).capacity)
     table["per_capacity"] = finite(1 / table["shown_capacity"])
     return Tensors(**{name: value.contiguous() for name, value in table.items()})
+
+
+def _most_late(instances: Instances) -> Tensor:
+    """How far a time may pass its deadline. A share of the reading would grow with the origin."""
+    move = Move.of(instances, Tensors())
+    instance, node = move.instance, move.node
+    first = torch.zeros_like(instances.end[:, :1])
+    ends = node_of(Side("node", instances, Tensors(), first)), node_of(node)
+    matrix = "duration" if "duration" in instances else "distance"
+    way = torch.minimum(distance(instance, *ends, matrix), distance(instance, *ends[::-1], matrix))
+    stop = way / move.vehicle.speed.amax(1, keepdim=True) + node.service_time
+    typical = torch.where(node.customer > 0, stop, math.nan).nanmedian(1, keepdim=True).values
+    return _STOPS_IN_A_DAY * instance.tolerance * typical + 1e-14 * node.opens.amax(1, keepdim=True)
 
 
 def finite(values: Tensor) -> Tensor:
@@ -171,7 +197,8 @@ def instance_at(table: Tensors, row: int, **known: Any) -> Instance:
     data: dict[str, Any] = {"num_depots": int(column["num_depots"][0])}
     data |= {name: column[name][:nodes] for name in NODE_COLUMNS if name in column}
     data |= {name: column[name][:vehicles] for name in VEHICLE_FIELDS if name in column}
-    data |= {name: column[name][:nodes, :nodes] for name in MATRICES if name in column}
+    for name in column.keys() & MATRICES:
+        data[name] = np.where(column.get("closed", 0), math.inf, column[name])[:nodes, :nodes]
     data |= {name: column[name].item() for name in NEUTRAL["instance"] if name in column}
     data["coords"] = np.stack([data.pop("x"), data.pop("y")], axis=1)
     if "distance" in data and not data["coords"].any():

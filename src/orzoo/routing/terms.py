@@ -20,6 +20,7 @@ class Terms:
     max_wait: float | None = None
     split_delivery: bool = False
     multi_trip: bool = False
+    wait: bool = True  # whether a vehicle may wait for a customer's release
 
     @property
     def optional_customers(self) -> bool:

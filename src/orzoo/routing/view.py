@@ -9,6 +9,7 @@ import numpy as np
 
 from orzoo.core.canvas import ALERT, FAINT, GREY, INK, WHITE, Canvas, Point, agent_color, tint
 from orzoo.routing.instance import Instance
+from orzoo.routing.solvers.ways import legs
 
 WIDTH, HEIGHT = 1040, 720
 _MAP = (20, 52, 700, 624)  # left, top, width, height
@@ -16,6 +17,7 @@ _MARGIN = 26  # inside the map's frame
 _LEFT, _RIGHT = 744, 1020  # of the panel
 _TOP, _BOTTOM = 206, 676  # of its rows
 _ROOMY_FLEET = 30  # up to this many vehicles, the unused ones have a row too
+_LARGE_CLOCK = 1e6  # such readings, as Unix times, are shown from the start of the day
 _NUMBERED = 40  # up to this many nodes, customers show their numbers
 
 _embeddings: WeakKeyDictionary[Instance, np.ndarray] = WeakKeyDictionary()
@@ -35,6 +37,7 @@ class Scene:
     clock: list[float]  # per vehicle
     load: list[float] | None  # per vehicle, the capacity in use; None if there are no loads
     distance: float
+    earlier: frozenset[int] = frozenset()  # vehicles whose agent has moved on to a new one
 
 
 def draw(scene: Scene) -> np.ndarray:
@@ -75,7 +78,9 @@ def _pixels(instance: Instance) -> list[Point]:
 def _embed(instance: Instance) -> np.ndarray:
     """Points whose distances best match the matrix, by classical multidimensional scaling."""
     if instance not in _embeddings:
-        distance = instance.distance / (instance.distance.max() or 1)
+        distance, _, closed, _ = legs(instance, np.arange(instance.num_nodes))
+        longest = distance[~closed].max() or 1
+        distance = np.where(closed, distance.T, distance).clip(max=longest) / longest
         squared = ((distance + distance.T) / 2) ** 2
         np.fill_diagonal(squared, 0)
         centred = squared - squared.mean(0) - squared.mean(1, keepdims=True) + squared.mean()
@@ -90,14 +95,14 @@ def _routes(
     canvas: Canvas, scene: Scene, points: list[Point], customers: set[int], radius: float
 ) -> None:
     """Legs to and from depots are paler and lie underneath, or they would hide the rest."""
-    legs = [
+    lines = [
         (start in customers and end in customers, k, points[start], points[end])
         for k, path in enumerate(scene.paths)
         for start, end in pairwise(path)
         if end in customers or not scene.instance.open_routes
     ]
     sparse = radius > 3.5
-    for inner, k, start, end in sorted(legs):
+    for inner, k, start, end in sorted(lines):
         color = agent_color(k) if inner else tint(agent_color(k), 0.55 if sparse else 0.3)
         canvas.line(start, end, color, (2 if inner else 1.5) if sparse else 1)
         if sparse and math.dist(start, end) > 8 * radius:
@@ -187,12 +192,13 @@ def _totals(canvas: Canvas, scene: Scene, used: list[int]) -> None:
     instance = scene.instance
     served = [node for node in instance.customers if scene.served[node]]
     now = min((scene.clock[k] for k in scene.acting), default=max(scene.clock))
-    horizon = "" if instance.horizon is None else f" / {_figure(instance.horizon)}"
+    origin = _day_start(instance) if now >= _LARGE_CLOCK else 0
+    horizon = "" if instance.horizon is None else f" / {_figure(instance.horizon - origin)}"
     fleet = "" if instance.unlimited_fleet else f" / {len(scene.paths):,}"
     totals = [
         ("Served", f"{len(served):,} / {len(instance.customers):,}"),
         ("Distance", _figure(scene.distance, digits=6)),
-        ("Clock", _figure(now) + horizon),
+        ("Clock", _figure(now - origin) + horizon),
         ("Vehicles used", f"{len(used):,}{fleet}"),
     ]
     if _has(instance.prize):
@@ -210,7 +216,7 @@ def _fleet(canvas: Canvas, scene: Scene, used: list[int]) -> None:
     instance, size = scene.instance, len(scene.paths)
     busy = {*used, *scene.acting[:1]}
     whole = size <= _ROOMY_FLEET and not instance.unlimited_fleet
-    rows = list(range(size)) if whole else sorted(busy)
+    rows = list(range(size)) if whole else sorted(busy - scene.earlier)
     if len(rows) > (room := _BOTTOM - _TOP):
         last = max(room, rows.index(scene.acting[0]) + 1 if scene.acting else 0)
         rows = rows[last - room : last]
@@ -221,7 +227,9 @@ def _fleet(canvas: Canvas, scene: Scene, used: list[int]) -> None:
     thickness = min(10, math.ceil(pitch * 0.55))
     label_every = math.ceil(13 / pitch)
 
-    columns = [("Clock", scene.clock, instance.horizon)]
+    origin = _day_start(instance) if min(scene.clock) >= _LARGE_CLOCK else 0
+    day = None if instance.horizon is None else instance.horizon - origin
+    columns = [("Clock", [time - origin for time in scene.clock], day)]
     if scene.load is not None:
         columns.insert(0, ("Load", scene.load, instance.capacity))
     stride = (_RIGHT - _LEFT - 24) // len(columns)
@@ -252,6 +260,11 @@ def _fleet(canvas: Canvas, scene: Scene, used: list[int]) -> None:
             if label_every == 1 and k in busy:
                 color = ALERT if values[k] > limits[k] * (1 + 1e-5) else GREY
                 canvas.text((x + length + 6, y), _brief(values[k]), 11, color)
+
+
+def _day_start(instance: Instance) -> float:
+    windows = instance.time_window
+    return 0.0 if windows is None else windows[instance.vehicle_depot, 0].min()
 
 
 def _has(values: np.ndarray | None) -> bool:

@@ -70,6 +70,11 @@ class Header(NamedTuple):
         """Where the columns are that name the stops."""
         return [place for place, title in enumerate(self.titles) if _column(title) in _LABELS]
 
+    def names_plane(self, place: int) -> bool:
+        """Whether the title of a column of x says that it is a length."""
+        word, unit = _read(self.titles[place])
+        return word == "easting" or (bool(unit) and not unit.startswith(("deg", "°", "lon", "lat")))
+
     def names_minutes(self) -> bool:
         return any(_MINUTES.fullmatch(_read(title)[1]) for title in self.titles)
 

@@ -9,6 +9,7 @@ from typing import Any
 from orzoo.core.errors import InputError, one_of
 from orzoo.core.files import PathLike
 from orzoo.routing.formats import cordeau, native, solomon, stops, top, vrplib
+from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.headings import find_header
 from orzoo.routing.formats.lines import Fields, Line, Lines
 from orzoo.routing.instance import Instance
@@ -41,9 +42,15 @@ def read_instance(path: PathLike, format: str | None = None, **stop_options: Any
     fields = _READERS[layout](lines, **given)
     fields["name"] = fields.get("name") or Path(path).stem
     try:
-        return Instance.from_dict(fields)
+        instance = Instance.from_dict(fields)
     except InputError as error:
         raise lines.error(str(error).removeprefix(f"{fields['name']}: ")) from None
+    if layout in ("json", "vrplib") and instance.distance is None:
+        advice = (
+            "For distances in km, give a matrix, or a CSV of stops with longitude and latitude."
+        )
+        doubt_degrees(path, instance.coords, advice)
+    return instance
 
 
 def refuse_stop_options(given: Collection[str], where: str = "") -> None:

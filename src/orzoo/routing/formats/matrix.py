@@ -1,5 +1,6 @@
 """A square table of distances or durations between the stops of a CSV file."""
 
+import math
 import reprlib
 from collections.abc import Sequence
 from itertools import dropwhile, islice
@@ -51,7 +52,9 @@ def read_matrix(
         cells = row.cells[skip:] + [""] * (width - len(row.cells))
         # Tables leave the diagonal empty, or forbid staying put with a large number.
         cells[columns.index(start)] = "0"
-        values |= {cell: read(row.line, what, cell) for cell in cells if cell not in values}
+        for cell in cells:
+            if cell not in values:
+                values[cell] = math.inf if _is_closed(cell) else read(row.line, what, cell)
         matrix[start, columns] = [values[cell] for cell in cells]
     written = matrix[np.ix_(order, columns)]
     if size > 2 and order == columns and np.triu(written).any() != np.tril(written).any():
@@ -60,7 +63,11 @@ def read_matrix(
 
 
 def _is_number(cell: str) -> bool:
-    return cell.lstrip("+.,")[:1].isdigit()
+    return cell.lstrip("+.,")[:1].isdigit() or _is_closed(cell)
+
+
+def _is_closed(cell: str) -> bool:
+    return cell.lstrip("+").lower() in ("inf", "infinity", "∞")
 
 
 def _key(label: str) -> str | float:

@@ -12,6 +12,7 @@ from typing import Any
 from orzoo.core.earth import haversine, offsets
 from orzoo.core.errors import InputError, number
 from orzoo.core.files import PathLike
+from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.headings import TIMES, find_header
 from orzoo.routing.formats.lines import Fields, Lines
 from orzoo.routing.formats.matrix import read_matrix
@@ -56,6 +57,12 @@ def read_stops(
         fields["num_vehicles"] = stops.rows[0].line.whole("vehicles", each) * stops.depots
 
     on_earth = "latitude" in stops
+    if stops.has_plain_axes() and distance_matrix is None:
+        advice = (
+            "For distances in km, name the columns longitude and latitude; "
+            "if they are no degrees, name them easting and northing."
+        )
+        doubt_degrees(lines.path, fields["coords"], advice)
     if speed_per_hour is not None and duration_matrix is not None:
         raise lines.error("give speed_per_hour or duration_matrix, not both")
     if speed_per_hour is duration_matrix is None and stops.needs_speed():
@@ -159,6 +166,10 @@ class _Stops:
             if value != stated[0][1]:
                 raise row.line.error(f"the {column} is {value:g} here, but {stated[0][1]:g} above")
         return stated[0][1] if stated else None
+
+    def has_plain_axes(self) -> bool:
+        """Whether it has x and y, under titles that leave open what they are."""
+        return "x" in self and not self._header.names_plane(self._columns["x"])
 
     def labels(self) -> list[list[str]]:
         return [[row.cell(place) for row in self.rows] for place in self._header.labels()]

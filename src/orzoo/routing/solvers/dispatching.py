@@ -7,7 +7,7 @@ import numpy as np
 
 from orzoo.routing.instance import Instance
 from orzoo.routing.solvers.modelling import column, prices
-from orzoo.routing.solvers.units import legs
+from orzoo.routing.solvers.ways import legs
 from orzoo.routing.terms import Terms
 
 # These four were chosen by trial on DVRPTW's default generator.
@@ -36,7 +36,7 @@ class Dispatcher:
     ) -> None:
         self.instance, self.terms = instance, terms
         self.dynamic = bool(column(instance, "release_time").any())
-        self.distance, self.duration = legs(instance, np.arange(instance.num_nodes))
+        self.distance, self.duration, self.closed, _ = legs(instance, np.arange(instance.num_nodes))
         self.back = self.distance[:, column(instance, "end_depot")] * (not instance.open_routes)
         self.rate, self.fixed, self.value = prices(
             instance, terms, self.distance, travel_weight, unserved_weight
@@ -44,7 +44,9 @@ class Dispatcher:
         self.speed, self.demand = column(instance, "speed"), column(instance, "demand")
         self.stock = np.minimum(column(instance, "capacity"), column(instance, "initial_load"))
         self.opens, self.closes = column(instance, "time_window").T
-        self.service, self.day = column(instance, "service_time"), instance.horizon or math.inf
+        self.service, self.horizon = column(instance, "service_time"), instance.horizon or math.inf
+        self.begins = self.opens[instance.vehicle_depot].min()
+        self.day = self.horizon - self.begins
         pickups = enumerate(column(instance, "pickup_of").tolist())
         self.delivery_of = {pickup: delivery for delivery, pickup in pickups if pickup >= 0}
 
@@ -72,13 +74,14 @@ class Dispatcher:
     ) -> int | None:
         """A customer to serve in place of the `planned` one, or of going home, while more may call.
 
-        Nobody may wait, and who goes home retires. But a stop passes time, most of all one whose
-        window opens late. It must not pass so much that the vehicle misses the calls.
+        Where nobody may wait, who goes home retires. But a stop passes time, most of all one
+        whose window opens late. It must not pass so much that the vehicle misses the calls.
         """
         known = self.known(now, vehicle)
-        if (known == now.pending).all():
+        if self.terms.wait or (known == now.pending).all():
             return None
-        legal, finishes, on_call = legal & known, self.finishes(now, vehicle), _ON_CALL * self.day
+        legal, on_call = legal & known, _ON_CALL * self.day
+        finishes = self.finishes(now, vehicle) - self.begins
         if planned is not None:
             wait = self.opens[planned] - self.arrivals(now, vehicle)[planned]
             if finishes[planned] <= on_call or wait <= _LONG_WAIT * self.day:

@@ -9,7 +9,7 @@ from orzoo.routing.instance import Instance
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.modelling import column
 from orzoo.routing.solvers.planning import plan
-from orzoo.routing.solvers.units import legs
+from orzoo.routing.solvers.ways import legs
 from orzoo.routing.terms import Terms
 
 
@@ -26,6 +26,6 @@ def plan_for_fleet(
         if check(instance, routes, terms).feasible:
             return routes
     # No saving in distance outweighs a vehicle that costs as much as a tour of the longest legs.
-    longest = legs(instance, np.arange(instance.num_nodes))[0].max(1).sum()
+    longest = legs(instance, np.arange(instance.num_nodes)).distance.max(1).sum()
     fixed_cost = column(instance, "fixed_cost") + longest * column(instance, "distance_cost")
     return plan(instance.replace(fixed_cost=fixed_cost), terms, **options)

@@ -32,7 +32,7 @@ class Episode:
         if played[: len(self._played)] != self._played:
             return False
         for vehicle, node in played[len(self._played) :]:
-            if node == self._follower.node(vehicle):
+            if vehicle < len(self._homes) and node == self._follower.node(vehicle):
                 self._follower.advance(vehicle)
         self._played = played
         return bool(played)
@@ -45,7 +45,7 @@ class Episode:
 
     def assume(self, now: Progress, vehicle: int, node: int) -> None:
         """Let those who choose later in the same round see this move as made."""
-        if node == self._homes[vehicle]:
+        if node in (self._homes[vehicle], now.at[vehicle]):  # it retires, or waits
             now.able[vehicle] = False
             return
         now.clock[vehicle] = self.dispatcher.finishes(now, vehicle)[node]
@@ -66,6 +66,8 @@ class Episode:
             return self._take(vehicle, [other])
         if node is not None:
             return node
+        if mask[now.at[vehicle]] and not dispatcher.terms.multi_trip:  # it waits for a call
+            return int(now.at[vehicle])
         return home if mask[home] else self._forced(now, vehicle, mask)
 
     def _routes(self) -> Routes:
@@ -78,7 +80,9 @@ class Episode:
             routes = replan(dispatcher, now, vehicle, known, self._routes(), self._effort)
             self._follower, self._known = Follower(routes, self._homes), known
         # New routes know nothing of the goods that are aboard, so those are delivered first.
-        owed = [node for node in dispatcher.delivery_of.values() if mask[node]]
+        owed = [
+            node for node in dispatcher.delivery_of.values() if mask[node] and now.pending[node]
+        ]
         if owed and self._follower.node(vehicle) not in owed:
             self._follower.ahead[vehicle].appendleft(min(owed, key=dispatcher.closes.item))
 
@@ -94,14 +98,15 @@ class Episode:
     def _stray(self, now: Progress, vehicle: int, mask: np.ndarray) -> int | None:
         """The cheapest customer that has dropped out of the routes, if it is worth the way."""
         strays = mask & now.pending & self._wanted
+        strays[now.at[vehicle]] = False
         strays[[node for k in now.able.nonzero()[0] for node in self._follower.ahead[k]]] = False
         costs = self.dispatcher.costs(now, vehicle)
         strays &= costs < self.dispatcher.value
         return self._take(vehicle, [_cheapest(costs, strays)]) if strays.any() else None
 
     def _forced(self, now: Progress, vehicle: int, mask: np.ndarray) -> int:
-        """Under `force_visit`, a stop for a vehicle that was to stay at home."""
-        node = _cheapest(self.dispatcher.costs(now, vehicle), mask)
+        """A stop for a vehicle that has none in its plan, but may not go home."""
+        node = _cheapest(self.dispatcher.costs(now, vehicle), mask & now.pending)
         if self.dispatcher.terms.multi_trip:  # it will be forced again, so let the trip be full
             for route in self._routes():
                 for _, group in groupby(route, self._homes.__contains__):

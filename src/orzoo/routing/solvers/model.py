@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orzoo.routing.solvers.ways import ways_to
+
 Routes = list[list[int]]
 
 
@@ -47,6 +49,7 @@ class Model:
 
     length: np.ndarray  # [M, M]
     barred: np.ndarray  # bool [M, M], legs that no route may have
+    tabled: bool  # from a matrix, so that a way by other customers may be the shorter
     max_length: int | None
     counted: np.ndarray  # [M], what a stop adds to the length that is limited
 
@@ -60,6 +63,7 @@ class Model:
     opens: np.ndarray  # [M], with `closes` the hard bounds on the start of service
     closes: np.ndarray
     release: np.ndarray | None  # [M], the earliest time at which to set out for the node
+    may_wait: bool  # for a release
     soft: SoftWindows | None
 
     def kinds(self) -> dict[Vehicle, list[int]]:
@@ -71,12 +75,14 @@ class Model:
         return kinds
 
     def within_reach(self) -> np.ndarray:
-        """bool [M]: the customers, or pairs, that some vehicle could serve if it had no others."""
+        """bool [M]: the customers, or pairs, that some vehicle might serve by the least ways."""
         stops = np.array(self.pairs) if self.pairs else np.array(self.customers)[:, None]
         reached = np.zeros(len(self.rows), bool)
         load = np.maximum(self.drop, self.gain)[stops[:, 0]]
         for vehicle in self.kinds():
-            travel, fits = self.travel[vehicle.pace], load <= vehicle.capacity
+            travel = self._by_least_ways(self.travel[vehicle.pace], self.service, vehicle)
+            lengths = self._by_least_ways(self.length, self.counted, vehicle)
+            fits = load <= vehicle.capacity
             if vehicle.initial_load is not None:
                 fits &= self.drop[stops[:, 0]] <= vehicle.initial_load
             here, clock = np.full_like(load, vehicle.start), np.full_like(load, vehicle.leaves)
@@ -86,9 +92,19 @@ class Model:
                 fits &= clock <= self.closes[node]
                 clock = clock + self.service[node]
                 busy = busy + travel[here, node] + self.service[node]
-                length, here = length + self.length[here, node] + self.counted[node], node
+                length, here = length + lengths[here, node] + self.counted[node], node
             fits &= (clock <= vehicle.due) & (busy <= vehicle.max_duration)
             if self.max_length is not None:
                 fits &= length <= self.max_length
-            reached[stops[fits]] = True
+            reached[stops[fits & np.isfinite(length)]] = True
         return reached
+
+    def _by_least_ways(self, legs: np.ndarray, stops: np.ndarray, vehicle: Vehicle) -> np.ndarray:
+        """`legs` with the least ways from the vehicle's start, and to its end."""
+        if not self.tabled:
+            return legs
+        passing = np.where(np.isin(range(len(stops)), self.customers), stops, np.inf)
+        open_legs, least = np.where(self.barred, np.inf, legs), legs.astype(float)
+        least[vehicle.start] = ways_to(open_legs.T, passing, vehicle.start)
+        least[:, vehicle.end] = ways_to(open_legs, passing, vehicle.end)
+        return least

@@ -8,10 +8,12 @@ import numpy as np
 
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
 from orzoo.routing.solvers.model import Model, SoftWindows, Vehicle
-from orzoo.routing.solvers.units import Ruler, legs
+from orzoo.routing.solvers.units import Ruler
+from orzoo.routing.solvers.ways import legs
 from orzoo.routing.terms import Terms
 
 _RATE_STEPS = 1000  # how finely costs per tick are told apart, where they differ
+_IDLE = 2  # a first window opens so many times the whole day's work late: nothing happens before
 _PRIZE_IN_LEGS = 30  # where travel is free it only breaks ties: a prize outweighs so many legs
 
 
@@ -53,8 +55,8 @@ def describe(
     parts = _Parts(instance, terms)
     parts.add_lengths()
     parts.add_loads()
-    parts.add_backhaul_order()
     parts.add_times()
+    parts.add_barred_legs()
     parts.add_costs(travel_weight, unserved_weight)
     fleet = zip(*(np.asarray(parts.fleet[name]).tolist() for name in Vehicle._fields), strict=True)
     model = Model(vehicles=[Vehicle(*values) for values in fleet], **parts.fields)
@@ -75,9 +77,9 @@ class _Parts:
         self.rows = np.concatenate([np.arange(nodes), twins, home[: int(instance.open_routes)]])
         self.is_customer = np.isin(np.arange(len(self.rows)), instance.customers)
         end = column(instance, "end_depot")
-        self.distance, self.duration = legs(instance, self.rows)
+        self.distance, self.duration, self.closed, self.needed = legs(instance, self.rows)
         self.ways = self.distance[: instance.num_depots, :nodes].copy()
-        for matrix in (self.distance, self.duration):
+        for matrix in (self.distance, self.duration, self.closed):
             np.fill_diagonal(matrix, 0)
             matrix[home, end] = 0  # an unused vehicle stays where it is
             if instance.open_routes:
@@ -95,6 +97,7 @@ class _Parts:
             "customers": instance.customers,
             "pairs": [(pickup, delivery) for delivery, pickup in pickups if pickup >= 0],
             "required": np.zeros(len(self.rows), bool),
+            "tabled": instance.distance is not None or instance.duration is not None,
         }
 
     def nodes(self, name: str) -> np.ndarray:
@@ -136,10 +139,11 @@ class _Parts:
             room = np.subtract(capacity, initial, out=capacity.copy(), where=np.isfinite(capacity))
             self.fleet["capacity"] = stock + ruler.down(room, plenty)
 
-    def add_backhaul_order(self) -> None:
-        """As legs that are barred. A customer with no goods either way keeps clear of backhauls."""
+    def add_barred_legs(self) -> None:
+        """Closed roads, and backhauls out of order. A customer with no goods comes before them."""
         collects, delivers = self.nodes("backhaul") > 0, self.nodes("demand") > 0
-        barred = np.zeros_like(self.distance, bool)
+        limited = self.fields["timed"] or self.fields["max_length"] is not None
+        barred = self.closed & (limited | ~self.needed)
         if self.instance.backhaul_mode == "strict":
             barred[np.ix_(collects, self.is_customer & ~collects)] = True
         if not self.instance.backhaul_only_routes:
@@ -155,7 +159,8 @@ class _Parts:
         if instance.open_routes:
             opens[-1], closes[-1] = 0, math.inf
         due = closes[end] if terms.hard_horizon else np.full(len(end), math.inf)
-        deviation = _share(terms.max_deviation, horizon) if terms.soft_windows else 0.0
+        begins = opens[self.fleet["start"]].min()
+        deviation = _share(terms.max_deviation, horizon - begins) if terms.soft_windows else 0.0
         latest = np.where(self.is_customer, closes + deviation, math.inf)
         max_duration, release = column(instance, "max_route_duration"), self.nodes("release_time")
         limits = np.concatenate([latest, due, max_duration])
@@ -164,9 +169,21 @@ class _Parts:
         speeds, pace = np.unique(column(instance, "speed") if timed else due, return_inverse=True)
         travel = [self.duration / speed for speed in speeds]  # untimed: one speed, infinite
         service, opens = self.nodes("service_time") * timed, opens * timed
+        # The clock starts when it first matters, or Unix times would leave no digits for a leg.
+        if not terms.soft_windows:
+            readings = np.concatenate([opens, latest, due, release])
+            first = readings[readings > begins].min(initial=math.inf)
+            work = service.sum() + 2 * len(opens) * travel[0].max()
+            if begins + _IDLE * work < first < math.inf:
+                begins = math.floor(first - work) if work > 1 else first - work
+        opens, closes, latest, due, release = (
+            np.maximum(readings - begins, 0) for readings in (opens, closes, latest, due, release)
+        )
         ruler = self.times = Ruler(*travel, service, opens)
         travel, service, opens = [ruler.up(t) for t in travel], ruler.up(service), ruler.up(opens)
-        never = int(opens.max() + service.sum() + 2 * len(opens) * travel[0].max())
+        release = ruler.up(release * timed)
+        never = max(opens.max(), release.max() * terms.wait) + service.sum()
+        never = int(never + 2 * len(opens) * travel[0].max())
         self.fleet |= {
             "pace": pace,
             "leaves": opens[self.fleet["start"]],
@@ -182,10 +199,11 @@ class _Parts:
             "service": service,
             "opens": np.minimum(opens, latest),
             "closes": latest,
-            "release": ruler.up(release) if release.any() else None,
+            "release": release if release.any() else None,
+            "may_wait": terms.wait,
         }
         self.late_after = ruler.down(closes, never)
-        self.max_wait = deviation + _share(terms.max_wait, horizon)
+        self.max_wait = deviation + _share(terms.max_wait, horizon - begins)
 
     def add_costs(self, travel_weight: float, unserved_weight: float) -> None:
         terms = self.terms
@@ -214,7 +232,7 @@ class _Parts:
             self.fields["soft"] = SoftWindows(self.late_after, early, late, max_wait)
 
 
-def _share(fraction: float | None, horizon: float) -> float:
+def _share(fraction: float | None, day: float) -> float:
     if fraction is None:
         return math.inf
-    return fraction * horizon if fraction else 0.0
+    return fraction * day if fraction else 0.0

@@ -67,9 +67,10 @@ def _rest_of_day(
     distance[start] = (distance[start] - dispatcher.back[now.at[fleet], fleet][:, None]).clip(0)
     closes = dispatcher.closes.copy()
     if dispatcher.terms.soft_windows:  # held as hard, unless nobody can be on time any more
+        begins = dispatcher.begins
         soonest = np.min([dispatcher.arrivals(now, k) for k in fleet], axis=0)
-        closes = np.maximum(closes, soonest * 1.001)  # with a margin for the solver's rounding
-    closes[ends] = dispatcher.closes[ends].clip(max=dispatcher.day)
+        closes = np.maximum(closes, begins + (soonest - begins) * 1.001)  # a margin for rounding
+    closes[ends] = dispatcher.closes[ends].clip(max=dispatcher.horizon)
     windows = np.column_stack([dispatcher.opens[rows], closes[rows]])
     windows[: len(places)] = np.column_stack([places[:, 1], np.full(len(places), math.inf)])
     fields: dict[str, Any] = {}
@@ -81,7 +82,7 @@ def _rest_of_day(
         fields["backhaul"] = at_customers(instance.backhaul)
     return Instance(
         distance=distance,
-        duration=dispatcher.duration[np.ix_(rows, rows)],
+        duration=np.where(dispatcher.closed, math.inf, dispatcher.duration)[np.ix_(rows, rows)],
         num_depots=depots,
         demand=at_customers(dispatcher.demand),
         service_time=at_customers(dispatcher.service),

@@ -1,46 +1,41 @@
 """From real numbers to the whole numbers that solvers need, erring on the safe side."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from orzoo.routing.instance import Instance, euclidean
-from orzoo.routing.table import ROUNDING_STEPS
-
-_NOISE = 1e-13  # relative; float error must not push a whole number of ticks to the next
-
-
-def legs(instance: Instance, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Between some nodes, the distances and the travel times at speed 1, by the convention."""
-    among = np.ix_(rows, rows)
-    if instance.distance is None:
-        distance = euclidean(instance.coords[rows])
-    else:
-        distance = instance.distance[among]
-    duration = distance if instance.duration is None else instance.duration[among]
-    if instance.rounding == "exact":
-        return distance, duration.copy()
-    steps, half = ROUNDING_STEPS[instance.rounding]
-    distance, duration = (np.floor(steps * m + half + 1e-9) / steps for m in (distance, duration))
-    return distance, duration
+# Relative. Float error must not push a whole number of ticks to the next.
+_NOISE, _FLOAT32_NOISE = 1e-13, 3e-7
+_MOST_PARTS = 10_000  # that a common unit may cut the largest amount into
 
 
 class Ruler:
-    """Measures one kind of quantity in ticks, of which a power of ten make a unit.
+    """Measures one kind of quantity in ticks.
 
-    The largest of `amounts` gets six digits, or up to nine if all amounts are then whole. Amounts
-    are rounded up and limits down, so that what fits in ticks fits in fact.
+    The largest of `amounts` gets six digits, or up to nine if all amounts are then whole. Failing
+    that, they may be multiples of another unit, as demands are that were divided by the capacity.
+    Amounts are rounded up and limits down, so that what fits in ticks fits in fact.
     """
 
     def __init__(self, *amounts: np.ndarray) -> None:
         largest = max(float(np.abs(values).max()) for values in amounts) or 1.0
         digits = math.ceil(math.log10(largest))
+        self.exact, self._noise = True, _NOISE
         for extra in range(4):
-            self.scale, self.exact = 10.0 ** (6 + extra - digits), True
-            if all(np.array_equal(self.up(v), self.down(v)) for v in amounts):
+            self.scale = 10.0 ** (6 + extra - digits)
+            if self._all_whole(amounts):
                 return
-        self.scale, self.exact = 10.0 ** (6 - digits), False
+        self._noise = _FLOAT32_NOISE
+        for parts in _likely_parts(amounts, largest):
+            self.scale = parts * 10.0 ** (6 - math.ceil(math.log10(parts))) / largest
+            if self._all_whole(amounts):
+                return
+        self.scale, self.exact, self._noise = 10.0 ** (6 - digits), False, _NOISE
+
+    def _all_whole(self, amounts: Sequence[np.ndarray]) -> bool:
+        return all(np.array_equal(self.up(values), self.down(values)) for values in amounts)
 
     def up(self, values: Any) -> np.ndarray:
         return -self.down(-np.asarray(values))
@@ -48,4 +43,16 @@ class Ruler:
     def down(self, values: Any, most: float = 2.0**60) -> np.ndarray:
         """`most` stands in for an infinite limit, and for any other too high to matter."""
         ticks = np.minimum(np.multiply(values, self.scale), most)
-        return np.floor(ticks + np.abs(ticks) * _NOISE).astype(np.int64)
+        return np.floor(ticks + np.abs(ticks) * self._noise).astype(np.int64)
+
+
+def _likely_parts(amounts: Sequence[np.ndarray], largest: float) -> list[int]:
+    """The fewest parts of the largest amount of which a sample of the others are multiples."""
+    parts = np.arange(1, _MOST_PARTS + 1)
+    for values in amounts:
+        for share in np.unique(np.abs(values.ravel()[:1000]))[:50] / largest:
+            counts = share * parts
+            parts = parts[np.abs(counts - np.rint(counts)) <= counts * _FLOAT32_NOISE]
+            if not len(parts):
+                return []
+    return parts[:3].tolist()

@@ -179,15 +179,18 @@ class _Problem:
                     times.SetCumulVarSoftUpperBound(index, late_after, soft.late_rate)
         if max_wait == model.never and model.release is None:
             return
-        # These limits could be dodged by idling, which a vehicle cannot: it waits only for windows.
+        # These limits could be dodged by idling, but a vehicle waits only for a window or a call.
         for index in (*self.stops, *self.starts):
             following, begins = routing.NextVar(index), times.CumulVar(index)
             early = self.solver.Element(opens, following) - begins - times.FixedTransitVar(index)
-            self.solver.Add(times.SlackVar(index) <= self.solver.Max(early, 0))
             if model.release is not None:
                 release = self.solver.Element(model.release[self.node_at].tolist(), following)
                 leaves = begins + int(model.service[self.node_at[index]])
+                if model.may_wait:
+                    early = self.solver.Max(early, release - leaves)
+                    leaves = leaves + times.SlackVar(index)
                 self.solver.Add(release * routing.ActiveVar(index) <= leaves)
+            self.solver.Add(times.SlackVar(index) <= self.solver.Max(early, 0))
 
     def indices(self, routes: Routes) -> Routes:
         unused: dict[int, list[int]] = {}

@@ -1,0 +1,160 @@
+"""Travel matrices with closed roads, or in which the quickest way home leads past customers.
+
+The masks let a vehicle serve a customer if it can still get home. Between points on a plane the
+direct way is the shortest. In a matrix it need not be, as on a one-way ring.
+"""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Tensors, positions
+from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of
+from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.table import MATRICES, Columns, finite
+
+_NOISE = 1e-6  # a way round must be shorter by this share to count
+
+
+class Roads:
+    """What the matrices of some instances call for, found once so that all tables have one form."""
+
+    def __init__(self, plain: Columns) -> None:
+        self._closed = any(plain[name].isinf().any() for name in MATRICES if name in plain)
+        ends = plain.get("end_depot", plain["vehicle_depot"])
+        self._slot = ends.unique(dim=1, return_inverse=True)[1]  # for each vehicle, which end
+        self._shortcuts: list[str] = []
+
+    def marked(self, plain: Columns) -> Columns:
+        """With the matrix `closed`, and a finite number for features where a road is."""
+        if not self._closed:
+            return plain
+        matrices = {name: plain[name] for name in MATRICES if name in plain}
+        closed = reduce(operator.or_, (matrix.isinf() for matrix in matrices.values()))
+        for name, matrix in matrices.items():
+            matrices[name] = torch.where(closed, 2 * finite(matrix).amax((1, 2), True), matrix)
+        return plain | matrices | {"closed": closed.double()}
+
+    def find_shortcuts(self, table: Tensors) -> None:
+        """From now on, give tables the kinds of shortcut that this one has."""
+        found = self._ways(table, list(_measures(table)))
+        self._shortcuts = [name for name, ways in found.items() if ways.isfinite().any()]
+
+    def with_shortcuts(self, table: Tensors) -> Tensors:
+        if not self._shortcuts:
+            return table
+        slot = self._slot.repeat(len(table), 1)
+        return table.replace(end_slot=slot, **self._ways(table, self._shortcuts))
+
+    def rules(self, others: Sequence[Rule]) -> tuple[Rule, ...]:
+        """What to add to the problem's rules."""
+        closed = (ClosedRoads(),) if self._closed else ()
+        return (*closed, WayHome((*others, *closed))) if self._shortcuts else closed
+
+    def _ways(self, table: Tensors, names: Sequence[str]) -> Columns:
+        """[I, N, E] each: the least way from a node to each end; infinite if that is direct."""
+        measures, ways = _measures(table), {}
+        for name in names:
+            legs, stops = measures[name]
+            if "closed" in table:
+                legs = legs.masked_fill(table.closed > 0, math.inf)
+            stops = torch.where(table.customer > 0, stops, math.inf)
+            to_each = []
+            for slot in self._slot.unique():
+                end = table.end[:, self._slot == slot][:, 0]
+                direct, least = legs[positions(end), :, end], least_ways(legs, stops, end)
+                to_each.append(torch.where((least < direct) & stops.isfinite(), least, math.inf))
+            ways[name] = torch.stack(to_each, 2)
+        return ways
+
+
+def _measures(table: Tensors) -> dict[str, tuple[Tensor, Tensor]]:
+    """For each thing that is limited, what the legs and the stops use of it."""
+    nothing, measures = torch.zeros_like(table.x), {}
+    service = table.service_time if "service_time" in table else nothing
+    times = next((getattr(table, name) for name in reversed(MATRICES) if name in table), None)
+    if times is not None and any(n in table for n in ("horizon", "closes", "max_route_duration")):
+        # Times are at speed 1. Taking the slowest vehicle's service never makes a way too long.
+        pace = table.speed.amin(1, keepdim=True) if "speed" in table else 1
+        measures["shortcut_time"] = times, service * pace
+    if "distance" in table and "max_route_length" in table:
+        counts = table.length_counts_service if "length_counts_service" in table else 0
+        measures["shortcut_length"] = table.distance, service * counts
+    if "closed" in table:
+        measures["shortcut_open"] = table.closed, nothing
+    return measures
+
+
+def least_ways(legs: Tensor, stops: Tensor, end: Tensor) -> Tensor:
+    """[I, N], to `end` [I] over `legs` [I, N, N]. Passing through a node adds its `stops`."""
+    # Bellman and Ford's method, from the nodes whose way has just become shorter.
+    least, changed = legs[positions(end), :, end], positions(stops)
+    while len(changed):
+        by_way_of = (legs[:, :, changed] + (stops + least)[:, None, changed]).amin(2)
+        shorter = by_way_of < least * (1 - _NOISE)
+        least, changed = torch.where(shorter, by_way_of, least), shorter.any(0).nonzero()[:, 0]
+    return least
+
+
+@dataclass(frozen=True)
+class ClosedRoads(Rule):
+    """No vehicle drives a leg whose distance or duration is infinite."""
+
+    def allows(self, move: Move) -> Tensor:
+        instance, vehicle, node = move.instance, move.vehicle, node_of(move.node)
+        there = distance(instance, position_of(vehicle), node, "closed")
+        back = move.shortened(distance(instance, node, end_of(vehicle), "closed"), "shortcut_open")
+        return there + back * (1 - instance.open_routes) == 0
+
+
+@dataclass(frozen=True)
+class WayHome(Rule):
+    """A vehicle that cannot go straight home is `cut_off`, and must drive on to a customer.
+
+    If none is left on its way, it is stranded. Its route is then void, and its customers count as
+    unserved, so that no solution breaks a limit.
+    """
+
+    others: tuple[Rule, ...]
+
+    def start(self, vehicle: Side) -> Fields:
+        return {"cut_off": torch.zeros_like(vehicle.active)}
+
+    def start_nodes(self, node: Side) -> Fields:
+        return {"served_by": torch.full_like(node.pending, -1), "lost": node.pending * 0}
+
+    def holds(self, vehicle: Side) -> Tensor:
+        return vehicle.cut_off > 0
+
+    def advance(self, move: Move) -> Fields:
+        direct = Move(move.vehicle, move.node, move.instance, shortcuts=False)
+        tests = [test.float() for rule in self.others if (test := rule.allows(direct)) is not None]
+        safe = reduce(operator.mul, tests)
+        return {"cut_off": torch.where(move.node.customer > 0, 1 - safe, move.vehicle.cut_off)}
+
+    def visit(self, move: Move) -> Fields:
+        return {"served_by": (move.vehicle.id + 1) * move.node.customer}
+
+    def amend(self, move: Move, after: Fields) -> Fields:
+        kept = 1 - after["cut_off"] * (1 - move.node.customer)
+        void = ("active", "length", "stops", "charged", "profit")
+        return {name: after[name] * kept for name in void if name in after}
+
+    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+        its = node.served_by == vehicle
+        lost = torch.where(its, lost_customers(node), node.lost)
+        return {"served_by": torch.where(its, -1.0, node.served_by), "lost": lost}
+
+    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
+        return torch.maximum(unserved, lost_customers(node))
+
+
+def lost_customers(node: Side) -> Tensor:
+    """0/1 [B, N]: those of vehicles that are cut off."""
+    cut_off = node.lookup("cut_off", node.served_by.clamp(min=0).long())
+    return torch.where(node.served_by < 0, node.lost, cut_off)

@@ -1,0 +1,105 @@
+"""Random instances in which every customer can be served: alone, and by the fleet as a whole."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from orzoo.core.random import Stream
+from orzoo.core.tensors import maybe, positions
+from orzoo.routing.table import Columns
+from orzoo.routing.terms import Terms
+
+MARGIN = 1e-3  # the share of a limit that a repair leaves to spare, for float32's sake
+
+# Chosen by trial, so that `expert` serves everyone from 10 to 1,000 customers.
+_PACKING = 1.1  # vehicles for each that the goods would just fill
+_HOP = 0.45  # the leg to a customer whose window is a single moment, on a map of width 1
+_LEAST_HOP = 0.05
+_PAIRED = 1.45  # how much more time a pair takes than two customers
+_ON_CALL = 1.25  # how many more vehicles it takes not to know the customers in advance
+
+
+def nearest_depot(made: Columns) -> tuple[Tensor, Tensor]:
+    """[B, N] each: the distance to it, and which it is."""
+    x, y, depots = made["x"], made["y"], int(made["num_depots"][0])
+    ways = torch.hypot(x[:, None] - x[:, :depots, None], y[:, None] - y[:, :depots, None])
+    return tuple(ways.min(1))  # type: ignore[return-value]
+
+
+def speed_of(made: Columns) -> Tensor | float:
+    return made["speed"].amin(1, keepdim=True) if "speed" in made else 1.0
+
+
+def pulled_in(made: Columns, depot: Tensor, way: Tensor, most: Tensor) -> Columns:
+    """The coordinates, with each node whose `way` is over `most` moved towards its depot."""
+    too_far, share = (way > most) & (most > 0), most * (1 - MARGIN) / way
+    moved = {}
+    for axis in "xy":
+        place, home = made[axis], made[axis].gather(1, depot)
+        moved[axis] = torch.where(too_far, home + (place - home) * share, place)
+    return moved
+
+
+class Servable:
+    """A generator's last part. It changes only customers that no vehicle could serve alone."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+
+    def __call__(self, made: Columns, stream: Stream) -> Columns:
+        if "horizon" not in made or "pickup_of" in made:  # pairs are drawn so that they fit
+            return {}
+        horizon, service, speed = made["horizon"], made["service_time"], speed_of(made)
+        legs = 2 - made.get("open_routes", 0)
+        (way, depot), most = nearest_depot(made), (horizon - service) / legs * speed
+        changed = {}
+        if maybe(way > most):
+            changed = pulled_in(made, depot, way, most)
+            way = nearest_depot(made | changed)[0]
+        if "opens" not in made:
+            return changed
+        way, terms, last = way / speed, self._terms, horizon - service
+        last = last - way * (legs - 1)
+        if terms.max_deviation is not None and terms.max_wait is not None:
+            last = torch.minimum(last, way + (terms.max_deviation + terms.max_wait) * horizon)
+        opens, closes = made["opens"], made["closes"]
+        return changed | {
+            "opens": torch.where(opens > last, last.relu() * (1 - MARGIN), opens),
+            "closes": torch.where(closes < way, way * (1 + MARGIN), closes),
+        }
+
+
+def vehicles_needed(sample: Columns, terms: Terms) -> int:
+    """A fleet that is enough for instances like these, from what each customer takes of one."""
+    x, (way, _) = sample["x"], nearest_depot(sample)
+    is_customer = positions(x) >= sample["num_depots"]
+    width = math.ceil(x.max())  # of the map
+    shares = [torch.zeros_like(x)]
+    if "capacity" in sample and "pickup_of" not in sample:
+        room = sample["capacity"].amin(1, keepdim=True)
+        stock = sample.get("initial_load", room).amin(1, keepdim=True)
+        for goods, most in (sample["demand"], stock), (sample.get("backhaul", 0 * x), room):
+            fitting = (most / goods).nan_to_num(math.inf).floor()
+            whole = (_PACKING / fitting).clamp(max=1)
+            shares.append(whole.maximum(goods / most) if terms.split_delivery else whole)
+    if "horizon" in sample:
+        service, speed = sample["service_time"], speed_of(sample)
+        hop = torch.full_like(x, _LEAST_HOP)
+        if "opens" in sample:
+            narrow = 1 / (1 + (sample["closes"] - sample["opens"]) * speed / (_HOP * width))
+            hop = hop.maximum(_HOP * narrow.square())
+        stop = (service + hop * width / speed) * (_PAIRED if "pickup_of" in sample else 1)
+        shares.append(_share(stop, sample["horizon"] - 2 * way / speed))
+    if "max_route_length" in sample:
+        hop = torch.full_like(x, width / math.sqrt(x.shape[1]))
+        shares.append(_share(hop, sample["max_route_length"] - 2 * way))
+    need = max(float((share * is_customer).sum(1).max()) for share in shares)
+    need *= _ON_CALL if "release_time" in sample else 1
+    size = math.ceil(need + math.sqrt(need) / 2)
+    return size if terms.split_delivery else min(size, int(is_customer[0].sum()))
+
+
+def _share(stop: Tensor, spare: Tensor) -> Tensor:
+    """Of a vehicle that has `spare` left once it has driven to the customer and back."""
+    return stop / (stop + spare.relu())

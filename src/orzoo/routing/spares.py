@@ -1,0 +1,85 @@
+"""An unlimited fleet, with a fixed number of agents.
+
+When all vehicles have retired and customers are left, an agent starts afresh with a new vehicle.
+The first agent of each kind of vehicle is a `spare` that can. In the log and the solution its
+routes get the numbers that `Instance.with_fleet` would give them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.routing.move import Move, Side
+from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.table import Columns
+
+
+@dataclass(frozen=True)
+class Spares(Rule):
+    """A new vehicle is `recalled` until its first stop, and must make one if it can.
+
+    One that could not stays `recalled`, so that its kind is not tried again.
+    """
+
+    kinds: int
+    refills: int  # how many vehicles may each bring a part of a delivery
+
+    @classmethod
+    def of(cls, plain: Columns, split_delivery: bool) -> "Spares":
+        refills = 0
+        if split_delivery and "demand" in plain:
+            smallest = torch.where(plain["capacity"] > 0, plain["capacity"], torch.inf).amin(1)
+            refills = int((plain["demand"].sum(1) / smallest).ceil().max())
+        return cls(int(plain["spare"].sum(1).max()), refills)
+
+    def start(self, vehicle: Side) -> Fields:
+        none = torch.zeros_like(vehicle.active)
+        earlier = dict.fromkeys(("past_length", "past_longest", "past_charged"), vehicle.length)
+        number = vehicle.id + torch.zeros_like(vehicle.at)
+        return {"recalled": none, "past_routes": none, "route_number": number, **earlier}
+
+    def holds(self, vehicle: Side) -> Tensor:
+        return vehicle.recalled > 0
+
+    def advance(self, move: Move) -> Fields:
+        return {"recalled": move.vehicle.recalled * (1 - move.node.customer)}
+
+    def extra_moves(self, nodes: int, vehicles: int) -> int:
+        return nodes + self.kinds + 2 * self.refills
+
+
+def next_spare(instances: Instances, state: Tensors, played: Tensor) -> Tensor:
+    """bool [B, K]: who starts afresh now. `played` [B, 1] is false where an episode is over."""
+    needed = played * (1 - state.active.amax(1, keepdim=True)) * state.pending.amax(1, keepdim=True)
+    untried = instances.spare.float() * instances.in_fleet * (1 - state.recalled)
+    return untried * needed * (untried.cumsum(1) == 1) > 0
+
+
+def renewed(
+    rules: Sequence[Rule], instances: Instances, state: Tensors, fresh: Fields, spare: Tensor
+) -> Tensors:
+    """The state in which `spare` has the `fresh` fields of an episode's start."""
+    fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
+    spares, size = instances.spare * instances.in_fleet, instances.num_vehicles
+    first = size + spares.cumsum(1) - 1
+    again = state.route_number + spares.sum(1, keepdim=True)
+    fresh = fresh | {
+        "recalled": torch.ones_like(state.recalled),
+        "route_number": torch.where(state.route_number < size, first, again).long(),
+        "past_length": state.past_length + state.length,
+        "past_longest": torch.maximum(state.past_longest, state.length),
+        "past_routes": state.past_routes + state.stops.sign(),
+        "past_charged": state.past_charged + fleet.charged,
+    }
+    if "charged" in state:
+        fresh["charged"] = torch.zeros_like(state.charged)
+    old = vars(state)
+    fields = {name: torch.where(spare, value, old[name]) for name, value in fresh.items()}
+    # No vehicle has the number -2, so other rows forget nothing.
+    number = torch.where(spare, positions(spare, torch.float32), -2.0).amax(1, keepdim=True)
+    for rule in rules:
+        fields |= rule.forget(node, number)
+    return state.replace(**fields)

@@ -1,0 +1,58 @@
+"""Waiting for the next call, which a vehicle does by choosing the node that it stands on.
+
+A wait is no move: it is not in the log, and uses no speed factor. `wait_until` in a state is when
+the wait on offer would end, and `waited_until` [B, K] when each vehicle's latest one did.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import Instances, Tensors
+from orzoo.routing.move import Move, Side
+from orzoo.routing.rules import Fields, Rule
+
+
+def most_waits(nodes: int) -> int:
+    """For one vehicle: one for each call, and one at each stop that ends as it has to leave."""
+    return 2 * nodes
+
+
+def wait_until(rules: Sequence[Rule], instances: Instances, state: Tensors, offer: Move) -> Tensor:
+    """For the vehicles in `offer`, [B, 1] or [B, K]; its own clock for one that may not wait.
+
+    Away from its depot a vehicle waits no longer than it can and still get home. Whether it may
+    wait therefore never depends on when the next call comes.
+    """
+    node, alone = offer.node, offer.vehicle.clock.ndim == 2
+    coming = node.pending * (1 - offer.released.float())
+    call = torch.where(coming > 0, node.release_time, math.inf).amin(-1, keepdim=alone)
+    at = state.at.gather(1, state.who) if alone else state.at
+    here = Move.of(instances, state, state.who if alone else None, at)
+    until, clock = call, here.vehicle.clock
+    for rule in rules:
+        if (latest := rule.latest(here)) is not None:
+            until = torch.where(here.from_depot, until, torch.minimum(until, latest))
+    return torch.where(call < math.inf, torch.maximum(until, clock), clock)
+
+
+def waited(
+    rules: Sequence[Rule], instances: Instances, state: Tensors, waits: Tensor, until: Tensor
+) -> Tensors:
+    """The state after the vehicles in `waits`, bool [B, K], have let the time pass."""
+    fleet = Side("vehicle", instances, state)
+    after: Fields = {"clock": until, "waited_until": until}
+    for rule in rules:
+        after |= rule.idle(fleet, until - fleet.clock)
+    old = vars(state)
+    return state.replace(
+        **{name: torch.where(waits, new, old[name]) for name, new in after.items()}
+    )
+
+
+def in_step(state: Tensors) -> Tensor:
+    """0/1 [B, K]: who is able, and would not act on calls that the others cannot know yet."""
+    now = torch.where(state.able > 0, state.clock, math.inf).amin(1, keepdim=True)
+    return state.able * ((state.clock <= now) | (state.last_release <= now)).float()
