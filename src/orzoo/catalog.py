@@ -8,8 +8,10 @@ import torch
 
 from orzoo.coloring.family import Coloring
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError, one_of, switch
+from orzoo.core.errors import InputError, one_of, switch, within_memory
 from orzoo.core.family import Family
+from orzoo.core.sizing import refuse_too_large
+from orzoo.core.tensors import outside_inference
 from orzoo.dispatch.family import Dispatch
 from orzoo.grid.family import Grid
 from orzoo.routing.family import Routing
@@ -43,6 +45,8 @@ def options_of(env_id: str) -> dict[str, Any]:
     return {**family.options(name), "simultaneous": False, **_RUNNER, **family.defaults}
 
 
+@outside_inference
+@within_memory
 def make_batch(
     env_id: str, batch_size: int = 1, device: torch.device | str = "cpu", **options: Any
 ) -> Batch:
@@ -56,11 +60,15 @@ def make_batch(
     options |= {key: runner[key] for key in family.options(name) if key in runner}  # for both
     simultaneous = switch("simultaneous", options.pop("simultaneous", False))
     device = _device(device)
-    return Batch(family.build(name, simultaneous, device, options), batch_size, device, **runner)
+    batch = Batch(family.build(name, simultaneous, device, options), batch_size, device, **runner)
+    if device.type == "cpu" and not getattr(family, "checks_memory", False):
+        refuse_too_large(batch)  # a GPU refuses by itself
+    return batch
 
 
 def _device(given: torch.device | str) -> torch.device:
     try:
-        return torch.zeros(1, device=given).nonzero().device  # "meta" tensors hold no values
+        # "meta" tensors hold no values, and "mps" has no float64.
+        return torch.zeros(1, dtype=torch.float64, device=given).nonzero().device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise InputError(f"cannot use the device {given!r}: {str(error).splitlines()[0]}") from None

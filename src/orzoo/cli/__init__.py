@@ -10,7 +10,7 @@ import torch
 import typer
 
 from orzoo.cli import check, dataset, evaluate, fetch, listing, run, serve, train
-from orzoo.core.errors import InputError, MissingExtra
+from orzoo.core.errors import InputError, MissingExtra, within_memory
 from orzoo.core.text import say
 
 app = typer.Typer(
@@ -36,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say("orzoo", f"warning: {message}")
-            return app(list(arguments) or ["--help"], "orzoo", standalone_mode=False) or 0
+            words = list(arguments) or ["--help"]
+            return within_memory(app)(words, "orzoo", standalone_mode=False) or 0
     except (InputError, MissingExtra) as error:
         message = str(error)
     except typer.TyperException as error:

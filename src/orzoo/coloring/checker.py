@@ -1,11 +1,12 @@
 """The judge of a colouring, in plain Python. It shares no code with the masks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from orzoo.coloring.instance import Graph
+from orzoo.coloring.instance import node_labels
+from orzoo.coloring.loading import is_networkx, load
 from orzoo.core.errors import InputError
 
 
@@ -20,8 +21,19 @@ class Report:
         return not self.uncolored and not self.conflicts
 
 
-def check(graph: Graph, colors: Iterable[Any]) -> Report:
-    """Colours are any whole numbers from 0. A node with -1, or past the list's end, has none."""
+def check(graph: Any, colors: Iterable[Any]) -> Report:
+    """Judge a list of colours, or a dict by node. `graph` is whatever `instance` takes.
+
+    Colours are any whole numbers from 0. A node with -1, or that is left out, has none.
+    """
+    original, (graph, *others) = graph, load(graph)
+    if others:
+        raise InputError(f"a colouring is for one graph, not for a list of {1 + len(others)}")
+    if isinstance(colors, Mapping):
+        labels = node_labels(original) if is_networkx(original) else range(graph.num_nodes)
+        for label in colors.keys() - labels:
+            raise InputError(f"{label!r} has a colour, but is not a node of the graph")
+        colors = [colors.get(label, -1) for label in labels]
     colors = list(colors.tolist() if hasattr(colors, "tolist") else colors)
     if len(colors) > graph.num_nodes:
         raise InputError(f"there are {len(colors)} colours for only {graph.num_nodes} nodes")

@@ -28,6 +28,7 @@ class Coloring:
     benchmarks: tuple[str, ...] = ("dimacs",)
     instance_option = "instance"
     charges_shortfall = False
+    checks_memory = True
 
     recognises = staticmethod(formats.looks_like_dimacs)
 

@@ -4,7 +4,7 @@ import math
 import re
 import reprlib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +94,8 @@ def read_solution(path: PathLike) -> list[int]:
 
 
 def write_solution(path: PathLike, colors: Iterable[int]) -> None:
+    if isinstance(colors, Mapping):  # whose keys would be taken for the colours
+        raise InputError("give the colours as a list, in the order of the nodes")
     write_text(path, "".join(f"{int(color)}\n" for color in colors))
 
 

@@ -11,9 +11,11 @@ from orzoo.coloring.instance import Graph, node_count
 from orzoo.coloring.loading import as_graph
 from orzoo.core.errors import InputError, affordable, number
 from orzoo.core.random import Stream
+from orzoo.core.sizing import PEAK_PER_HELD
 
 Graphs = tuple[Tensor, Tensor]  # bool [G, N, N], and each one's own number of nodes, int64 [G]
 
+_BYTES_PER_NODE = 32  # of state and observation
 _CHUNK = 2**15  # random words made at once, so that they stay in the processor's cache
 
 
@@ -127,4 +129,6 @@ def stacked(graphs: Sequence[Graph], size: int, device: torch.device) -> Graphs:
 
 def _make_sure_of_room(graphs: int, size: int) -> None:
     """The runner counts only the observations, and a local view is far smaller than its graph."""
-    affordable(f"holding {graphs:,} graphs of {size:,} nodes", graphs * size**2)
+    what = f"{graphs:,} graphs of {size:,} nodes"
+    affordable(f"holding {what}", graphs * size**2)
+    affordable(f"playing {what}", PEAK_PER_HELD * graphs * size * (size + _BYTES_PER_NODE))

@@ -19,6 +19,13 @@ def node_count(value: Any) -> int:
     return int(value)
 
 
+def node_labels(graph: Any) -> list[Any]:
+    """A NetworkX graph's labels by node: 0 to n - 1 if it has those, else as in `graph.nodes`."""
+    labels = list(graph.nodes)
+    numbers = list(range(len(labels)))
+    return numbers if set(labels) == set(numbers) else labels
+
+
 class Graph:
     """An undirected graph on the nodes 0 to `num_nodes` - 1. Self-loops are dropped."""
 
@@ -52,8 +59,8 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: Any) -> "Graph":
-        """Nodes are numbered in the order of `graph.nodes`. An edge's direction is ignored."""
-        number = {label: place for place, label in enumerate(graph.nodes)}
+        """Nodes are numbered as `node_labels` lists them. An edge's direction is ignored."""
+        number = {label: place for place, label in enumerate(node_labels(graph))}
         edges = ((number[first], number[second]) for first, second in graph.edges())
         return cls.from_edges(len(number), edges, str(graph.name))
 

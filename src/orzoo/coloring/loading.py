@@ -41,12 +41,16 @@ def as_graph(given: Any) -> Graph:
                 f"not {reprlib.repr(list(given))}"
             )
         return Graph(**given) if "adj_matrix" in keys else Graph.from_edges(**given)
-    if hasattr(given, "nodes") and hasattr(given, "edges"):  # NetworkX is no dependency
+    if is_networkx(given):
         return Graph.from_networkx(given)
     raise InputError(
         "a graph is a DIMACS file, a benchmark's name, an adjacency matrix, a NetworkX graph, "
         f"a Graph or a mapping, not {reprlib.repr(given)}"
     )
+
+
+def is_networkx(given: Any) -> bool:
+    return hasattr(given, "nodes") and hasattr(given, "edges")  # NetworkX is no dependency
 
 
 def is_benchmark(given: Any) -> bool:

@@ -1,16 +1,21 @@
 """Refusals that a user can act on."""
 
 import difflib
+import functools
 import importlib
-import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+from orzoo.core import memory
 from orzoo.core.text import one_line
 
+P = ParamSpec("P")
 T = TypeVar("T")
+_SMALL = 2**24  # bytes that are not worth a look at the limits
+_NO_MEMORY = re.compile("DefaultCPUAllocator|bad_alloc")  # torch has no class for these
 
 
 class InputError(ValueError):
@@ -62,13 +67,32 @@ def illegal(action: int, agent: str) -> InputError:
 
 
 def affordable(what: str, size: int) -> None:
-    """Refuse what needs `size` bytes at the very least, if the machine has fewer."""
-    known = hasattr(os, "sysconf")
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else 2**40
-    if size > memory:
+    """Refuse what needs `size` bytes, if this process may not take as many."""
+    if size > _SMALL and size > (left := memory.available()):
+        raise InputError(f"{what} needs at least {_gib(size)} of memory, and there is {_gib(left)}")
+
+
+def within_memory(function: Callable[P, T]) -> Callable[P, T]:
+    """Turn a failed allocation on the CPU into a refusal. A GPU's error is left for its callers."""
+
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+                raise
+        # Raised out here, since the first error's traceback holds on to all that was allocated.
         raise InputError(
-            f"{what} needs at least {size >> 30:,} GiB of memory, and there is {memory >> 30:,}"
+            f"this needs more than the {_gib(memory.available())} of memory that there is; "
+            "choose a smaller batch or instance"
         )
+
+    return guarded
+
+
+def _gib(size: int) -> str:
+    return f"{size >> 30:,} GiB" if size >> 34 else f"{size / 2**30:.2f} GiB"
 
 
 def require(module: str, extra: str) -> ModuleType:

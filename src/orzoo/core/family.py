@@ -43,6 +43,7 @@ class Family(Protocol):
     benchmarks: tuple[str, ...]  # the families of `orzoo.benchmarks` that it reads
     instance_option: str  # the option that `--instance` stands for
     charges_shortfall: bool  # the objective itself charges for work that is left undone
+    # It may also have `checks_memory = True`, if it refuses too large a batch by itself.
     # It may also have `among(files, options)`: which of a folder's files get a row in `orzoo eval`.
 
     def options(self, name: str) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def build(
     name: str, simultaneous: bool, device: torch.device, given: Mapping[str, Any]
 ) -> GridGame:
     options = OPTIONS | dict(given)
-    rules, radius = _rules(options), options["obs_radius"]
+    radius = options["obs_radius"]
     radius = None if radius is None else _within("obs_radius", radius, 0, _MOST_RADIUS)
     agents = options["num_agents"]
     agents = None if agents is None else _within("num_agents", agents, 1, MAX_AGENTS)
@@ -58,12 +58,14 @@ def build(
         _refuse(options, ("scenario", "starts_xy", "goals_xy"), "needs a fixed obstacle_map")
         source = _random_maps(options, agents or _AGENTS, border)
         title, origin = f"random map ({source.style})", "random"
+        rules = _rules(options, "finish")
     else:
         _refuse(options, ("style", "size", "density"), 'is for obstacle_map="random"')
         listed = _listed(options, agents)
-        title, walls, scenario = load(
+        title, walls, scenario, published = load(
             options["obstacle_map"], "random" if listed else options["scenario"]
         )
+        rules = _rules(options, "stay" if published or scenario else "finish")
         tasks = _first(scenario, walls, agents) if scenario else listed
         origin = scenario.name if scenario else "given" if listed else "random"
         if tasks:
@@ -85,11 +87,11 @@ def build(
     return game(title, origin, source, rules, observer, colors, options["seed"], device)
 
 
-def _rules(options: Mapping[str, Any]) -> Rules:
+def _rules(options: Mapping[str, Any], usual: str) -> Rules:
     on_goal, disappear = options["on_goal"], options["disappear_on_goal"]
     disappear = None if disappear is None else switch("disappear_on_goal", disappear)
     if on_goal is None:
-        on_goal = "stay" if disappear is False else "finish"
+        on_goal = usual if disappear is None else "finish" if disappear else "stay"
     one_of("on_goal", on_goal, ON_GOAL)
     if disappear not in (None, on_goal == "finish"):
         raise InputError(f"disappear_on_goal={disappear} contradicts on_goal={on_goal!r}; give one")

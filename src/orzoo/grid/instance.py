@@ -40,6 +40,8 @@ class Plan(list[list[Place]]):
     """Each agent's place at each time. It remembers the instance that it was played on, if any."""
 
     instance: Instance | None = None
+    starts: tuple[Place, ...] | None = None  # as its file states them
+    goals: tuple[Place, ...] | None = None
 
 
 def as_place(what: str, value: Any) -> Place:

@@ -32,12 +32,13 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
         options["on_goal"] = stored.on_goal if stored else "stay"  # the literature's rule
     options.setdefault("collisions", stored.collisions if stored else "mapf")
     if not {"starts_xy", "goals_xy"} & options.keys():
-        _, walls, scenario = load(options["obstacle_map"], options.get("scenario"))
+        _, walls, scenario, _ = load(options["obstacle_map"], options.get("scenario"))
         if scenario is None:
-            starts = stored.starts if stored else tuple(own[0] for own in plan)
-            goals = stored.goals if stored else tuple(own[-1] for own in plan)
+            starts = plan.starts or tuple(own[0] for own in plan)
+            goals = plan.goals or tuple(own[-1] for own in plan)
             options |= {"starts_xy": starts, "goals_xy": goals, "scenario": None}
-            notes.append("no scenario was given, so the starts and goals are the plan's own")
+            whose = "those that the file states" if plan.goals else "the plan's own"
+            notes.append(f"no scenario was given, so the starts and goals are {whose}")
             try:
                 Tasks(starts, goals).check(walls)
             except InputError as error:  # the plan is at fault, not the instance
@@ -95,7 +96,7 @@ def _likely_causes(instance: Instance, plan: Plan, rule_unstated: bool) -> Itera
     stored, starts = plan.instance, tuple(own[0] for own in plan)
     if stored and stored.rows != instance.rows:
         yield "the plan was made on another map"
-    elif stored and (stored.starts, stored.goals) != (instance.starts, instance.goals):
+    elif plan.starts not in (None, instance.starts) or plan.goals not in (None, instance.goals):
         yield "the plan was made for other tasks: use --set scenario=NUMBER, FILE or random"
     elif starts != instance.starts == tuple(place[::-1] for place in starts):
         yield "the plan seems to have its rows and columns exchanged"

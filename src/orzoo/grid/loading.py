@@ -21,6 +21,7 @@ class Loaded(NamedTuple):
     name: str
     walls: np.ndarray
     scenario: Scenario | None
+    published: bool = False  # it was named as a benchmark is, even if its tasks are replaced
 
 
 def packaged_maps() -> dict[str, Path]:
@@ -43,7 +44,7 @@ def load(given: Any, scenario: Any) -> Loaded:
     if _is_benchmark(text):
         name, path = benchmarks.lookup(text).name.partition("/")[2], benchmarks.instance_path(text)
         own = _scenario(text if scenario is None else scenario, f"movingai/{path.stem}")
-        return Loaded(name, read_map(path), own)
+        return Loaded(name, read_map(path), own, published=True)
     if not (os.path.exists(path) or path.suffix or len(path.parts) > 1):  # noqa: PTH110 - never raises
         one_of("map", text, [*packaged_maps(), "random", "movingai/NAME", "a path", "rows"])
     if kind_of(path) != "scenario":
@@ -54,9 +55,8 @@ def load(given: Any, scenario: Any) -> Loaded:
             f"{path}: its map {beside.name} is not beside it; "
             "give the map as obstacle_map, and this file as scenario"
         )
-    return Loaded(
-        path.stem, read_map(beside), own if scenario is None else _scenario(scenario, beside)
-    )
+    chosen = own if scenario is None else _scenario(scenario, beside)
+    return Loaded(path.stem, read_map(beside), chosen, published=True)
 
 
 def rows_among(files: Sequence[Path], options: Mapping[str, Any]) -> list[Path]:

@@ -3,6 +3,7 @@
 import json
 import re
 import reprlib
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -26,6 +27,7 @@ _MEGABYTES = 200
 _MOST_PLACES = 50_000_000  # agents times the longest path, since all are judged to its end
 _LINE = re.compile(r"(agent[\s_]*)?([0-9]{1,9})\s*:(.*)", re.IGNORECASE)
 _PAIR = re.compile(r"\(\s*(-?[0-9]{1,9})\s*,\s*(-?[0-9]{1,9})\s*\)")
+_TASKS = re.compile(r'"?(starts|goals)\s*[=:](.*)', re.IGNORECASE)
 _BETWEEN = re.compile(r"[\s,;]|->")
 
 
@@ -65,6 +67,7 @@ def _from_json(stored: dict[str, Any]) -> Plan:
         raise InputError("paths must hold, for each agent, at least its start")
     if (about := stored.get("instance")) is not None:
         plan.instance = _instance(about, len(plan))
+        plan.starts, plan.goals = plan.instance.starts, plan.instance.goals
     return plan
 
 
@@ -99,14 +102,23 @@ def _places(what: str, places: Any) -> list[Place]:
 
 
 def _from_text(text: str, path: PathLike) -> Plan:
-    """`Agent 0: (row,column)->...` per agent, or `0:(x,y),...` per time. Other lines are titles."""
+    """`Agent 0: (row,column)->...` per agent, or `0:(x,y),...` per time.
+
+    `starts=` and `goals=` list the tasks in the same way. Other lines are titles.
+    """
+    tasks: dict[str, tuple[str, list[Place]]] = {}
     lines: list[list[Place]] = []
     by_agent = False
     for number, line in numbered(text):
         where, found = f"{path}, line {number}", _LINE.fullmatch(line)
+        if stated := _TASKS.fullmatch(line):
+            if (key := stated[1].lower()) in tasks:
+                raise InputError(f"{where}: the {key} are given twice")
+            tasks[key] = where, _pairs(stated[2])
+            continue
         if line[0] == "#" or not (found or (lines and _PAIR.search(line) and "=" not in line)):
             continue
-        pairs = [(int(a), int(b)) for a, b in _PAIR.findall(line)]
+        pairs = _pairs(line)
         if not found or not pairs or _BETWEEN.sub("", _PAIR.sub("", found[3])):
             example = "such as Agent 0: (2,3)->(2,4)"
             raise InputError(f"{where}: expected a path, {example}, not {reprlib.repr(line)}")
@@ -119,6 +131,17 @@ def _from_text(text: str, path: PathLike) -> Plan:
     if not lines:
         wanted = "JSON with nothing around it, or lines like Agent 0: (2,3)->(2,4)"
         raise InputError(f"{path}: no plan found; write {wanted}")
-    if by_agent:
-        return Plan(lines)
-    return Plan([(y, x) for x, y in own] for own in zip(*lines, strict=True))
+
+    def placed(pairs: Iterable[Place]) -> list[Place]:
+        return list(pairs) if by_agent else [(y, x) for x, y in pairs]
+
+    plan = Plan(map(placed, lines if by_agent else zip(*lines, strict=True)))
+    for key, (where, pairs) in tasks.items():
+        if len(pairs) != len(plan):
+            raise InputError(f"{where}: {len(pairs)} {key} like (2,3), but {len(plan)} path(s)")
+        setattr(plan, key, tuple(placed(pairs)))
+    return plan
+
+
+def _pairs(text: str) -> list[Place]:
+    return [(int(a), int(b)) for a, b in _PAIR.findall(text)]
