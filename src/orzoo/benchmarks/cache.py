@@ -7,7 +7,7 @@ processes share the cache without locks, and neither damage nor a killed downloa
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -73,35 +73,42 @@ def fetch_from(folder: PathLike, name_or_family: str | None = None) -> list[Path
 def _ensure(wanted: Sequence[File], label: str) -> list[Path]:
     """`label` is what the user asked for."""
     if missing := [file for file in wanted if not _is_cached(file)]:
-        with _writing(), progress() as bar:
-            job = bar.add_task(f"Fetching {label}", total=sum(file.size for file in missing))
-            done = 0
-
-            def report(received: int) -> None:
-                bar.update(job, completed=done + received)
-
-            for file in missing:
-                _download(file, label, report)
-                done += file.size
+        _download(missing, label, len(wanted))
     return [_path(file) for file in wanted]
 
 
-def _download(file: File, label: str, report: Callable[[int], None]) -> None:
+def _download(missing: Sequence[File], label: str, wanted: int) -> None:
+    from requests import Session
+
     from orzoo.benchmarks.download import Failed, download
+
+    with _writing(), progress() as bar, Session() as session:
+        job = bar.add_task(f"Fetching {label}", total=sum(file.size for file in missing))
+        done = 0
+
+        def report(received: int) -> None:
+            bar.update(job, completed=done + received)
+
+        for held, file in enumerate(missing, wanted - len(missing)):
+            try:
+                download(_url(file), file.sha256, file.size, _path(file), report, session)
+            except Failed as failure:
+                kept = f"{held} of {wanted} files are cached, and another try goes on from there; "
+                raise InputError(
+                    f"cannot download {file.family}/{_path(file).name} from {failure}; "
+                    f"{kept * bool(held)}if you have the files, run: orzoo fetch {label} --from DIR"
+                ) from None
+            done += file.size
+
+
+def _url(file: File) -> str:
     from orzoo.core.urls import shown_host
 
-    url, target = file.url, _path(file)
-    if mirror := os.environ.get("ORZOO_MIRROR"):
-        url = mirror.rstrip("/") + urlsplit(url).path
-        if shown_host(url) is None:
-            raise InputError("ORZOO_MIRROR must be a base URL such as https://example.org/mirror")
-    try:
-        download(url, file.sha256, file.size, target, report)
-    except Failed as failure:
-        raise InputError(
-            f"cannot download {file.family}/{target.name} from {failure}; "
-            f"if you have the files, run: orzoo fetch {label} --from DIR"
-        ) from None
+    if not (mirror := os.environ.get("ORZOO_MIRROR")):
+        return file.url
+    if shown_host(url := mirror.rstrip("/") + urlsplit(file.url).path) is None:
+        raise InputError("ORZOO_MIRROR must be a base URL such as https://example.org/mirror")
+    return url
 
 
 def _path(file: File) -> Path:
