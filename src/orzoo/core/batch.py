@@ -253,8 +253,11 @@ class Batch:
         return self._stepper.native.pack if self._stepper and self._stepper.native else None
 
     @outside_inference
-    def _play(self, action: Any) -> None:
-        """A step that leaves its results in `_shown`, which is all that the faces need."""
+    def _play(self, action: Any, late: Tensor | None = None) -> None:
+        """A step that leaves its results in `_shown`, which is all that the faces need.
+
+        `late` flags the rows that a time limit ends here, with no charge.
+        """
         action, state = checked(action, self._latest().mask), self._state
         if self.on_illegal == "raise":
             self._refuse_illegal(action.view(len(state), -1))
@@ -263,10 +266,15 @@ class Batch:
             state, fresh = self._restart(state, rows)
             state = State(state.table, state.rows.put(rows, fresh.rows, spent))
         state, shown = self._advance(state, action, spent)
+        shown = shown if late is None else _cut(shown, late)
         if self.autoreset == "same_step" and len(rows := _flagged(shown.done)):
             self._replace_finished(state, shown, rows)
         else:
             self._keep(state, shown)
+
+    def _keep_cut(self, late: Tensor) -> None:
+        """Showing a state again forgets which rows a time limit had ended."""
+        self._shown, self._last = _cut(self._shown, late), None
 
     def _refuse_illegal(self, action: Tensor) -> None:
         legal = self._shown.mask.reshape(*action.shape, -1).gather(2, action[..., None]).squeeze(2)
@@ -325,6 +333,10 @@ class Batch:
 
 def _flagged(flags: Tensor) -> Tensor:
     return flags.nonzero().squeeze(1)
+
+
+def _cut(shown: Tensors, late: Tensor) -> Tensors:
+    return shown.replace(done=shown.done | late, truncated=shown.truncated | late)
 
 
 def _form(state: State) -> list[dict[str, Any]]:
