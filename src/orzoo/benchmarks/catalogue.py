@@ -41,7 +41,7 @@ class Benchmark:
     name: str  # "family/name"
     family: str
     format: str  # of the instance
-    rounding: str | None  # that of its first solution, if it has one
+    rounding: str | None  # that of its published objective, if it has one
     files: tuple[File, ...]
 
 
@@ -146,5 +146,7 @@ def _benchmarks(path: Path, family: str) -> dict[str, Benchmark]:
         name = f"{family}/{short}"
         convention = next((file.convention for file in group if file.convention), None)
         rounding = "exact" if convention == "explicit" else convention
+        if family == "toptw":  # it has published scores, but no solution files
+            rounding = "trunc2" if short.startswith("pr") else "trunc1"
         found[name.lower()] = Benchmark(name, family, group[0].format, rounding, tuple(group))
     return found

@@ -36,18 +36,18 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     batch = Batch(game)
     batch.reset(seed=0)
     instance: Instance = batch.instance()
-    solution = read_solution(path, instance)
-    if options.get("rounding") is None and _leaves_rounding_open(given):
-        held = matches(instance, solution, game.terms)
-        if held and (rounding := held[0].rounding) != instance.rounding:
-            verdict = judge(given, path, name, {**options, "rounding": rounding})
-            cause = f"the stated cost holds under the rounding {rounding}: it is judged by that"
-            verdict.notes.append(cause)
-            return verdict
     notes = []
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
         instance = instance.replace(speed_factor=[1.0])
         notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
+    solution = read_solution(path, instance)
+    if options.get("rounding") is None and _leaves_rounding_open(given):
+        held = [match.rounding for match in matches(instance, solution, game.terms)]
+        if held and instance.rounding not in held:
+            verdict = judge(given, path, name, {**options, "rounding": held[0]})
+            cause = f"the stated cost holds under the rounding {held[0]}: it is judged by that"
+            verdict.notes.append(cause)
+            return verdict
     report = check(instance, solution.routes, game.terms)
 
     stopped, reached = replayed(game, instance, solution)

@@ -40,8 +40,6 @@ def reference(name: str, given: str, options: Mapping[str, Any]) -> Reference:
             fleet = {"num_agents": options["num_agents"]} if resized else {}
             game = bare_game(name, given, whole | fleet | {"rounding": rounding})
     instance = game.source.origins[0]
-    if resized:
-        instance = instance.replace(unlimited_fleet=False)
 
     values = []
     if options.get("num_nodes") in (None, instance.num_nodes) and not has_luck(game):
