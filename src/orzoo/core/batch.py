@@ -9,7 +9,16 @@ from torch import Tensor
 
 from orzoo.core.actions import checked
 from orzoo.core.episodes import Episodes, Seed
-from orzoo.core.errors import InputError, affordable, illegal, number, one_of, switch, whole
+from orzoo.core.errors import (
+    InputError,
+    affordable,
+    illegal,
+    number,
+    one_of,
+    switch,
+    whole,
+    within_memory,
+)
 from orzoo.core.game import Game
 from orzoo.core.layout import Layout
 from orzoo.core.native.packed import Packed
@@ -122,12 +131,14 @@ class Batch:
         self._show(state)
 
     @property
+    @within_memory
     def last(self) -> Step:
         """What the latest reset, step or assignment of the state showed."""
         self._started()
         return self._last or self._present()
 
     @outside_inference
+    @within_memory
     def reset(self, seed: Seed = None) -> Step:
         """Begin an episode in every row: the first of a seed, or without one the next.
 
@@ -253,6 +264,7 @@ class Batch:
         return self._stepper.native.pack if self._stepper and self._stepper.native else None
 
     @outside_inference
+    @within_memory
     def _play(self, action: Any, late: Tensor | None = None) -> None:
         """A step that leaves its results in `_shown`, which is all that the faces need.
 
