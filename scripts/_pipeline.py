@@ -17,9 +17,9 @@ from orzoo.core.errors import InputError, MissingExtra, number, require, whole
 from orzoo.core.files import expanded
 from orzoo.core.progress import progress
 from orzoo.core.text import say
-from orzoo.dispatch.pipeline.reference import SOLUTIONS, with_reference
 from orzoo.dispatch.pipeline.roads import Osrm, Roads, estimated
 from orzoo.dispatch.pipeline.weather import HISTORICAL_FORECAST
+from orzoo.dispatch.reference import SOLUTIONS, with_reference
 from orzoo.dispatch.task import Task
 
 

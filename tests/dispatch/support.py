@@ -13,6 +13,7 @@ import pytest
 
 from orzoo.dispatch import Episode, Task, check
 from orzoo.dispatch.pipeline.generator import generate_task
+from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.task import VEHICLE_TYPES
 
 STREET = range(6)
@@ -82,6 +83,7 @@ def day(*rides, fleet=2, events=(), traffic=(), weather=None, horizon=960, **cha
         ],
         "traffic_events": traffic,
         "dynamic_events": events,
+        "or_tools_baseline_cost": 30,
     }
     return Task.model_validate(record | changes)
 
@@ -148,7 +150,7 @@ def odd_day(seed):
 
 @cache
 def london(number):
-    return generate_task(f"london-routing-{number}")
+    return referenced([generate_task(f"london-routing-{number}")])[0]
 
 
 class Desk(Episode):

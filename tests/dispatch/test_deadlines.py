@@ -37,8 +37,14 @@ def trip(jam_at, assigned_at, closes=60, shift_end=960):
 
 @pytest.mark.parametrize(
     ("jam_at", "closes", "broken"),
-    [(21, 52, set()), (21, 51, {"window"}), (20, 72, set()), (20, 71, {"window"})]
-    + [(0, 71, {"window"}), (500, 51, {"window"})],
+    [
+        (21, 52, set()),
+        (21, 51, {"window"}),
+        (20, 72, set()),
+        (20, 71, {"window"}),
+        (0, 71, {"window"}),
+        (500, 51, {"window"}),
+    ],
 )
 def test_only_a_jam_after_the_assignment_excuses_and_only_its_own_delay(jam_at, closes, broken):
     assert rules(*trip(jam_at, 20, closes)) == broken

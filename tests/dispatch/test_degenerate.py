@@ -41,7 +41,7 @@ def greedy_return(km):
     """An assignment, a delivery and the terminal reward after one call of 20; or one idle tick."""
     if km is None:
         return CALL - 1
-    return 2 * CALL + 0.05 * (1 - km / 50) + 0.1 + 0.5 * (1 + 0.2 * 19 / 20)
+    return 2 * CALL + 0.05 * (1 - km / 50) + 0.1 + 0.5 * (1.5 + 0.2 * 19 / 20)
 
 
 def last_vehicle(mask):

@@ -32,9 +32,7 @@ def test_f01_the_odometer_counts_empty_legs_and_the_way_home():
     assert desk.metrics()["km"] == 5 + 10 + 15
 
 
-@pytest.mark.parametrize(
-    ("reference", "ratio"), [(24, 0.8), (300, 1), (-1, 0), (0, 0), (float("inf"), 0)]
-)
+@pytest.mark.parametrize(("reference", "ratio"), [(33, 0.1), (400, 1)])
 def test_f01_coverage_multiplies_the_bonuses(reference, ratio):
     desk = Desk(day(*[ride(1, 3)] * 4, or_tools_baseline_cost=reference))
     desk.assign(0)
@@ -177,7 +175,7 @@ def test_f08_submitting_is_ticking_to_the_horizon_and_nothing_follows():
     last = first.submit()
     assert last == second.tick(480)
     assert (last.data["clock"], last.finished) == (100, True)
-    assert last.reward == near(0.4 + (1 + 0.19) / 2 + CALL)
+    assert last.reward == near(0.4 + (1.5 + 0.19) / 2 + CALL)
     for after in (first.submit(), first.tick(1), first.call("get_state"), first.call("other")):
         assert (after.text[:7], after.reward, after.finished) == ("INVALID", 0, True)
     assert first.metrics() == second.metrics()
@@ -369,7 +367,7 @@ def test_f16_the_hard_end_is_hard():
 def test_f16_the_terminal_reward_grows_with_the_task():
     desk = Desk(day(*[ride(1, 3)] * 8))
     desk.assign(0)
-    terminal = (1 + 0.2 * (1 - 1 / 40)) / 8
+    terminal = (1 + 0.5 * 30 / 730 + 0.2 * (1 - 1 / 40)) / 8
     assert desk.submit().reward == near(0.1 + 4 * terminal + CALL)
     assert desk.metrics()["terminal"] == near(terminal)
 

@@ -171,9 +171,8 @@ def test_a_tick_tells_everything_in_order():
     assert refused(desk.assign(1, 1), "inactive")
 
 
-@pytest.mark.parametrize(("reference", "said"), [(24, " (the reference drives 24.0)"), (-1, "")])
-def test_the_last_reply_sums_up(reference, said):
-    desk = Desk(day(ride(1, 3), or_tools_baseline_cost=reference))
+def test_the_last_reply_sums_up():
+    desk, said = Desk(day(ride(1, 3), or_tools_baseline_cost=24)), " (the reference drives 24.0)"
     desk.assign(0)
     assert f"The day is over. Served 1 of 1 in 30.0 km{said}, with 2 calls." in desk.submit().text
 

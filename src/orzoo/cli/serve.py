@@ -10,6 +10,7 @@ import typer
 from orzoo.core.errors import InputError, require
 from orzoo.dispatch import Task, load_tasks
 from orzoo.dispatch.choosing import by_name
+from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.serving.pool import Pool
 
 Split = Annotated[str | None, typer.Option(help="Serve only tutorial, train or test.")]
@@ -51,7 +52,7 @@ def mcp(
     from orzoo.dispatch.serving import mcp_server
 
     if http:
-        mcp_server.serve_http(chosen, Pool(max_episodes, idle_seconds), host, port)
+        mcp_server.serve_http(referenced(chosen), Pool(max_episodes, idle_seconds), host, port)
     else:
         mcp_server.serve_stdio(chosen[0])
 
@@ -73,7 +74,7 @@ def openreward(
     require("openreward", "openreward")
     from orzoo.dispatch.serving import openreward_server
 
-    openreward_server.serve(chosen, Pool(max_episodes, idle_seconds), host, port)
+    openreward_server.serve(referenced(chosen), Pool(max_episodes, idle_seconds), host, port)
 
 
 def _chosen(split: str | None, task: str | None, path: Path | None) -> Sequence[Task]:

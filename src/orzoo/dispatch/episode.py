@@ -13,6 +13,7 @@ from orzoo.core.errors import InputError
 from orzoo.dispatch import clock, scoring, wording
 from orzoo.dispatch.news import slowdowns_in_force
 from orzoo.dispatch.records import validated
+from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.report import Record
 from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools import Answer, Tools
@@ -43,7 +44,7 @@ class Episode:
     def __init__(self, task: Task) -> None:
         if not isinstance(task, Task):
             raise InputError(f"an Episode takes a task from load_tasks, not {reprlib.repr(task)}")
-        self.task, self._desk = task, Tools(task)
+        self.task, self._desk = task, Tools(*referenced([task]))
         report = self._desk.report
         slowdowns = [one["text"] for one in slowdowns_in_force(report)]
         self.prompt = wording.prompt(report, int(self._desk.tasks.budget), slowdowns)
@@ -73,7 +74,7 @@ class Episode:
         desk.state = clock.within_budget(desk.tasks, desk.state)
         if self.finished:
             desk.state = clock.pay_terminal(desk.tasks, desk.state)
-            data |= {"metrics": self.metrics(), "reference_km": self.task.reference_km}
+            data |= {"metrics": self.metrics(), "reference_km": desk.task.reference_km}
             text += f"\n{reason}. {wording.result(data['metrics'], data['reference_km'])}"
         desk.state, reward = scoring.collect(desk.state)
         return Reply(text, data, float(reward), self.finished)

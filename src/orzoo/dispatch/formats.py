@@ -38,7 +38,7 @@ class _Leg(Record):
     leave: float
     arrive: float
     eta: float | None
-    edits: list[_Edit] = []
+    edits: list[_Edit] = Field(default_factory=list)
 
 
 class _Solution(Record):

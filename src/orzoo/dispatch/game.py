@@ -15,6 +15,7 @@ from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.dispatch import clock, editing, observer, scoring
 from orzoo.dispatch.insertion import Insertion, Offers, cheapest
+from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.report import Record, Report
 from orzoo.dispatch.state import in_rows, last_chance, pending, unplaced
 from orzoo.dispatch.table import NEVER, tabulate
@@ -31,7 +32,7 @@ _VEHICLES, _REQUESTS = 7, 40  # the most in a shipped task, so that all splits s
 class DispatchGame:
     def __init__(self, tasks: Sequence[Task], simultaneous: bool, device: torch.device) -> None:
         self.tasks = tuple(tasks)
-        self._table = table = tabulate(tasks, device, _VEHICLES, _REQUESTS)
+        self._table = table = tabulate(referenced(tasks), device, _VEHICLES, _REQUESTS)
         vehicles, requests = table.seats.shape[1], table.released.shape[1]
         fields = observer.fields(vehicles, requests, table.weather.shape[1])
         self.spec = Spec(

@@ -38,7 +38,11 @@ def for_deliveries(tasks: Instances, before: Tensors, after: Tensors) -> Tensor:
 def metrics(tasks: Instances, state: Tensors) -> dict[str, Tensor]:
     served, km = delivered(state).sum(1), state.odometer.sum(1)
     coverage = served / tasks.size
-    ratio = torch.where(km > 0, tasks.reference_km / km, 0).clamp(max=1)
+    # Its two stops add at most four legs to a route, so leaving a request out never saves km.
+    unserved_km = 2 * tasks.most_km
+    own = km + unserved_km * (tasks.size - served)
+    reference = tasks.reference_km + unserved_km * tasks.reference_unserved
+    ratio = torch.where(own > reference, reference / own, 1)
     actions = state.calls - state.over.double()  # the call that ends the day is left out
     speed = 0.2 * (1 - actions / (5 * tasks.size).clamp(min=20)).clamp(min=0)
     terminal = coverage * (1 + 0.5 * ratio + speed)

@@ -15,7 +15,7 @@ from orzoo.dispatch.travel import Legs
 Routes = list[list[int]]  # the stops of each vehicle slot
 
 _UNITS = 1000  # to a minute and to a kilometre
-_DROPPED = 500  # km, so that serving comes first
+_DROPPED = 500  # km at least, so that serving comes first
 _DAYS = 10**6 * _UNITS
 _CHECKS = 400  # of the search's limit, for each solution and stop
 
@@ -107,12 +107,13 @@ class Problem:
             time.CumulVar(model.End(number)).SetMax(int(closes[end]))
         for node in range(size):
             time.CumulVar(node).SetRange(int(opens[node]), int(max(opens[node], closes[node])))
+        scale = max(1, 2 * float(self.tasks.most_km) / _DROPPED)
         for number, request in enumerate(self.requests):
             pickup, dropoff = 2 * number, 2 * number + 1
             model.AddPickupAndDelivery(pickup, dropoff)
             model.solver().Add(model.VehicleVar(pickup) == model.VehicleVar(dropoff))
             model.solver().Add(time.CumulVar(pickup) <= time.CumulVar(dropoff))
-            worth = _UNITS * (_DROPPED + 20 * int(self.tasks.priority[0, request]))
+            worth = int(scale * _UNITS * (_DROPPED + 20 * int(self.tasks.priority[0, request])))
             for node in (pickup, dropoff):
                 model.AddDisjunction([node], worth // 2)
         self._limit(model, "seats", self.tasks.boarding, self.state.seats)

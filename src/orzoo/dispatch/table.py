@@ -66,6 +66,7 @@ def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
 def _day(task: Task) -> dict[str, Any]:
     hours, size = hourly_factors(task), len(task.requests)
     span, km = range(len(hours)), np.array(task.distance_matrix_km)
+    longest = km[np.array(task.duration_matrix_min) <= LAST_MINUTE].max()  # of the open roads
     return {
         "depot": task.depot,
         "fleet": len(task.vehicles),
@@ -74,7 +75,8 @@ def _day(task: Task) -> dict[str, Any]:
         "tick": task.tick_minutes,
         "budget": math.ceil(task.horizon_minutes / task.tick_minutes) + max(40, 8 * size),
         "reference_km": task.reference_km,
-        "most_km": max(1, 2 * km.max()),
+        "reference_unserved": min(max(task.or_tools_baseline_unserved, 0), size),
+        "most_km": 2 * longest or 1,
         "km": km,  # [N, N]
         "minutes": task.duration_matrix_min,
         "xy": offsets([node.position for node in task.nodes], CHARING_CROSS),  # [N, 2]

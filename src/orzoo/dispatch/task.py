@@ -22,7 +22,7 @@ MOST_NODES, MOST_VEHICLES, MOST_REQUESTS, MOST_EVENTS = 1000, 50, 500, 200
 
 Minute = Annotated[int, Field(ge=0, le=100_000)]
 Count = Annotated[int, Field(ge=0, le=100_000)]
-Remark = Annotated[int, Field(ge=-100_000, le=100_000)]  # kept, but used by no rule
+Remark = Annotated[int, Field(ge=-100_000, le=100_000)]  # kept as given, even if it makes no sense
 Amount = Annotated[float, Field(ge=0, le=1e6)]
 Slowing = Annotated[float, Field(gt=0, le=1)]
 
@@ -205,6 +205,13 @@ class Task(Record):
         """0 if it has no reference."""
         km = self.or_tools_baseline_cost
         return km if 0 < km < math.inf else 0.0
+
+    @property
+    def has_reference(self) -> bool:
+        """One of 0 km counts only with its routes: the original also writes 0 for none."""
+        return self.reference_km > 0 or (
+            self.or_tools_baseline_cost == 0 and bool(self.reference_routes)
+        )
 
     @property
     def slowdowns(self) -> list[tuple[int, Slowdown]]:

@@ -255,7 +255,7 @@ class Tools:
         self, state: Tensors, request: int, vehicle: int, pickup: int, dropoff: int
     ) -> tuple[Tensors, Record]:
         name, length = self.report.vehicle_id(vehicle), int(state.route[0, vehicle].count_nonzero())
-        if not pickup < dropoff <= length + 1:
+        if not 0 <= pickup < dropoff <= length + 1:
             raise InputError(
                 f"{name} has {length} stop(s) ahead, so the positions need "
                 f"0 <= pickup_position < dropoff_position <= {length + 1}"

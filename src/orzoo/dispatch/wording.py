@@ -55,9 +55,10 @@ def vehicle_lines(vehicle: Record) -> list[str]:
 
 
 def result(metrics: Record, reference_km: float) -> str:
-    beside = f" (the reference drives {reference_km:.1f})" if reference_km else ""
-    text = "Served {served} of {requests} in {km:.1f} km{beside}, with {calls} calls."
-    return (text + " Final reward: {terminal_reward:.3f}.").format(**metrics, beside=beside)
+    return (
+        "Served {served} of {requests} in {km:.1f} km (the reference drives {reference:.1f}), "
+        "with {calls} calls. Final reward: {terminal_reward:.3f}."
+    ).format(**metrics, reference=reference_km)
 
 
 def prompt(report: Report, budget: int, slowdowns: list[str]) -> str:

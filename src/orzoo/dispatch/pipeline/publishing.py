@@ -143,7 +143,7 @@ def publish(
 
 def _split_row(split: str, tasks: Sequence[Task]) -> str:
     levels = [task.difficulty for task in tasks]
-    solved = sum(task.reference_km > 0 for task in tasks)
+    solved = sum(task.has_reference for task in tasks)
     return f"| {split} | {len(tasks)} | {min(levels)} to {max(levels)} | {solved} |"
 
 
