@@ -132,6 +132,11 @@ class Agent(nn.Module):
         policy = self.policy(self.inputs(torch.from_numpy(observation)), torch.from_numpy(mask))
         return (policy.sample() if sample else policy.mode).numpy()
 
+    @torch.no_grad()
+    def value(self, observation: np.ndarray) -> np.ndarray:
+        scaled = self.inputs(torch.from_numpy(observation))
+        return self.returns.undo(self.critic(scaled)[:, 0]).numpy()
+
 
 def _network(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     last = nn.Linear(hidden, outputs)
@@ -156,9 +161,13 @@ class Rows:
         return observation, info["action_mask"]
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Observations, masks, rewards, and which rows have begun a new episode."""
+        """Observations, masks, rewards, and which rows have begun a new episode.
+
+        `cut` then has the last observation of each row whose episode has a future left to value.
+        """
         observation, reward, terminated, truncated, info = self.envs.step(action)
         done = terminated | truncated
+        self.cut = {row: info["final_obs"][row] for row in (done & ~terminated).nonzero()[0]}
         self.illegal += int(info["illegal_action"].sum())
         if done.any():
             self.illegal += int(info["final_info"]["illegal_action"].sum())
@@ -171,8 +180,7 @@ class Rows:
 def advantages(reward: Tensor, value: Tensor, done: Tensor, gamma: float, decay: float) -> Tensor:
     """Generalised advantage estimates [T, B]. `value` has one more step than the others.
 
-    A truncated episode is not bootstrapped: its last reward already holds the cost of what was
-    left undone, which the critic would count a second time.
+    Nothing follows an episode's end: what a time limit has cut off is in its last reward.
     """
     result, following = torch.empty_like(reward), torch.zeros_like(reward[0])
     for t in reversed(range(len(reward))):
@@ -226,7 +234,10 @@ def train(rows: Any, args: argparse.Namespace, log: "Log") -> Agent:
         for _ in range(args.horizon):
             action = agent.act(observation, mask)
             *following, reward, done = rows.step(action)
-            played.append((observation, mask, action, reward.astype(np.float32), done))
+            reward = reward.astype(np.float32)
+            if rows.cut:
+                reward[list(rows.cut)] += args.gamma * agent.value(np.stack([*rows.cut.values()]))
+            played.append((observation, mask, action, reward, done))
             observation, mask = following
         seen, masks, actions, rewards, dones = (
             torch.from_numpy(np.stack(column)) for column in zip(*played, strict=True)

@@ -32,16 +32,19 @@ class AgentRows:
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, ...]:
         shown, rewards, dones = [], [], []
+        self.cut: dict[int, np.ndarray] = {}
         for number, chosen in enumerate(action.reshape(len(self.envs), -1)):
             env = self.envs[number]
             agents = env.possible_agents
-            seen, paid, _, _, infos = env.step(dict(zip(agents, chosen, strict=True)))
+            seen, paid, terminated, _, infos = env.step(dict(zip(agents, chosen, strict=True)))
             done = not env.agents  # all agents end together
             self.illegal += sum(info["illegal_action"] for info in infos.values())
             self._earned[number] += float(env.unwrapped.batch.last.reward)
             if done:
                 self.finished.append(self._earned[number])
                 self._earned[number] = 0
+                places = enumerate(agents, number * len(agents))
+                self.cut |= {row: seen[a].copy() for row, a in places if not terminated[a]}
             shown.append(env.reset() if done else (seen, infos))
             rewards += [paid[agent] for agent in agents]
             dones += [done] * len(agents)

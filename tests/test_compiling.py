@@ -1,55 +1,30 @@
-"""Building, caching and loading compiled steps. AOTInductor gets one that builds quickly."""
+"""Building, caching and loading compiled steps, and what runs eager instead."""
 
 import os
+import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import pytest
 import torch
 
 import orzoo
-from orzoo.core.compiling import compile_step
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.routing import Rule
 from tests.contract.support import assert_same
-from tests.support import ROOT
+
+TINY = {"num_nodes": 3, "edge_probability": 1.0}
 
 
-@dataclass(frozen=True)
-class Scaled:
-    factor: float
-
-    def __call__(self, instances, state, given):
-        return state.replace(total=state.total + instances.size * self.factor), Tensors()
-
-
-def scaled_sum(factor, rows=3):
-    """None where the step could not be built."""
-    table = Tensors(size=torch.arange(4.0).view(2, 2))
-    state = Tensors(instance=torch.ones(rows, dtype=torch.int64), total=torch.zeros(rows, 2))
-    step = compile_step(Scaled(factor), (), table, state, Tensors())
-    return step and step(Instances(table, state.instance), state, Tensors())[0].total.sum().item()
-
-
-@pytest.mark.exhaustive
-def test_processes_share_one_build_that_serves_only_its_own_code(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORZOO_CACHE", str(tmp_path))
-    code = f"from {__name__} import *; torch.set_num_threads(1); print(scaled_sum(2.0))"
-    racers = [
-        subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE)
-        for _ in range(2)
-    ]
-    assert [float(racer.communicate()[0]) for racer in racers] == [30, 30]
-    (package,) = (path for path in (tmp_path / "compiled").iterdir() if path.suffix == ".pt2")
-
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    assert scaled_sum(2.0, rows=1) == 10
-    with pytest.warns(UserWarning, match=r"needs a C\+\+ compiler"):
-        assert scaled_sum(3.0) is None
-    os.truncate(package, 1000)
-    with pytest.warns(UserWarning, match=r"needs a C\+\+ compiler"):
-        assert scaled_sum(2.0) is None  # a damaged build is not loaded, but made again
+def compiled_in(cache, monkeypatch, compiler=None):
+    """Whether a small game compiles. It must play either way."""
+    monkeypatch.setenv("ORZOO_CACHE", str(cache))
+    if compiler is not None:
+        monkeypatch.setenv("CXX", compiler)
+    batch = orzoo.make_batch("GraphColoring", compile=True, **TINY)
+    for _ in range(2):
+        batch.reset(0)
+        assert sum(batch.step([color]).reward for color in range(3)) == -3
+    return batch.compiled
 
 
 def test_one_build_serves_every_batch_size_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):
@@ -70,48 +45,56 @@ print(batch.step([1] * {size}).reward[0].item(), batch.compiled)"""
     assert first[1] == "True"
 
 
-def test_a_changed_rule_is_built_anew():
-    class AtMost(Rule):
-        def __init__(self, stops):
-            self.stops = stops
-
-        def allows(self, move):
-            return move.vehicle.stops < self.stops
-
-    for stops in (1, 2):
-        batch = orzoo.make_batch("CVRP", compile=True, extra_rules=[AtMost(stops)])
-        batch.reset(0)
-        assert batch.step([1]).action_mask[0, 1:].any() == (stops > 1)
-
-
-def test_without_a_compiler_a_batch_warns_and_runs_eager(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORZOO_CACHE", str(tmp_path))
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    batch = orzoo.make_batch("CVRP", compile=True)
-    with pytest.warns(UserWarning, match="running eager") as caught:
-        steps = [batch.reset(0), batch.step([1]), batch.reset(0)]
-    assert len(caught) == 1
-    assert not batch.compiled
-    assert steps[1].reward < 0
-
-
-class FewStops(Rule):
-    def allows(self, move):
-        return move.vehicle.stops < 2
-
-
-class FewStopsTheHardWay(Rule):
-    """With an operation that only AOTInductor knows."""
-
-    def allows(self, move):
-        return move.vehicle.stops.atan() < 1
-
-
 @pytest.mark.parametrize(
-    "rule", [FewStops, pytest.param(FewStopsTheHardWay, marks=pytest.mark.exhaustive)]
+    ("compiler", "cause"),
+    [
+        ("no-such-compiler", r"needs a C\+\+ compiler \(no-such-compiler\)"),
+        ("'g++", r"needs a C\+\+ compiler"),
+        ("false", r"failure of the C\+\+ compiler \(false\)"),
+        ("true", "a build that cannot be made"),
+        ("g++ --no-such-flag", "no-such-flag"),
+    ],
 )
-def test_a_users_rule_compiles_on_a_given_instance(rule):
-    options = {"instance": "test/servs_25_agents_10", "extra_rules": [rule()]}
+def test_without_a_working_compiler_a_batch_warns_once(tmp_path, monkeypatch, compiler, cause):
+    with pytest.warns(UserWarning, match=f"running eager.*{cause}") as caught:
+        assert not compiled_in(tmp_path, monkeypatch, compiler)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_compiler_may_have_flags_a_launcher_and_spaces(tmp_path, monkeypatch):
+    (spaced := tmp_path / "my g++").symlink_to(shutil.which("g++"))
+    assert compiled_in(tmp_path, monkeypatch, f"env '{spaced}' -O2")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("obstacle", ["mode", "file"])
+def test_a_cache_that_cannot_be_written_gets_a_temporary_build(tmp_path, monkeypatch, obstacle):
+    cache = tmp_path / "cache"
+    cache.mkdir(0o500) if obstacle == "mode" else cache.touch()
+    assert compiled_in(cache, monkeypatch)
+
+
+def test_training_goes_on_without_a_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORZOO_CACHE", str(tmp_path))
+    monkeypatch.setenv("CXX", "false")
+    settings = {"iterations": 1, "instances": 2, "validation_size": 2, "width": 16, "layers": 1}
+    options = {"num_nodes": 5, "compile": True, "device": "cpu"}
+    with pytest.warns(UserWarning, match="running eager"):
+        record = orzoo.learn.train("CVRP", tmp_path / "out.safetensors", options, **settings)
+    assert record.iteration == 1
+
+
+class Allowing(Rule):
+    def __init__(self, test):
+        self.test = test
+
+    def allows(self, move):
+        return self.test(move.vehicle.stops)
+
+
+def assert_two_stops_a_route(test):
+    options = {"instance": "test/servs_25_agents_10", "extra_rules": [Allowing(test)]}
     eager, built = (orzoo.make_batch("CVRP", 4, compile=on, **options) for on in (False, True))
     step = eager.reset(0)
     built.reset(0)
@@ -119,6 +102,33 @@ def test_a_users_rule_compiles_on_a_given_instance(rule):
         action = eager.sample_action()
         step = eager.step(action)
         assert_same(built.step(action), step, tolerance=1e-6)
-    assert built.compiled
-    assert bool(built._stepper.native) == (rule is FewStops)
     assert max(len(route) for routes in built.solution() for route in routes) == 2
+    return built
+
+
+def test_a_users_rule_compiles_on_a_given_instance():
+    assert assert_two_stops_a_route(lambda stops: stops < 2).compiled
+
+
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        (lambda stops: stops**2 < 4, "the operation pow"),
+        (lambda stops: stops.atan() < 1, "the operation atan"),
+        (lambda stops: stops < 2 + 0 * stops.max().item(), "item"),
+        (lambda stops: torch.from_numpy(stops.numpy() < 2), "the operation numpy"),
+        (lambda stops: stops < torch.full((4, 1), 2), "a batch of another size"),
+    ],
+)
+def test_what_cannot_compile_runs_eager_and_is_named(test, cause):
+    with pytest.warns(UserWarning, match=f"running eager.*{cause}"):
+        assert not assert_two_stops_a_route(test).compiled
+
+
+def test_a_rule_that_reads_past_its_table_raises():
+    table = torch.ones(2)
+    rule = Allowing(lambda stops: table[stops.long()] > 0)
+    batch = orzoo.make_batch("CVRP", compile=True, extra_rules=[rule], num_nodes=5)
+    batch.reset(0), batch.step([1])
+    with pytest.raises(IndexError, match="out of range"):
+        batch.step([2])

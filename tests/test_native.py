@@ -175,3 +175,25 @@ def test_an_index_out_of_range_raises(place):
 def test_what_mixes_rows_or_reads_values_is_refused(function):
     with pytest.raises(Unsupported):
         rowwise(function, torch.ones(2, 3))
+
+
+INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+
+
+@pytest.mark.parametrize("narrow", [torch.uint8, torch.int8, torch.int32], ids=str)
+def test_in_place_the_operands_common_type_is_used(narrow):
+    def changed(x, o, n, f):
+        for wide in INTEGERS:
+            by = (n * 37 | 1).to(wide)
+            for name in ("__imod__", "__ifloordiv__", "add_", "mul_", "lt_", "clamp_max_"):
+                yield getattr((x * 60).long().to(narrow), name)(by)
+            yield (x * 60).long().to(narrow).__irshift__((n.abs() * 32 + 1).to(wide))
+        yield x.clone().mul_(x.double() / 3)
+        yield (x / 10).le_(x.double() / 10)
+
+    assert_as_torch(changed, 16)
+
+
+def test_an_out_of_another_type_is_refused():
+    with pytest.raises(Unsupported, match="of another type"):
+        rowwise(lambda n: torch.add(n, n, out=n.long()), torch.ones(2, 3, dtype=torch.int8))

@@ -106,7 +106,7 @@ def test_steps_are_pure_masks_never_empty_and_finished_rows_frozen(name, simulta
         assert step.action_mask.any(-1).all()
         assert step.action_mask[idle][:, 0].all()
         assert not step.action_mask[idle][:, 1:].any()
-        assert not (step.terminated & step.truncated).any()
+        assert torch.equal(step.terminated | step.truncated, step.done)
         assert not step.agent_rewards[before.done].any()
         for key, value in step.observation.items():
             assert torch.equal(value[before.done], before.observation[key][before.done]), key

@@ -36,31 +36,28 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 @both_ways
 @slowly()
-def test_compiled_equals_eager(name, simultaneous, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no CUDA device")
+def test_compiled_equals_eager(name, simultaneous):
     runs = [
         (5, small(name, autoreset=True)),
         (1, small(name, max_cycles=3, autoreset="next_step")),
         (33, family(name).other_size(name)),
     ]
     for size, sized in runs:
-        assert_compiled_equals_eager(name, size, device, sized | {"simultaneous": simultaneous})
+        assert_compiled_equals_eager(name, size, sized | {"simultaneous": simultaneous})
 
 
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_so_it_does_under_other_options(name, options):
     sizes = {} if "instance" in options else small(name)
-    assert_compiled_equals_eager(name, 6, "cpu", sizes | options | {"autoreset": True})
+    assert_compiled_equals_eager(name, 6, sizes | options | {"autoreset": True})
 
 
-def assert_compiled_equals_eager(name, size, device, options):
+def assert_compiled_equals_eager(name, size, options):
     noise = torch.Generator().manual_seed(0)
-    eager = orzoo.make_batch(name, size, device, **options)
-    built = orzoo.make_batch(name, size, device, compile=True, **options)
+    eager = orzoo.make_batch(name, size, **options)
+    built = orzoo.make_batch(name, size, compile=True, **options)
     assert_same(built.reset(size), eager.reset(size), tolerance=1e-4)
     for count in range(60):
         action = eager.sample_action()
@@ -70,9 +67,7 @@ def assert_compiled_equals_eager(name, size, device, options):
         if count == 20:
             built = pickle.loads(pickle.dumps(built))
         assert_same(built.step(action), eager.step(action), tolerance=1e-4)
-    eager_only = ("LondonDispatch",) if device == "cpu" else ("LondonDispatch", "Grid")
-    assert built.compiled == (name not in eager_only)
-    assert bool(built._stepper.native) == (built.compiled and device == "cpu")
+    assert built.compiled == bool(built._stepper.native) == (name != "LondonDispatch")
     torch.testing.assert_close(built.metrics(), eager.metrics(), rtol=1e-4, atol=1e-4)
     assert built.solution() == eager.solution()
 

@@ -64,6 +64,16 @@ def test_a_step_reads_no_value_and_uploads_none(name, simultaneous):
     assert step.reward.device == step.action_mask.device == META
 
 
+def test_compiling_is_for_the_cpu_alone(name):
+    batch = make(name)
+    batch.reset(0)
+    batch._compile = True
+    batch = without_values(batch)
+    with pytest.warns(UserWarning, match="running eager, because of the device meta"):
+        assert batch.step(batch.sample_action()).reward.device == META
+    assert not batch.compiled
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_a_step_is_captured_in_a_cuda_graph(name):
     eager, captured = (make(name, device="cuda") for _ in range(2))

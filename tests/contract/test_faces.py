@@ -43,6 +43,24 @@ def test_gymnasium_accepts_it(name, observation):
 
 
 @every_id
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_the_action_space_samples_under_the_mask_as_it_comes(name, simultaneous):
+    options = small(name, simultaneous=simultaneous, on_illegal="raise")
+    lone, envs = (
+        gym.make(f"orzoo/{name}-v0", **options),
+        gym.make_vec(f"orzoo/{name}-v0", 3, **options),
+    )
+    for env in (lone, envs):
+        mask = env.reset(seed=0)[1]["action_mask"]
+        env.action_space.seed(0)
+        for given in (mask, tuple(mask) if mask.ndim > 1 else mask):
+            actions = [env.action_space.sample(given) for _ in range(12)]
+            assert all(np.take_along_axis(mask, np.array(a)[..., None], -1).all() for a in actions)
+            assert all(action in env.action_space for action in actions)
+        assert not np.any(env.step(actions[0])[4]["illegal_action"])
+
+
+@every_id
 def test_pettingzoo_accepts_it(name):
     aec, parallel = maker("aec", name), maker("parallel", name)
     if name == "LondonDispatch":  # its only agent is "dispatcher", with no number

@@ -24,6 +24,13 @@ def box(field: Field) -> spaces.Box:
     return spaces.Box(low, high, dtype=dtype)
 
 
+def _part(field: Field) -> spaces.Space:
+    """A lone integer is a `Discrete`, since trainers cannot flatten a `Box` that has no axis."""
+    if field.shape or field.dtype.is_floating_point:
+        return box(field)
+    return spaces.Discrete(int(field.high - field.low) + 1, start=int(field.low))
+
+
 def _dtype(field: Field) -> Any:
     """Flags are int8, the one type of mask that `Discrete.sample` takes."""
     return np.int8 if field.dtype == torch.bool else torch.empty(0, dtype=field.dtype).numpy().dtype
@@ -35,12 +42,13 @@ class Observations:
     def __init__(self, layout: Layout, kind: str) -> None:
         self.layout = layout
         self.flat = one_of("observation", kind, ("flat", "dict")) == "flat"
-        self._dtypes = {name: _dtype(field) for name, field in layout.fields.items()}
+        fields = {} if self.flat else layout.fields
+        self._dtypes = {name: _part(field).dtype for name, field in fields.items()}
 
     def space(self) -> spaces.Space:
-        boxes = {name: box(field) for name, field in self.layout.fields.items()}
         if not self.flat:
-            return spaces.Dict(list(boxes.items()))
+            return spaces.Dict([(k, _part(field)) for k, field in self.layout.fields.items()])
+        boxes = {name: box(field) for name, field in self.layout.fields.items()}
         low = self.layout.flatten({name: part.low for name, part in boxes.items()})
         high = self.layout.flatten({name: part.high for name, part in boxes.items()})
         return spaces.Box(low, high)
@@ -55,4 +63,4 @@ class Observations:
         """One row, or one agent of one row, of what `all` gave."""
         if self.flat:
             return observations[index]
-        return {name: values[(*index, ...)] for name, values in observations.items()}
+        return {name: values[index] for name, values in observations.items()}

@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from orzoo.adapters.arrays import Observations, array, box
+from orzoo.adapters.infos import Info
+from orzoo.adapters.spaces import Joint
 from orzoo.catalog import FAMILY_OF, make_batch, name_of
 from orzoo.core.batch import RENDER_MODES
 from orzoo.core.errors import InputError
@@ -84,12 +86,14 @@ class Face:
     def _team_action_space(self) -> spaces.Space:
         spec = self.batch.spec
         if spec.simultaneous:
-            return spaces.MultiDiscrete([spec.num_actions] * len(spec.agents))
+            return Joint([spec.num_actions] * len(spec.agents))
         return spaces.Discrete(spec.num_actions)
 
 
 class LoneFace(Face):
     """One episode at a time."""
+
+    _copied = False  # and not reset since
 
     def metrics(self) -> dict[str, Any]:
         """The episode's results so far."""
@@ -110,7 +114,9 @@ class LoneFace(Face):
         self.batch.close()
 
     def _begin(self, seed: int | None) -> Tensors:
-        self.batch.reset(seed)
+        goes_on = seed is None and self.batch._episodes is not None and not self._copied
+        self.batch.reset(None if goes_on else [seed])
+        self._copied = False
         return self._shown()
 
     def _play(self, action: Any) -> Tensors:
@@ -137,6 +143,10 @@ class AgentsFace(LoneFace):
         self.state_space = box(spec.overview)
         self._idle = (np.arange(spec.num_actions) == 0).astype(np.int8)
         self._going_on = dict.fromkeys(spec.agents, False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """SuperSuit makes its vector environments from copies, which must not all play alike."""
+        return {**vars(self), "_copied": True}
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -165,7 +175,7 @@ class AgentsFace(LoneFace):
             view = shown._numpy("flat")[at].copy()
         else:
             named = self.batch.last.observation if at_hand else self.batch.observe(agent)
-            view = arrays.all({name: value[at] for name, value in named.items()})
+            view = arrays.one(arrays.all({name: value[at] for name, value in named.items()}))
         if idle:
             mask = view[: len(self._idle)] if arrays.flat else view["action_mask"]
             mask[:] = self._idle
@@ -188,7 +198,7 @@ class AgentsFace(LoneFace):
             value = shown._numpy(name).item()
             for info in infos:
                 info[name] = value
-        return infos
+        return infos if self._observations.flat else list(map(Info, infos))
 
     def _rewards(self, shown: Tensors) -> dict[str, float]:
         if self.batch.shared_reward:

@@ -1,14 +1,18 @@
 """Gymnasium's vector face, on one batch and with no processes."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from orzoo.adapters.arrays import array
 from orzoo.adapters.face import METADATA, Face
+from orzoo.adapters.rows import SHARED, Row
+from orzoo.adapters.spaces import batched
 from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.tensors import Tensors
 
@@ -25,36 +29,49 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
         env_id: str,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,
         **options: Any,
     ) -> None:
+        """`max_episode_steps` is Gymnasium's time limit. There is no checker to disable."""
         given = str(getattr(autoreset_mode, "value", autoreset_mode)).lower().replace("_", "")
         mode = _MODES[one_of("autoreset_mode", given, _MODES)]
         autoreset = mode != AutoresetMode.DISABLED and mode.name.lower()
         self.num_envs = whole("num_envs", num_envs)
         self._open(env_id, self.num_envs, options, joint=True, autoreset=autoreset)
-        self.metadata["autoreset_mode"] = mode
+        self.metadata["autoreset_mode"] = self.autoreset_mode = mode
+        unlimited = max_episode_steps in (None, -1)
+        self._limit = None if unlimited else whole("max_episode_steps", max_episode_steps)
+        self._elapsed = np.zeros(self.num_envs, np.int64)  # -1 before a step that only resets
+        self._seeds: list[int | None] = [None] * self.num_envs
         self.single_observation_space = self._observations.space()
         self.single_action_space = self._team_action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.action_space = batched(self.single_action_space, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """`options["reset_mask"]` begins the next episode in some rows only."""
-        if options and "reset_mask" in options:
-            chosen = np.asarray(options["reset_mask"], bool)
-            if seed is not None or chosen.shape != (self.num_envs,):
-                raise InputError(f"a reset_mask has {self.num_envs} flags, and comes with no seed")
-            self.batch.reset_rows(chosen.nonzero()[0].tolist())
-        elif seed is None or np.ndim(seed):
-            self.batch.reset(seed)
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
+        if chosen.shape != (self.num_envs,):
+            raise InputError(f"a reset_mask has {self.num_envs} flags, one for each row")
+        rows, given = chosen.nonzero()[0].tolist(), self._each_seed(seed)
+        seeds = {row: given[row] for row in rows if given[row] is not None}
+        if self.batch._episodes is None or len(seeds) == self.num_envs:
+            first = np.random.SeedSequence().entropy  # neighbours, so that they share out a list
+            self._seeds = [seeds.get(row, first + row) for row in range(self.num_envs)]  # type: ignore[operator]
+            self.batch.reset(self._seeds)
         else:
-            first = whole("seed", seed, least=0)
-            super().reset(seed=first)
-            self.batch.reset([first + row for row in range(self.num_envs)])
+            if seeds:
+                self.batch._episodes.reseed(seeds)
+                self._seeds = [seeds.get(row, old) for row, old in enumerate(self._seeds)]
+            self.batch.reset() if chosen.all() else self.batch.reset_rows(rows)
+        self._elapsed[chosen] = 0
+        if self._limit:
+            self.batch._keep_cut(self._late((self._elapsed < 0) | (self._elapsed >= self._limit)))
         return self._seen(again=True), self._infos(self._shown())
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        self.batch._play(actions)
+        self._play(actions)
         shown = self._shown()
         return (
             self._seen(),
@@ -63,6 +80,29 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
             shown._numpy("truncated").copy(),
             self._infos(shown),
         )
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """An attribute of each row's lone environment, or what that method returns."""
+        found = (getattr(row, name) for row in self._rows)
+        return tuple(one(*args, **kwargs) if callable(one) else one for one in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """One value for all rows, or a list or tuple with one for each."""
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"got {len(values)} values for {self.num_envs} environments")
+        if name not in SHARED:
+            for row, value in zip(self._rows, values, strict=True):
+                setattr(row, name, value)
+        elif all(value == values[0] for value in values):
+            setattr(self, name, values[0])
+        else:
+            raise InputError(
+                f'the rows of one batch share {name}; use vectorization_mode="sync" to vary it'
+            )
 
     def action_masks(self) -> np.ndarray:
         return array(self.batch._latest().mask).reshape(self.num_envs, -1)
@@ -83,6 +123,33 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "batch"):  # Gymnasium also closes one whose options were refused
             self.batch.close()
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        return [Row(self, number) for number in range(self.num_envs)]
+
+    def _each_seed(self, seed: Any) -> list[Any]:
+        if seed is None:
+            return [None] * self.num_envs
+        if not np.ndim(seed):
+            super().reset(seed=(first := whole("seed", seed, least=0)))
+            return list(range(first, first + self.num_envs))
+        if len(seed) != self.num_envs:
+            raise InputError(f"got {len(seed)} seeds for {self.num_envs} environments")
+        return seed.tolist() if hasattr(seed, "tolist") else list(seed)
+
+    def _play(self, actions: Any) -> None:
+        if self._limit is None:
+            return self.batch._play(actions)
+        self.batch._play(actions, self._late(self._elapsed + 1 >= self._limit))
+        self._elapsed += 1
+        if self.batch.autoreset:
+            ended = self.batch._latest()._numpy("done")
+            self._elapsed[ended] = -(self.batch.autoreset == "next_step")
+        return None
+
+    def _late(self, flags: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(flags).to(self.batch.device)
 
     def _infos(self, shown: Tensors) -> dict[str, Any]:
         """The keys are the same at every step, but for those of the episodes that have ended."""

@@ -105,13 +105,13 @@ class OneByOne:
 
 
 class Given:
-    """Row r plays graph r first, and the next of the list in each further episode."""
+    """Each row goes through the list in order, from where its stream begins."""
 
     def __init__(self, graphs: Sequence[Graph]) -> None:
         self.graphs, self.num_nodes = graphs, max(graph.num_nodes for graph in graphs)
 
     def index(self, stream: Stream) -> Tensor:
-        return (stream.row + stream.episode) % len(self.graphs)
+        return stream.place(len(self.graphs))
 
 
 Source = Batched | OneByOne | Given

@@ -1,6 +1,7 @@
 """Which episode each row of a batch plays next."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -24,14 +25,31 @@ class Episodes:
         self._transition = transition
         self._all = torch.arange(size, device=device)
         seed = seed.tolist() if hasattr(seed, "tolist") else seed  # type: ignore[union-attr]
-        if isinstance(seed, list | tuple | range):
-            if len(seed) != size:
-                raise InputError(f"got {len(seed)} seeds for {size} environments")
-            self._keys, self._row = seed_keys(seed, device), torch.zeros_like(self._all)
-        else:
-            self._keys, self._row = seed_keys([seed], device).repeat(size), self._all  # type: ignore[list-item]
+        self._keys = self._places = torch.zeros_like(self._all)
+        self._row = self._all
         self._begun = np.zeros(size, np.int64)  # counts stay on the host, where they cost least
         self._room = 0  # how many episodes a row may have in stock
+        if not isinstance(seed, list | tuple | range):
+            self._keys = seed_keys([seed], device).repeat(size)  # type: ignore[list-item]
+            self.forget()
+        elif len(seed) == size:
+            self.reseed(dict(enumerate(seed)))
+        else:
+            raise InputError(f"got {len(seed)} seeds for {size} environments")
+
+    def reseed(self, seeds: dict[int, int | None]) -> None:
+        """Make some rows the lone environments of their seeds, from their next episodes on."""
+        keys, rows = seed_keys(list(seeds.values()), self._all.device), np.array(list(seeds))
+        pairs = zip(seeds.values(), keys.tolist(), strict=True)
+        places = keys.new_tensor(
+            [int(key if seed is None else seed) % 2**62 for seed, key in pairs]
+        )
+        at = self._sent(rows)
+        self._keys = self._keys.index_copy(0, at, keys)
+        self._places = self._places.index_copy(0, at, places)
+        self._row = self._row.index_fill(0, at, 0)
+        self._begun = self._begun.copy()
+        self._begun[rows] = 0
         self.forget()
 
     def forget(self) -> None:
@@ -48,7 +66,7 @@ class Episodes:
         number = (
             self._sent(self._begun - 1)[row] if episode is None else torch.full_like(row, episode)
         )
-        return Stream.of(self._keys[row], row_number, number)
+        return replace(Stream.of(self._keys[row], row_number, number), first=self._places[row])
 
     def start(self, ahead: bool, pack: Pack) -> State:
         """The next episode of every row. Unless `ahead`, none is made before it is due."""
@@ -113,6 +131,7 @@ class Episodes:
     def _make(self, rows: Tensor, episode: Tensor) -> State:
         game = self._transition.game
         stream = Stream.of(self._keys[rows], self._row[rows], episode)
+        stream = replace(stream, first=self._places[rows])
         instances = game.draw(stream)
         first = self._transition.begin(instances, game.reset(instances, stream))
         drawn = vars(instances.table).values()

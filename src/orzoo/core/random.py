@@ -40,12 +40,20 @@ class Stream:
     key: Tensor  # int64 [B]
     row: Tensor  # int64 [B]
     episode: Tensor  # int64 [B]
+    first: Tensor  # int64 [B]: where row 0 begins in a list of instances
 
     @classmethod
     def of(cls, seed_key: Tensor, row: Tensor, episode: Tensor, held_out: bool = False) -> "Stream":
         """Held-out streams have odd keys and all others even ones, so the two never meet."""
         key = _mix(_mix(seed_key + row * _GOLDEN) + episode * _GOLDEN)
-        return cls(key & -2 | int(held_out), row, episode)
+        return cls(key & -2 | int(held_out), row, episode, torch.zeros_like(row))
+
+    def __getitem__(self, rows: Tensor | slice) -> "Stream":
+        return Stream(*(part[rows] for part in vars(self).values()))
+
+    def place(self, length: int) -> Tensor:
+        """int64 [B]: which of a list of instances each episode plays, going through it in order."""
+        return (self.first + self.row + self.episode) % length
 
     def bits(self, label: str, counter: Tensor) -> Tensor:
         """int64 [B, *counter.shape]: the 64 random bits at each place, from 0 to 2**31 - 1."""

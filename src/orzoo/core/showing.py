@@ -77,7 +77,6 @@ class Presenter:
         """`shown` as users get it. Compiled with the step, this costs no pass of its own."""
         mask = shown.mask.bool() if tracing() else shown.mask.view(torch.bool)
         made = {**self.typed(vars(shown)), "mask": mask}
-        made |= {"terminated": state.terminated, "done": state.done}
         if self.spec.simultaneous:
             made["agent"] = state.deciding.bool()
         if self.flat:

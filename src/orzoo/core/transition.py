@@ -15,7 +15,7 @@ RUNNER_FIELDS = (
     "instance",  # int64 [B], the row of the instance table
     "deciding",  # float32 0/1 [B, A]; a row of zeros is only observed, whatever its action
     "decisions",  # float32 [B, A], made so far
-    "terminated",  # bool [B]
+    "terminated",  # bool [B], by the game or by an illegal action, and not by the cap
     "done",  # bool [B]
     "owed",  # [B, A], sparse reward only: what is held back until the end
     "owed_penalty",  # [B], likewise
@@ -27,6 +27,14 @@ class Transition:
     game: Game
     terminate_on_illegal: bool
     sparse: bool
+
+    @property
+    def pays_cut(self) -> bool:
+        """Whether an episode that is cut short is paid in full there.
+
+        It is then `terminated` as well as `truncated`, or a learner would add the rest again.
+        """
+        return self.game.spec.charges_cut or self.sparse
 
     def begin(self, instances: Instances, state: Tensors) -> Tensors:
         """Add the runner's fields to a game's first state."""
@@ -74,6 +82,7 @@ class Transition:
         done = goes_on.logical_not().squeeze(1)
         mask = game.action_mask(instances, after)
         shown = {"truncated": done ^ terminated, "ending": done ^ state.done}
+        shown |= {"terminated": done if self.pays_cut else terminated, "done": done}
         if game.spec.simultaneous:
             shown["mask"] = _or_first(mask, deciding[..., None])
             shown["illegal_action"] = minus_illegal.bool()

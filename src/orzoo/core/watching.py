@@ -75,7 +75,7 @@ class _Survey:
             if not todo:
                 for left in self._unread:
                     todo.extend(left.pop(name) for name in sorted(self._names.intersection(left)))
-        self.blind |= bool(todo) or any(name in _IMPURE or "rand" in name for name in self._names)
+        self.blind |= bool(todo)
 
     def _parts(self, value: Any) -> Iterable[Any]:
         """Note a value, and return those that it leads to."""
@@ -103,7 +103,8 @@ class _Survey:
         if isinstance(value, FunctionType) and _package(value) not in _PURE:
             names, imported = _named(value.__code__)
             self._names |= names
-            self.blind |= not imported <= _PURE
+            self.blind |= not (imported <= _PURE and names.isdisjoint(_IMPURE))
+            self.blind |= any(name.startswith("rand") for name in names)
             self._unread.append(dict(value.__globals__))
             cells = [cell.cell_contents for cell in value.__closure__ or () if _filled(cell)]
             return *cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()

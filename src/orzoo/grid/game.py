@@ -77,6 +77,7 @@ class GridGame:
             },
             # Ending the episode against a wall must be no short cut.
             forfeit_penalty=0 if rules.pays_goals else cap * agents,
+            charges_cut=not rules.pays_goals,
             settles_apart=True,
             rewards=("goals",),
         )

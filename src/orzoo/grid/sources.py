@@ -78,7 +78,7 @@ class RandomMaps:
 
     def maps(self, stream: Stream) -> Instances:
         tables = [
-            vars(self._draw(Stream(stream.key[part], stream.row[part], stream.episode[part])))
+            vars(self._draw(stream[part]))
             for part in in_parts(self.board, len(stream.key))
         ]
         whole = {name: torch.cat([table[name] for table in tables]) for name in tables[0]}

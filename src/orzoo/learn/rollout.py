@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.random import Stream
 from orzoo.learn.inputs import Choices, Nodes, Reader
 from orzoo.learn.model import Model
 
@@ -24,7 +23,7 @@ class Rollouts:
 
 def luck_of(batch: Batch, rollouts: int = 1, rows: Tensor | slice = slice(None)) -> Tensor:
     """[rows, rollouts, steps]: uniform numbers that belong to each row's episode."""
-    stream = Stream(*(part[rows] for part in vars(batch.stream()).values()))
+    stream = batch.stream()[rows]
     steps = batch.state.log.shape[1]
     if "wait_until" in batch.state.rows:
         steps = batch.max_cycles * len(batch.spec.agents) + 1

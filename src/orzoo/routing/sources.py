@@ -58,7 +58,7 @@ class Generated:
 
 
 class Given:
-    """Row r plays instance r first, and the next of the list in each further episode."""
+    """Each row goes through the list in order, from where its stream begins."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Given:
     def index(self, stream: Stream) -> Tensor:
         if self._shuffle:
             return (stream.uniform("instance") * len(self.origins)).long()
-        return (stream.row + stream.episode) % len(self.origins)
+        return stream.place(len(self.origins))
 
     def draw(self, stream: Stream) -> Columns:
         return self._keep(self.index(stream), stream.uniform("subset", self._all["x"].shape[1]))

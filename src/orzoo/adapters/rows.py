@@ -1,0 +1,43 @@
+"""A row of a vector environment as a lone one, for `call`, `get_attr` and `set_attr`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from orzoo.adapters.vector import VectorEnv
+
+SHARED = ("max_cycles", "illegal_penalty")  # can be set, but only for all rows alike
+_COMMON = (*SHARED, "batch", "layout", "metadata", "render_mode", "spec", "unflatten")
+
+
+class Row:
+    def __init__(self, envs: "VectorEnv", number: int) -> None:
+        self._envs, self._number = envs, number
+        self.observation_space = envs.single_observation_space
+        self.action_space = envs.single_action_space
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _COMMON:
+            raise AttributeError(f"a row of a vector environment has no attribute {name!r}")
+        return getattr(self._envs, name)
+
+    @property
+    def np_random_seed(self) -> int | None:
+        return self._envs._seeds[self._number]
+
+    def action_masks(self) -> np.ndarray:
+        return self._envs.batch._latest().mask[self._number].flatten().numpy(force=True).copy()
+
+    def metrics(self) -> dict[str, Any]:
+        batch = self._envs.batch
+        return batch.results(batch.state[self._number])[0]
+
+    def solution(self) -> Any:
+        return self._envs.batch.solution(self._number)
+
+    def instance(self) -> Any:
+        return self._envs.batch.instance(self._number)
+
+    def render(self) -> Any:
+        return self.render_mode and self._envs.batch.render(self._number)

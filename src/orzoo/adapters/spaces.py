@@ -1,0 +1,45 @@
+"""Action spaces that sample under `info["action_mask"]` as it comes, an array of any rank.
+
+Gymnasium's own take only tuples of masks, and its batch of `MultiDiscrete` takes none.
+"""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from orzoo.core.errors import InputError
+
+
+class Joint(spaces.MultiDiscrete):
+    """An action for each agent, or for each row."""
+
+    def sample(self, mask: Any = None, probability: Any = None) -> np.ndarray:
+        if isinstance(mask, np.ndarray):
+            mask = tuple(_shaped(mask, self.shape, self.nvec[0]))
+        return super().sample(mask, probability)
+
+
+class JointRows(spaces.Box):
+    """An action for each agent in each row."""
+
+    def sample(self, mask: Any = None, probability: Any = None) -> np.ndarray:
+        if mask is None:
+            return super().sample(None, probability)
+        legal = _shaped(np.asarray(mask), self.shape, self.high.max() + 1)
+        return (legal * (1 + self.np_random.random(legal.shape))).argmax(-1)
+
+
+def batched(single: spaces.Space, rows: int) -> spaces.Space:
+    """Equal to Gymnasium's `batch_space`."""
+    if isinstance(single, spaces.Discrete):
+        return Joint([single.n] * rows)
+    assert isinstance(single, Joint)
+    return JointRows(0, single.nvec[0] - 1, (rows, *single.shape), np.int64)
+
+
+def _shaped(mask: np.ndarray, shape: tuple[int, ...], actions: int) -> np.ndarray:
+    """int8 [*shape, actions], also from the flat flags of `action_masks()`."""
+    if mask.size != np.prod(shape) * actions:
+        raise InputError(f"expected a mask of shape {[*shape, int(actions)]}, not {[*mask.shape]}")
+    return mask.reshape(*shape, actions).astype(np.int8)
