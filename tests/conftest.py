@@ -1,9 +1,14 @@
+import json
 import os
+import shlex
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
+
+from orzoo.cli import main
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
@@ -22,3 +27,19 @@ def forget_users_modules(tmp_path_factory):
         file = "." not in name and getattr(sys.modules[name], "__file__", None)
         if file and file.startswith(str(tmp_path_factory.getbasetemp())):
             del sys.modules[name]
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder. It gives `out`, `err` and, with --json, `result`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(line, status=0):
+        ended = main(shlex.split(line))
+        out, err = capsys.readouterr()
+        assert ended == status, err
+        result = json.loads(out) if out and "--json" in line else None
+        return SimpleNamespace(out=out, err=err, result=result)
+
+    return run

@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import email.utils
 import hashlib
 import http.server
 import importlib
@@ -9,6 +10,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,9 +33,20 @@ T2 = TOYS[0][-1]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.clients.add(self.client_address)
         fault = self.server.faults.pop(0) if self.server.faults else None
+        self.close_connection = fault in ("cut", "hang up")
+        if isinstance(fault, tuple):  # a status, and when to retry
+            self.send_response(fault[0])
+            self.send_header("Retry-After", fault[1])
+            self.send_header("Content-Length", "4")
+            self.end_headers()
+            self.wfile.write(b"busy")
+            return
         body = next((toy[-1] for toy in TOYS if "/mirror" + toy[4] == self.path), None)
         if isinstance(fault, int) or body is None:
             self.send_error(fault or 404)
@@ -91,7 +104,7 @@ def toys(toy_catalogue, monkeypatch):
 @pytest.fixture
 def server(toys, cache, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.faults = [], []
+        server.asked, server.faults, server.clients = [], [], set()
         server.handle_error = lambda *args: None  # some clients leave early on purpose
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("ORZOO_MIRROR", f"http://127.0.0.1:{server.server_port}/mirror/")
@@ -148,6 +161,8 @@ def test_names_come_in_natural_order():
         ("cvrplib_other/E-n13-k4", "vrplib", "exact"),
         ("vidal/pr11a", "cordeau", "round3"),
         ("top/p1.2.a", "top", None),
+        ("toptw/rc101", "toptw", "trunc1"),
+        ("toptw/pr01", "toptw", "trunc2"),
         ("dimacs/myciel3", "dimacs", None),
     ],
 )
@@ -263,6 +278,34 @@ def test_a_lasting_fault_is_one_line_and_leaves_nothing(server, cache, fault, re
     assert "\n" not in str(error.value)
     assert len(server.asked) == attempts
     assert stored(cache) == []
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    monkeypatch.setattr(download, "PAUSES", (1, 2))
+    monkeypatch.setattr(download.time, "sleep", (taken := []).append)
+    return taken
+
+
+def test_a_family_comes_over_one_connection_at_the_servers_pace(server, pauses, capsys):
+    in_a_minute = email.utils.formatdate(time.time() + 60, usegmt=True)
+    server.faults = [None, (429, "7"), (503, "30"), (403, "1"), (429, in_a_minute), (429, "soon")]
+    assert len(benchmarks.fetch("toy")) == 5
+    assert pauses == [7, 30, 1, pytest.approx(45, abs=15), 32]
+    assert len(server.clients) == 1
+    assert "HTTP 429; waiting 7 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("faults", "waited"), [([429] * 7, [2, 4, 8, 16, 32, 64]), ([(429, "3600")], [])]
+)
+def test_a_fetch_that_gave_up_goes_on_where_it_stopped(server, pauses, faults, waited):
+    server.faults = [None, None, *faults]
+    with pytest.raises(InputError, match=r"HTTP 429.*2 of 5 files are cached"):
+        benchmarks.fetch("toy")
+    assert pauses == waited
+    server.asked.clear()
+    assert (len(benchmarks.fetch("toy")), len(server.asked)) == (5, 3)
 
 
 def test_offline_gives_up_at_once_and_says_what_to_do(monkeypatch):
