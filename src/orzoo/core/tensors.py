@@ -149,9 +149,11 @@ def outside_inference(function: Callable[P, T]) -> Callable[P, T]:
 def maybe(flags: Tensor) -> bool:
     """False only if no flag is set, so that work for rare rows can be skipped.
 
-    Compiled code cannot branch on data, and a GPU would have to stop for the answer.
+    Compiled code and tapes cannot branch on data, and a GPU would have to stop for the answer.
     """
-    return tracing() or not flags.is_cpu or bool(np.count_nonzero(flags.numpy()))
+    if tracing() or not flags.is_cpu or torch.overrides.has_torch_function((flags,)):
+        return True
+    return bool(np.count_nonzero(flags.numpy()))
 
 
 def hypot(across: Tensor, up: Tensor, exact: bool = True) -> Tensor:
