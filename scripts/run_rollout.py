@@ -14,7 +14,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
@@ -25,6 +25,7 @@ import requests
 import torch
 from pydantic import BaseModel, Field
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import MaxRetryError
 from urllib3.util import Retry
 
 import orzoo
@@ -32,7 +33,7 @@ from orzoo.cli.common import options_from, print_table, write_csv
 from orzoo.core.errors import InputError, MissingExtra, number, whole
 from orzoo.core.files import expanded, guarding, write_text
 from orzoo.core.progress import progress
-from orzoo.core.text import say
+from orzoo.core.text import printable, say
 from orzoo.dispatch import Episode, Task, load_tasks
 from orzoo.dispatch.choosing import by_index
 from orzoo.dispatch.records import read_record
@@ -41,10 +42,15 @@ Json = dict[str, Any]
 
 SYSTEM = "You dispatch a fleet. Act only by calling the tools, until the day has ended."
 REMINDER = "That was no tool call. Call a tool; submit_plan ends the day."
-RESUMING = "the same command resumes, or with --max-turns 1 scores the days as they stand"
+CLOSING = "; --max-turns 1 scores the days that outgrew the context as they stand"
 MOST_SILENT = 3  # replies in a row without a call, after which the plan is submitted
 COLUMNS = ("calls", "coverage", "on_time", "km", "terminal", "return")
 BASELINES = ("greedy", "expert")
+LASTING = (401, 402, 403, 404, 429)  # the next task would fare no better
+TOO_LONG = (400, 413, 422)  # what endpoints answer once a conversation outgrows the context
+# A `finish_reason` by which the endpoint, and not the model, ended a reply.
+BROKEN_OFF = re.compile("error|abort|cancel|timeout|resource|content_filter", re.IGNORECASE)
+NO_INTEGER = r"INVALID: \w+: \w+: Input should be a valid integer\."
 
 
 class Function(BaseModel, extra="allow"):
@@ -68,11 +74,18 @@ class Message(BaseModel, extra="allow"):
 class Choice(BaseModel):
     message: Message
     finish_reason: Any = None
+    error: Any = None
 
 
 class Completion(BaseModel):
     choices: list[Choice] = Field(min_length=1)
     usage: Json | None = None
+    error: Any = None
+
+    @property
+    def failed(self) -> bool:
+        choice = self.choices[0]
+        return bool(self.error or choice.error or BROKEN_OFF.search(str(choice.finish_reason)))
 
 
 class Outcome(BaseModel):
@@ -87,22 +100,25 @@ class Turn(BaseModel):
 
 
 class Trace(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     model: str
     settings: Json
     task_id: str
     task_sha256: str
     prompt: str
+    max_turns: int | None = None  # the limit under which its last turn was asked for
+    interrupted: bool = False  # by a failure of the endpoint that was no fault of the model's
     turns: list[Turn] = []
     result: Json | None = None
 
 
 class Failure(Exception):
-    """The endpoint gave no usable reply. If `lasting`, the next task would fare no better."""
+    """The endpoint gave no usable reply. `status` is None if it gave none at all."""
 
-    def __init__(self, message: str, lasting: bool) -> None:
+    def __init__(self, message: str, status: int | None) -> None:
         super().__init__(message)
-        self.lasting = lasting
+        self.lasting = status is None or status in LASTING
+        self.too_long = status in TOO_LONG or bool(re.search("context.(length|size)", message))
 
 
 class Endpoint:
@@ -111,7 +127,7 @@ class Endpoint:
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError("OPENAI_API_KEY holds a space or a character that no key has")
-        retry = Retry(
+        self._retry = Retry(
             total=retries,
             backoff_factor=1,
             status_forcelist=(408, 409, 429, 500, 502, 503, 504, 529),
@@ -120,7 +136,7 @@ class Endpoint:
         )
         self._session = requests.Session()
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+            self._session.mount(scheme, HTTPAdapter(max_retries=self._retry))
         self._session.auth = self._sign  # as a plain header, the key would lose to ~/.netrc
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -129,23 +145,34 @@ class Endpoint:
         return request
 
     def complete(self, body: Json) -> Completion:
-        try:
-            response = self._session.post(self._url, json=body, timeout=self._timeout)
-        except requests.RequestException as error:
-            raise self._failure(f"no reply: {error}", lasting=True) from None
+        """The session retries a bad status. A failure that comes as a 200 is retried here."""
+        retry = self._retry
+        while (response := self._post(body)).ok:
+            with suppress(ValueError, RecursionError):
+                completion = Completion.model_validate(response.json(parse_constant=str))
+                if not completion.failed:
+                    return completion
+            try:
+                retry = retry.increment()
+            except MaxRetryError:
+                code = re.search(r'"code":\s*"?(\d{3})\b', response.text)  # a gateway's own status
+                message = f"no chat completion: {response.text}"
+                raise self._failure(message, int(code[1]) if code else 200) from None
+            retry.sleep(response.raw)
         status = response.status_code
-        try:
-            if response.ok:
-                return Completion.model_validate(response.json(parse_constant=str))
-        except (ValueError, RecursionError):
-            raise self._failure(f"not a chat completion: {response.text}", lasting=False) from None
         hint = f" for {urlsplit(self._url).path} (check --base-url and --model)" * (status == 404)
-        raise self._failure(f"HTTP {status}{hint}: {response.text}", status in (401, 403, 404, 429))
+        raise self._failure(f"HTTP {status}{hint}: {response.text}", status)
 
-    def _failure(self, message: str, lasting: bool) -> Failure:
+    def _post(self, body: Json) -> requests.Response:
+        try:
+            return self._session.post(self._url, json=body, timeout=self._timeout)
+        except requests.RequestException as error:
+            raise self._failure(f"no reply: {error}", None) from None
+
+    def _failure(self, message: str, status: int | None) -> Failure:
         if self._key:
             message = message.replace(self._key, "[key]")
-        return Failure(" ".join(message.split())[:400], lasting)
+        return Failure(" ".join(message.split())[:400], status)
 
 
 class Rollout:
@@ -154,6 +181,7 @@ class Rollout:
     def __init__(self, task: Task, model: str, settings: Json, folder: Path | None) -> None:
         self.episode = Episode(task)
         self.trace = Trace(
+            format_version=2,
             model=model,
             settings=settings,
             task_id=task.id,
@@ -164,7 +192,7 @@ class Rollout:
             {"role": "system", "content": SYSTEM},
             {"role": "user", "content": self.episode.prompt},
         ]
-        self.silent = 0
+        self.silent, self.resumed = 0, False
         self.path = folder / f"{quote(task.id, safe='')}.json" if folder else None
         if self.path and self.path.exists():
             self._resume(self.path)
@@ -173,19 +201,35 @@ class Rollout:
     def turn(self) -> str:
         return f"{self.trace.task_id}, turn {len(self.trace.turns) + 1}"
 
+    def outlasts(self, max_turns: int) -> bool:
+        """Whether its trace shows that the model was not held to this limit."""
+        return len(self.trace.turns) > max_turns or (
+            self.resumed and max_turns == 1 != self.trace.max_turns
+        )
+
+    def stands(self, max_turns: int) -> bool:
+        """Whether it has a score under this limit, with no further turn."""
+        return bool(self._ended(max_turns)) and not self.trace.interrupted
+
     def play(self, endpoint: Endpoint, max_turns: int | None, show: Callable[[str], None]) -> Json:
         """Needs no limit of its own: every call counts against the episode's budget."""
         tools = [{"type": "function", "function": _function(tool)} for tool in self.episode.tools]
         request = self.trace.settings | {"model": self.trace.model, "tools": tools}
-        self._save()  # so that a folder that cannot be written costs no completion
         while not (ended := self._ended(max_turns)):
             show(self.turn)
-            completion = endpoint.complete(request | {"messages": self.messages})
+            self.trace.max_turns, self.trace.result = max_turns, None
+            self._save()  # first, so that a folder that cannot be written costs no completion
+            try:
+                completion = endpoint.complete(request | {"messages": self.messages})
+            except Failure as failure:
+                self.trace.interrupted = not failure.too_long
+                self._save()
+                raise
+            self.trace.interrupted = False
             if (choice := completion.choices[0]).finish_reason == "length":
                 advice = "--set max_tokens=N may allow more"
                 warnings.warn(f"{self.turn}: the reply was cut off; {advice}", stacklevel=1)
             self._take(choice.message, completion.usage)
-            self._save()
         if ended == "no tool call":
             said = f"its last reply was {self.trace.turns[-1].message.content!r:.120}"
             warnings.warn(f"{self.trace.task_id}: the model called no tool; {said}", stacklevel=1)
@@ -202,12 +246,19 @@ class Rollout:
             return "no tool call"
         return "turn limit" if max_turns and len(self.trace.turns) >= max_turns else None
 
-    def _take(self, message: Message, usage: Json | None) -> list[Outcome]:
+    def _take(
+        self, message: Message, usage: Json | None, refused: Mapping[int, str] = {}
+    ) -> list[Outcome]:
+        """`refused`: by their places, the texts of calls that a trace holds as refused."""
         said: Json = message.model_dump(exclude_none=True) | {"role": "assistant"}
         calls, outcomes, answers = said.pop("tool_calls", []), [], []
         for place, call in enumerate(calls):
             name, arguments = call["function"].get("name", ""), _arguments(call["function"])
-            reply = self.episode.call(name, arguments)
+            reply = self.episode.call("" if place in refused else name, arguments)
+            if place in refused:
+                reply = reply._replace(
+                    text=refused[place] + "".join(reply.text.partition("\n")[1:])
+                )
             outcomes.append(Outcome(text=reply.text, reward=reply.reward))
             # Many servers refuse a history in which a call has no id or no JSON object.
             call["id"] = call.get("id") or f"c{len(self.trace.turns):05}{place:03}"
@@ -224,14 +275,23 @@ class Rollout:
 
     def _resume(self, path: Path) -> None:
         stored = read_record(Trace, path)
+        if old := stored.format_version == 1:
+            _upgrade(stored)
         advice = "record in another folder, or delete it"
         for field in ("model", "settings", "task_id", "task_sha256", "prompt"):
-            if (was := getattr(stored, field)) != getattr(self.trace, field):
+            was, own = getattr(stored, field), getattr(self.trace, field)
+            if was != own and printable(was) != printable(own):
                 raise InputError(f"{path}: it was recorded with {field} {was!r:.80}; {advice}")
         for place, turn in enumerate(stored.turns, 1):
-            now = self._take(turn.message, turn.usage)
-            if len(now) != len(turn.outcomes) or not all(map(_same, now, turn.outcomes)):
+            # Version 1 refused "15" for 15, and the model played on from that.
+            firsts = enumerate(one.text.partition("\n")[0] for one in turn.outcomes)
+            refused = {at: text for at, text in firsts if re.fullmatch(NO_INTEGER, text)}
+            now = self._take(turn.message, turn.usage, refused)
+            same = _same_but_for_the_score if old else _same
+            if len(now) != len(turn.outcomes) or not all(map(same, now, turn.outcomes)):
                 raise InputError(f"{path}: turn {place} does not replay as recorded; {advice}")
+        self.trace.max_turns, self.trace.interrupted = stored.max_turns, stored.interrupted
+        self.resumed = True
 
     def _save(self) -> None:
         if self.path:
@@ -252,15 +312,39 @@ def _arguments(function: Json) -> Any:
     return given
 
 
+def _upgrade(trace: Trace) -> None:
+    """Version 1 took an endpoint's failures for empty replies. They are asked for again."""
+    while trace.turns and not (trace.turns[-1].outcomes or trace.turns[-1].message.content):
+        trace.turns.pop()
+        trace.interrupted = True
+
+
 def _same(now: Outcome, then: Outcome) -> bool:
-    return now.text == then.text and math.isclose(now.reward, then.reward, abs_tol=1e-6)
+    alike = printable(now.text) == printable(then.text)
+    return alike and math.isclose(now.reward, then.reward, abs_tol=1e-6)
+
+
+def _same_but_for_the_score(now: Outcome, then: Outcome) -> bool:
+    """Version 1 has another km bonus in its final reward."""
+    one, other = (
+        re.split(r" km(?: \(the reference.*\))?, with \d+ calls\. ", x.text) for x in (now, then)
+    )
+    return (
+        printable(one[0]) == printable(other[0])
+        if len(one) == len(other) == 2
+        else _same(now, then)
+    )
 
 
 def play_all(
     rollouts: dict[Task, Rollout], endpoint: Endpoint, max_turns: int | None
-) -> dict[Task, Json]:
-    """The results of the tasks on which the endpoint did not fail."""
-    results = {}
+) -> tuple[dict[Task, Json], str]:
+    """The results of the tasks on which the endpoint did not fail, and advice on the others."""
+    results, advice = {}, "the same command resumes"
+    if max_turns and any(rollout.outlasts(max_turns) for rollout in rollouts.values()):
+        # Other days had more turns, so a day begun or cut short now would lower their mean.
+        rollouts = {task: one for task, one in rollouts.items() if one.stands(max_turns)}
+        advice = "a lower --max-turns than before plays no turn; run without it to finish them"
     with progress() as bar:
         job = bar.add_task("", total=len(rollouts))
         for task, rollout in rollouts.items():
@@ -271,10 +355,12 @@ def play_all(
                 say(task.id, f"return {results[task]['return']:.3f}")
             except Failure as error:
                 say(rollout.turn, error)
+                if error.too_long and rollout.trace.turns and CLOSING not in advice:
+                    advice += CLOSING
                 if error.lasting:
                     break
             bar.advance(job)
-    return results
+    return results, advice
 
 
 def baseline(policy: str, task: Task) -> float:
@@ -301,9 +387,10 @@ def scores(results: dict[Task, Json]) -> list[Json]:
     return rows
 
 
-def print_scores(rows: list[Json]) -> None:
+def print_scores(rows: list[Json], total: int) -> None:
     header, table = list(rows[0]), [list(row.values()) for row in rows]
-    mean = ["mean", "", *(fmean(row[key] for row in rows) for key in header[2:])]
+    label = "mean" if len(rows) == total else f"mean of {len(rows)}"
+    mean = [label, "", *(fmean(row[key] for row in rows) for key in header[2:])]
     print_table(header, [*table, mean])
 
 
@@ -353,12 +440,13 @@ def run(args: argparse.Namespace) -> int:
     with guarding(args.out):
         rollouts = {task: Rollout(task, args.model, settings, folder) for task in chosen(args)}
 
-    if results := play_all(rollouts, endpoint, max_turns):
-        print_scores(rows := scores(results))
+    results, advice = play_all(rollouts, endpoint, max_turns)
+    if results:
+        print_scores(rows := scores(results), len(rollouts))
         if args.out:
             write_csv(args.out, rows)
     if missing := len(rollouts) - len(results):
-        advice = RESUMING if folder else "--record would have kept the turns"
+        advice = advice if folder else "--record would have kept the turns"
         print(f"no score for {missing} of {len(rollouts)} tasks; {advice}", file=sys.stderr)
     return 1 if missing else 0
 

@@ -42,8 +42,9 @@ def talk(target, conversation, **options):
 
 def as_reply(result):
     reward, finished = result.meta["orzoo/reward"], result.meta["orzoo/finished"]
-    assert result.is_error == ("error" in result.structured_content)
-    return result.content[0].text, result.structured_content, reward, finished
+    assert result.is_error == ("error" in result.meta["orzoo/data"])
+    assert result.structured_content is None  # some hosts would show it in place of the text
+    return result.content[0].text, result.meta["orzoo/data"], reward, finished
 
 
 async def start(client, **task):
@@ -65,14 +66,19 @@ async def tools_of(client):
     return [tool.model_dump(include=fields) for tool in (await client.list_tools()).tools]
 
 
-def test_stdio_is_one_episode_with_the_fourteen_tools():
+def test_stdio_is_one_episode_with_the_fourteen_tools_and_a_free_briefing():
     task = load_tasks("test")[2]
     calls, replies = played(task, 0)
     arguments = ["-c", WATCHED, "serve", "mcp", "--split", "test", "--task", "2"]
 
     async def conversation(client):
-        assert client.instructions == Episode(task).prompt
-        assert await tools_of(client) == tool_schemas()
+        briefing, *tools = await tools_of(client)
+        for text in (client.instructions, *(tool["description"] for tool in tools)):
+            assert briefing["name"] in text
+            assert len(text) < 2048  # where some hosts cut it
+        assert [t["input_schema"] for t in tools] == [t["input_schema"] for t in tool_schemas()]
+        result = await client.call_tool("get_briefing")
+        assert (result.content[0].text, result.structured_content) == (Episode(task).prompt, None)
         return [as_reply(await client.call_tool(*call)) for call in calls]
 
     process = mcp.StdioServerParameters(command=sys.executable, args=arguments)
@@ -108,11 +114,10 @@ def test_stdout_holds_only_the_protocol_and_a_huge_line_is_refused_uncharged(tmp
     for answer in answers[2:4]:
         assert answer["error"]["message"] == "the request is over the limit of 65,536 bytes"
     results = [answer["result"] for answer in answers if "result" in answer]
-    assert results[0]["instructions"] == Episode(task).prompt
     assert results[1]["isError"]
     assert len(json.dumps(results[1])) < 2000
     assert results[2]["_meta"]["orzoo/finished"]
-    assert results[2]["structuredContent"]["metrics"]["calls"] == 2
+    assert results[2]["_meta"]["orzoo/data"]["metrics"]["calls"] == 2
 
 
 def test_fifty_episodes_at_once_go_as_in_process_and_fill_the_server(url):
@@ -137,7 +142,7 @@ def test_mistakes_are_charged_as_in_process(url, mode):
     assert all(reply.reward < 0 for reply in expected[: len(MISTAKES)])
 
     async def conversation(client):
-        key = await start(client, split="train", index=3)
+        key = await start(client, split="train", index="3")
         return [as_reply(await client.call_tool(name, key | given)) for name, given in calls]
 
     replies = talk(url, conversation, mode=mode)
@@ -147,6 +152,8 @@ def test_mistakes_are_charged_as_in_process(url, mode):
 def test_http_adds_two_tools_and_an_argument(url):
     listing, starting, *rest = talk(url, tools_of)
     assert (listing["name"], starting["name"]) == ("list_tasks", "start_episode")
+    for tool in (listing, starting, *rest):
+        assert all(one["description"] for one in tool["input_schema"]["properties"].values())
     for served, plain in zip(rest, tool_schemas(), strict=True):
         for part in ("properties", "required"):
             expected = ["episode_id", *plain["input_schema"].get(part, [])]

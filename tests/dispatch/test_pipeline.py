@@ -630,6 +630,11 @@ def test_the_card_credits_just_what_the_tasks_use():
     assert "| Roads | haversine | 2 |" in card
 
 
+def test_users_text_stays_in_its_cell_of_the_card():
+    card = dataset_card([small_task(split="a|b\n![x](y)<img>\x1b")], "me/days")
+    assert r"| a\|b\\n!\[x\](y)\<img\>\\x1b | 1 |" in card
+
+
 def test_the_card_needs_the_file_of_other_places():
     places = [Place(name="Yard", lat=lat, lon=lon) for lat, lon in POINTS]
     write_places("p.json", places, "survey", "Ada")

@@ -225,7 +225,9 @@ def test_passing_failures_are_retried(rollout, endpoint):
     assert endpoint.seen == [endpoint.seen[0]] * 5
 
 
-@pytest.mark.parametrize("stop", [[503, 503], [HANG_UP, HANG_UP], [401], [{"choices": []}], None])
+@pytest.mark.parametrize(
+    "stop", [[503, 503], [HANG_UP, HANG_UP], [401], [{"choices": []}] * 2, None]
+)
 def test_a_stopped_day_resumes_as_if_unbroken(rollout, endpoint, task, file, stop):
     script = [says(call) for call in played(task, 2)[0]]
     table = rollout(script).out
@@ -254,6 +256,61 @@ def test_a_day_that_outgrew_the_context_is_scored_as_it_stands(rollout, task, fi
     assert result(file) == {"ended": "turn limit"} | episode.metrics()
 
 
+def ending(reason, **more):
+    return {"choices": [says(content="I will")["choices"][0] | {"finish_reason": reason} | more]}
+
+
+FAILURES = [
+    ending("error"),
+    ending("abort"),
+    ending("content_filter"),
+    ending("stop", error={"message": "upstream"}),
+    SUBMIT | {"error": {"message": "upstream"}},
+    {"error": {"code": 502, "message": "upstream"}},
+    "<html>",
+]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_failure_in_a_200_is_retried_and_else_unscored(rollout, endpoint, file, failure):
+    out, err = rollout([failure] * 4, "--task-idx 0 --retries 3", status=1)
+    assert (out, result(file), json.loads(file.read_text())["turns"]) == ("", None, [])
+    assert "no score for 1 of 1" in err
+    rollout([failure, failure, SUBMIT | {"error": None}])
+    assert endpoint.seen == [endpoint.seen[0]] * 3
+    assert (result(file)["ended"], result(file)["calls"]) == ("finished", 1)
+
+
+@pytest.mark.parametrize("failure", [429, {"error": {"code": 429}}])
+@pytest.mark.parametrize(("finished", "turns"), [(2, 0), (2, 3), (0, 0)])
+def test_days_that_the_endpoint_kept_from_the_model_stay_unscored(
+    rollout, failure, finished, turns
+):
+    script = [says(*played(task, 1)[0]) for task in load_tasks("tutorial")[:finished]]
+    script += [says(("get_state", {}))] * turns
+    out, err = rollout([*script, failure], "--retries 0", status=1)
+    assert "--max-turns" not in err
+    assert ("mean of 2" in out) == bool(finished)
+    for _ in range(2):
+        again, err = rollout([], "--max-turns 1", status=1)
+        assert again == out
+        assert f"no score for {5 - finished} of 5 tasks; a lower --max-turns" in err
+    assert len(rollout([SUBMIT] * (5 - finished), "").out.splitlines()) == 7
+
+
+def test_no_day_is_begun_under_a_limit_that_others_went_past(rollout):
+    looking = [says(("get_state", {}))]
+    out, _ = rollout([*looking * 3, SUBMIT, 429], "--retries 0", status=1)
+    assert rollout([], "--max-turns 3", status=1).out == out
+    assert len(rollout([SUBMIT] * 4, "--max-turns 4").out.splitlines()) == 7
+
+
+def test_a_run_of_one_turn_a_day_resumes(rollout):
+    looking = [says(("get_state", {}))]
+    rollout([*looking, 429], "--max-turns 1 --retries 0", status=1)
+    assert len(rollout(looking * 4, "--max-turns 1").out.splitlines()) == 7
+
+
 def test_a_wrong_address_names_the_path_that_was_asked(rollout):
     assert "HTTP 404 for /v1/chat/completions (check --base-url" in rollout([], status=1).err
 
@@ -275,7 +332,7 @@ def test_a_split_goes_on_past_one_refused_request_but_not_past_a_bad_key(rollout
         ("--tasks changed.jsonl", "", "", "recorded with task_sha256"),
         ("", '"task_id": "', '"task_id": "other-', "recorded with task_id"),
         ("", '"reward": -', '"reward": ', "turn 1 does not replay"),
-        ("", '"format_version": 1', '"format_version": 2', "format_version 2 is newer"),
+        ("", '"format_version": 2', '"format_version": 3', "format_version 3 is newer"),
         ("", '"turns": [', "", "bad JSON"),
     ],
 )

@@ -88,10 +88,23 @@ def test_roads_and_weather_are_parts_of_a_task():
     assert hourly_factors(task)[:5] == [1, 1, 0.95, 0.95, 0.85]
 
 
-def test_a_trace_replays(tmp_path):
-    rollout = resumed(tmp_path / shutil.copy(STORED / "dispatch-trace-v1.json", tmp_path))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_trace_replays_and_has_todays_score(tmp_path, version):
+    rollout = resumed(tmp_path / shutil.copy(STORED / f"dispatch-trace-v{version}.json", tmp_path))
     assert (len(rollout.trace.turns), rollout.episode.finished) == (2, True)
-    assert rollout.episode.metrics()["return"] == pytest.approx(1.135)
+    assert rollout.episode.metrics()["return"] == pytest.approx(0.295 + (1.18 + 0.5 * 30 / 120) / 2)
+
+
+def test_an_old_trace_keeps_its_refusals_and_loses_the_endpoints_failures(tmp_path):
+    """It has `tick("15")`, refused, then `tick(30)`, and three replies that ended in an error."""
+    rollout = resumed(tmp_path / shutil.copy(STORED / "dispatch-trace-failed-v1.json", tmp_path))
+    for _ in range(2):
+        assert [turn.outcomes[0].reward for turn in rollout.trace.turns] == [-0.025, -0.005]
+        assert rollout.messages[3]["content"].endswith("Input should be a valid integer.")
+        assert rollout.episode.call("get_state").data["clock"] == 30
+        assert not rollout.stands(1)
+        rollout._save()
+        rollout = type(rollout)(TASK, "m", {}, tmp_path / "traces")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +113,7 @@ def test_a_trace_replays(tmp_path):
         ("tasks-v1.jsonl", load_tasks, 1),
         ("solution-v1.json", load_solution, 2),
         ("places-v1.json", read_gazetteer, 1),
-        ("trace-v1.json", resumed, 1),
+        ("trace-v1.json", resumed, 2),
     ],
 )
 def test_a_newer_version_is_refused(tmp_path, name, reader, newest):

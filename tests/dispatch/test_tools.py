@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 from orzoo.core.errors import InputError
@@ -51,9 +52,36 @@ def test_the_schemas_have_the_originals_names_and_arguments():
     assert {s["name"]: s["input_schema"].get("required", []) for s in schemas} == SIGNATURES
     assert all(schema["description"].endswith(".") for schema in schemas)
     minutes = schemas[-2]["input_schema"]["properties"]["minutes"]
-    assert minutes == {"type": "integer", "minimum": 1, "maximum": 480}
+    assert minutes.items() > {"type": "integer", "minimum": 1, "maximum": 480}.items()
+    for schema in schemas:
+        for parameter in schema["input_schema"]["properties"].values():
+            assert parameter["type"] in ("string", "integer")
+            assert parameter["description"].endswith(".")
     tool_schemas()[0]["input_schema"].clear()
     assert tool_schemas() == schemas
+
+
+@pytest.mark.parametrize("minutes", ["15", " 15 ", "15.0", 15.0, np.int64(15), np.float32(15)])
+def test_an_integer_may_come_as_text_or_as_any_number(minutes):
+    reply = Episode(day(ride(1, 2))).call("tick", {"minutes": minutes})
+    assert (reply.reward, reply.data["clock"]) == (near(CALL), 15)
+
+
+@pytest.mark.parametrize("minutes", ["15.5", "1_5", "15 min", "", "0", "1" * 5000, 15.5, True])
+def test_what_is_no_integer_in_range_is_refused(minutes):
+    assert refused(Episode(day(ride(1, 2))).call("tick", {"minutes": minutes}), "minutes")
+
+
+def test_every_integer_parameter_takes_text():
+    one, other = Desk(day(ride(1, 2), ride(2, 3))), Desk(day(ride(1, 2), ride(2, 3)))
+    for tool, *given in [
+        (Desk.assign, 0, 0, 0, 1),
+        (Desk.reassign, 0, 1, 0, 1),
+        (Desk.defer, 1, 30),
+        (lambda desk, *nodes: desk.between("get_eta", *nodes), 1, 2),
+    ]:
+        assert "error" not in (reply := tool(one, *given)).data
+        assert tool(other, *map(str, given)) == reply
 
 
 def test_an_episode_takes_only_a_task():

@@ -16,7 +16,7 @@ from orzoo.dispatch.records import validated
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.report import Record
 from orzoo.dispatch.task import Task
-from orzoo.dispatch.tools import Answer, Tools
+from orzoo.dispatch.tools import Tools
 
 
 class Reply(NamedTuple):
@@ -70,14 +70,15 @@ class Episode:
         except InputError as error:
             desk.state = scoring.pay(desk.state, scoring.REFUSAL)
             text, data = _refusal(str(error))
+        lines = [text] if isinstance(text, str) else text
         reason = "The day is over" if self.finished else "The calls are used up"
         desk.state = clock.within_budget(desk.tasks, desk.state)
         if self.finished:
             desk.state = clock.pay_terminal(desk.tasks, desk.state)
             data |= {"metrics": self.metrics(), "reference_km": desk.task.reference_km}
-            text += f"\n{reason}. {wording.result(data['metrics'], data['reference_km'])}"
+            lines.append(f"{reason}. {wording.result(data['metrics'], data['reference_km'])}")
         desk.state, reward = scoring.collect(desk.state)
-        return Reply(text, data, float(reward), self.finished)
+        return Reply(wording.as_text(lines), data, float(reward), self.finished)
 
     def metrics(self) -> dict[str, Any]:
         """The results so far. `terminal` is the final reward without its factor of N / 2."""
@@ -89,7 +90,7 @@ class Episode:
         return self._desk.report.solution()
 
 
-def _refusal(cause: str) -> Answer:
+def _refusal(cause: str) -> tuple[str, Record]:
     return f"INVALID: {cause}.", {"error": cause}
 
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from orzoo.core.errors import InputError, require
 from orzoo.core.files import PathLike, as_input, read_text, replacing, write_text
 from orzoo.core.parsing import parse_json
+from orzoo.core.text import printable
 from orzoo.dispatch.choosing import in_split
 from orzoo.dispatch.conditions import servable
 from orzoo.dispatch.records import Record, read_record, validated
@@ -54,7 +55,7 @@ def load_tasks(split: str | None = None, path: PathLike | None = None) -> tuple[
         if lost:
             more = f" and {len(lost) - _LOST_SHOWN} more" * (len(lost) > _LOST_SHOWN)
             shown = ", ".join(lost[:_LOST_SHOWN]) + more
-            warnings.warn(f"{path}: no vehicle can serve {shown}", stacklevel=2)
+            warnings.warn(printable(f"{path}: no vehicle can serve {shown}"), stacklevel=2)
     return tasks
 
 

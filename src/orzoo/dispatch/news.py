@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from orzoo.core.text import printable
 from orzoo.dispatch.conditions import area, replaced_at
 from orzoo.dispatch.report import Record, Report
 from orzoo.dispatch.task import Breakdown, CapacityDrop, Disruption, Slowdown, Surge, Task
-from orzoo.dispatch.wording import request_line
+from orzoo.dispatch.wording import as_text, request_line
 
 
 def news(before: Report, after: Report) -> list[Record]:
@@ -39,7 +40,7 @@ def _slowdown(task: Task, minute: int, one: Slowdown) -> Record:
         "speed_factor": one.speed_factor,
         "until": until,
         "text": f"{kind.upper()}: speed x{one.speed_factor:.2f} {legs}, {lasts}"
-        + f" ({one.reason})" * bool(one.reason),
+        + f" ({printable(one.reason)})" * bool(one.reason),
     }
 
 
@@ -55,11 +56,12 @@ def _stops(before: Report, after: Report) -> Iterator[Record]:
                 continue
             item = {"minute": eta, "type": leg["kind"], "vehicle_id": name, "request_id": request}
             if leg["kind"] == "pickup":
-                yield item | {"text": f"{name} picked up {request}"}
+                yield item | {"text": printable(f"{name} picked up {request}")}
             else:
                 on_time = after.on_time(request)
                 how = "on time" if on_time else "late"
-                yield item | {"on_time": on_time, "text": f"{name} delivered {request} {how}"}
+                text = printable(f"{name} delivered {request} {how}")
+                yield item | {"on_time": on_time, "text": text}
 
 
 def _fleet(before: Report, after: Report) -> Iterator[Record]:
@@ -68,7 +70,7 @@ def _fleet(before: Report, after: Report) -> Iterator[Record]:
         name, ends = after.vehicle_id(vehicle), int(after["shift_end"][vehicle])
         breaks = after.breaks_at(vehicle)
         if before.clock < ends <= after.clock and ends < breaks:
-            text = f"{name} ended its shift"
+            text = printable(f"{name} ended its shift")
             yield {"minute": ends, "type": "shift_end", "vehicle_id": name, "text": text}
         pairs = zip(task.requests, before["carrier"], after["carrier"], strict=False)
         returned = [request.id for request, was, now in pairs if was == vehicle and now < 0]
@@ -80,7 +82,8 @@ def _fleet(before: Report, after: Report) -> Iterator[Record]:
                 if isinstance(event, CapacityDrop):
                     what = f"has only {after['seats'][vehicle]:.0f} seats from now on"
                 lines = [request_line(after.request(after.number(one))) for one in returned]
-                text = "\n  pending again: ".join([f"{event.type.upper()}: {name} {what}", *lines])
+                lines = [f"  pending again: {line}" for line in lines]
+                text = as_text([f"{event.type.upper()}: {name} {what}", *lines])
                 item = {"minute": event.t, "type": event.type, "vehicle_id": name}
                 yield item | {"returned": returned, "text": text}
 
@@ -98,5 +101,5 @@ def _demand(before: Report, after: Report) -> Iterator[Record]:
                 "minute": int(after["hidden_until"][number]),
                 "type": kind,
                 "request_id": request["id"],
-                "text": f"{kind.upper()} {request_line(request)}",
+                "text": printable(f"{kind.upper()} {request_line(request)}"),
             }

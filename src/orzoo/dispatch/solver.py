@@ -134,6 +134,7 @@ class Problem:
         since = torch.maximum(opens[:, None], opens - 3 * legs.nominal)
         until = torch.maximum(closes[:, None] + service, opens).clamp(max=closes).clamp(min=since)
         minutes = service + legs.minutes(since, until) / state.speed[0, fleet, None, None]
+        minutes *= 1 - 2**-23  # or a float32's error in 10.1 would be rounded up to 10.101
         scaled = [(legs.km * _UNITS).round(), (minutes * _UNITS).ceil()]
         scaled += [(opens * _UNITS).ceil(), (closes * _UNITS).floor()]
         return tuple(values.long().cpu().numpy() for values in scaled)

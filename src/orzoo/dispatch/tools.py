@@ -1,30 +1,35 @@
 """The 14 tools. A tool's signature is its schema, and its docstring is what a model is told."""
 
 import reprlib
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from pydantic import BeforeValidator, Field
 
 from orzoo.core.errors import InputError
 from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.text import printable
 from orzoo.dispatch import clock, editing, scoring, wording
 from orzoo.dispatch.conditions import weather_at, weather_factor
 from orzoo.dispatch.insertion import Insertion, Trial, cheapest, trial
 from orzoo.dispatch.news import news, slowdowns_in_force
+from orzoo.dispatch.parameters import (
+    Destination,
+    Dropoff,
+    GiverId,
+    Kind,
+    Minute,
+    Minutes,
+    Origin,
+    Pickup,
+    RequestId,
+    VehicleId,
+)
 from orzoo.dispatch.report import Record, Report
 from orzoo.dispatch.table import NEVER, tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Breakdown, CapacityDrop, Task
 from orzoo.dispatch.travel import Legs, plans
 
-Answer = tuple[str, Record]
-
-# JSON has one kind of number: 15.0 is an integer there.
-_WHOLE = BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x)
-Natural = Annotated[int, Field(ge=0, le=100_000), _WHOLE]
-Positive = Annotated[int, Field(ge=1, le=100_000), _WHOLE]
-Minutes = Annotated[int, Field(ge=1, le=480), _WHOLE]
-Kind = Literal[*VEHICLE_TYPES]  # type: ignore[valid-type]
+Answer = tuple[str | list[str], Record]  # a line or several, and the data
 
 
 class Tools:
@@ -41,7 +46,11 @@ class Tools:
         return Report(self.task, self.tasks, self.state)
 
     def assign(
-        self, request_id: str, vehicle_id: str, pickup_position: Natural, dropoff_position: Positive
+        self,
+        request_id: RequestId,
+        vehicle_id: VehicleId,
+        pickup_position: Pickup,
+        dropoff_position: Dropoff,
     ) -> Answer:
         """Put a pending request on a vehicle. The positions are those of its two stops in the
         resulting route, from 0: on a route of L stops, (L, L + 1) appends. Windows, seats,
@@ -54,10 +63,10 @@ class Tools:
 
     def reassign(
         self,
-        request_id: str,
-        new_vehicle_id: str,
-        pickup_position: Natural,
-        dropoff_position: Positive,
+        request_id: RequestId,
+        new_vehicle_id: VehicleId,
+        pickup_position: Pickup,
+        dropoff_position: Dropoff,
     ) -> Answer:
         """Move an assigned request to another vehicle, or within its own route, before the
         vehicle sets out for it. The positions count after its old stops are taken out. Earns 0.03
@@ -72,7 +81,7 @@ class Tools:
         text = f"Moved {request_id} from {old} to {new_vehicle_id}, {change:+.2f} km for the fleet"
         return f"{text}: {_placed(data)}", data | {"old_vehicle_id": old, "km_change": change}
 
-    def defer(self, request_id: str, until_minutes: Natural) -> Answer:
+    def defer(self, request_id: RequestId, until_minutes: Minute) -> Answer:
         """Hide a pending request until a later minute of the day. Its windows do not move."""
         request = self._request(request_id, "pending")
         now, last = self.report.clock, self.task.horizon_minutes
@@ -83,7 +92,7 @@ class Tools:
         data = {"request_id": request_id, "until_minutes": until_minutes}
         return f"Deferred {request_id} until minute {until_minutes}.", data
 
-    def cancel(self, request_id: str) -> Answer:
+    def cancel(self, request_id: RequestId) -> Answer:
         """Give up a request for good, before a vehicle sets out for it. Costs 0.1 times its
         priority, and it still counts as unserved. Leaving one pending costs nothing extra."""
         request = self._editable(request_id, "pending", "deferred", "assigned")
@@ -99,7 +108,7 @@ class Tools:
         vehicle = self.report.vehicle(len(self.task.vehicles))
         return f"Added {wording.vehicle_line(vehicle)}.", vehicle | {"vehicle_id": vehicle["id"]}
 
-    def swap_vehicles(self, vehicle_id_a: str, vehicle_id_b: str) -> Answer:
+    def swap_vehicles(self, vehicle_id_a: GiverId, vehicle_id_b: VehicleId) -> Answer:
         """Hand a's requests to b, each at its cheapest feasible positions; those that do not fit
         are left pending. If a is broken, that is all it stranded, and moving any earns 0.2 once.
         A working a keeps its riders and the request that it has set out for."""
@@ -123,14 +132,14 @@ class Tools:
         text += f" Left pending: {', '.join(left)}." if left else ""
         return text, {"moved": moved, "pending": left}
 
-    def query_traffic(self, node_a: Natural, node_b: Natural) -> Answer:
+    def query_traffic(self, node_a: Origin, node_b: Destination) -> Answer:
         """The share of normal speed that traffic and disruptions leave now between two nodes.
         Costs 0.001."""
         factor = float(self._leg(node_a, node_b).traffic(self.state.clock))
         self.state = scoring.pay(self.state, scoring.QUERY)
         return f"From node {node_a} to {node_b}: speed x{factor:.2f}.", {"speed_factor": factor}
 
-    def query_weather(self, at_minute: Natural) -> Answer:
+    def query_weather(self, at_minute: Minute) -> Answer:
         """The exact forecast for a minute, and the share of normal speed that it leaves.
         Costs 0.001."""
         hour = weather_at(self.task, at_minute)
@@ -140,14 +149,14 @@ class Tools:
         text += f", visibility {hour.visibility_km:.1f} km, speed x{factor:.2f}."
         return text, hour.model_dump(exclude={"t"}) | {"speed_factor": factor}
 
-    def get_distance(self, node_a: Natural, node_b: Natural) -> Answer:
+    def get_distance(self, node_a: Origin, node_b: Destination) -> Answer:
         """Kilometres between two nodes, and minutes on a clear road."""
         leg = self._leg(node_a, node_b)
         km, minutes = float(leg.km), float(leg.nominal)
         text = f"From node {node_a} to {node_b}: {km:.2f} km, {minutes:.1f} min on a clear road."
         return text, {"km": km, "minutes": minutes}
 
-    def get_eta(self, node_a: Natural, node_b: Natural) -> Answer:
+    def get_eta(self, node_a: Origin, node_b: Destination) -> Answer:
         """Minutes to drive between two nodes, leaving now, in the present weather and traffic.
         Divide by a vehicle's speed factor."""
         minutes = float(self._leg(node_a, node_b).minutes(self.state.clock, self.state.clock))
@@ -179,7 +188,7 @@ class Tools:
         lines = [head.format(now=wording.moment(report.clock), **data)]
         lines += [line for vehicle in data["vehicles"] for line in wording.vehicle_lines(vehicle)]
         lines += map(wording.request_line, data["requests"])
-        return "\n".join(lines + [one["text"] for one in data["slowdowns"]]), data
+        return lines + [one["text"] for one in data["slowdowns"]], data
 
     def list_pending_requests(self) -> Answer:
         """The requests that wait for a vehicle: nodes, arrival windows, seats and priority."""
@@ -187,7 +196,7 @@ class Tools:
         requests = [report.request(request) for request in report.having("pending")]
         head = f"Pending at {wording.moment(report.clock)}: {len(requests)}."
         data = {"clock": report.clock, "requests": requests}
-        return "\n".join([head, *map(wording.request_line, requests)]), data
+        return [head, *map(wording.request_line, requests)], data
 
     def tick(self, minutes: Minutes) -> Answer:
         """Let time pass, and hear of every pickup, delivery, new request and event. Earns the
@@ -202,8 +211,9 @@ class Tools:
             events += news(before, self.report)
         waiting = len(self.report.having("pending"))
         lines = [f"It is {wording.moment(until)}. Pending: {waiting}."]
-        lines += [f"{event['minute']:.0f}: {event['text']}" for event in events]
-        return "\n".join(lines), {"clock": until, "pending": waiting, "events": events}
+        for event in events:
+            lines += f"{event['minute']:.0f}: {event['text']}".split("\n")
+        return lines, {"clock": until, "pending": waiting, "events": events}
 
     def submit_plan(self) -> Answer:
         """Run the rest of the day as planned, and end the episode with the final reward."""
@@ -211,7 +221,7 @@ class Tools:
 
     def _request(self, request_id: str, *statuses: str) -> int:
         report = self.report
-        known = (r for r, one in enumerate(self.task.requests) if one.id == request_id)
+        known = (r for r, one in enumerate(self.task.requests) if _names(request_id, one.id))
         request = next((r for r in known if report.status(r) != "unreleased"), None)
         if request is None:
             raise InputError(f"there is no request {reprlib.repr(request_id)}")
@@ -228,11 +238,12 @@ class Tools:
     def _vehicle(self, vehicle_id: str) -> int:
         report = self.report
         ids = [str(report.vehicle_id(vehicle)) for vehicle in report.fleet]
-        if vehicle_id not in ids:
+        vehicle = next((v for v, known in enumerate(ids) if _names(vehicle_id, known)), None)
+        if vehicle is None:
             raise InputError(
                 f"there is no vehicle {reprlib.repr(vehicle_id)}; {', '.join(ids)} exist"
             )
-        return ids.index(vehicle_id)
+        return vehicle
 
     def _available(self, vehicle_id: str) -> int:
         vehicle = self._vehicle(vehicle_id)
@@ -284,6 +295,11 @@ class Tools:
         arrive, limit = float(tried.walk.arrive[0, place]), float(tried.limit[0, place])
         where = stop if request >= 0 else "the depot, to end its shift,"
         return f"would reach {where} at {arrive:.1f}, but must by {limit:.1f}"
+
+
+def _names(given: str, known: str) -> bool:
+    """A model gives an id as it read it, with any control codes spelled out."""
+    return given in (known, printable(known))
 
 
 def _placed(data: dict[str, Any]) -> str:

@@ -1,10 +1,18 @@
 """What a language model reads: the prompt, and records as lines of text."""
 
+from collections.abc import Iterable
+
+from orzoo.core.text import printable
 from orzoo.dispatch import scoring
 from orzoo.dispatch.report import Record, Report
 from orzoo.dispatch.task import DAY_BEGINS, VEHICLE_TYPES
 
 _SHOWN = 5  # requests in the prompt
+
+
+def as_text(lines: Iterable[str]) -> str:
+    """A name from a task can neither begin a line of its own nor act in a terminal."""
+    return "\n".join(map(printable, lines))
 
 
 def moment(minute: int) -> str:
@@ -91,4 +99,4 @@ def prompt(report: Report, budget: int, slowdowns: list[str]) -> str:
         "priority, or half of that if late. Most of the score comes at the end, from the share "
         "of requests served, with bonuses for few kilometres and few calls.",
     )
-    return "\n".join(paragraphs)
+    return as_text(paragraphs)

@@ -12,6 +12,7 @@ import yaml
 from orzoo import __version__
 from orzoo.core.errors import InputError, require
 from orzoo.core.files import PathLike
+from orzoo.core.text import printable
 from orzoo.dispatch.formats import write_tasks
 from orzoo.dispatch.pipeline.places import GEONAMES, OPENSTREETMAP, read_gazetteer
 from orzoo.dispatch.pipeline.weather import OpenMeteo
@@ -102,7 +103,7 @@ def dataset_card(tasks: Sequence[Task], repo: str, places: PathLike | None = Non
         fields=", ".join(f"`{name}`" for name in Task.model_fields),
         repo=repo,
         sources="\n".join(
-            f"| {part} | {source} | {count} | {credit} |"
+            f"| {part} | {_cell(source)} | {count} | {_cell(credit)} |"
             for (part, source, credit), count in sorted(sources.items())
         ),
     )
@@ -141,10 +142,15 @@ def publish(
     return commit.commit_url
 
 
+def _cell(text: str) -> str:
+    """Users' text, which can neither leave its cell nor become a link, an image or HTML."""
+    return re.sub(r"[][\\|<>`*]", r"\\\g<0>", printable(text))
+
+
 def _split_row(split: str, tasks: Sequence[Task]) -> str:
     levels = [task.difficulty for task in tasks]
     solved = sum(task.has_reference for task in tasks)
-    return f"| {split} | {len(tasks)} | {min(levels)} to {max(levels)} | {solved} |"
+    return f"| {_cell(split)} | {len(tasks)} | {min(levels)} to {max(levels)} | {solved} |"
 
 
 def _sources(tasks: Sequence[Task], places: PathLike | None) -> Counter[tuple[str, str, str]]:

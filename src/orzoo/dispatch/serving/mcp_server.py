@@ -16,13 +16,21 @@ from pydantic_core import from_json
 from orzoo import __version__
 from orzoo.core.errors import InputError
 from orzoo.dispatch import Episode, Reply, Task, choosing, tool_schemas
+from orzoo.dispatch.parameters import as_integer
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Pool
+from orzoo.dispatch.wording import as_text
 
 Json = dict[str, Any]
 
 _SPLIT = {"type": "string", "description": "The name of a split."}
 _EPISODE_ID = {"type": "string", "description": "The id that start_episode gave."}
+_GET_BRIEFING = {
+    "name": "get_briefing",
+    "description": "Read this first: the goal, the rules, the fleet and the first requests. "
+    "It costs nothing.",
+    "input_schema": {"type": "object", "properties": {}},
+}
 _LIST_TASKS = {
     "name": "list_tasks",
     "description": "List the tasks of one split, or of all, in the order of their indices.",
@@ -44,9 +52,20 @@ _START_EPISODE = {
 
 
 def serve_stdio(task: Task) -> None:
-    """One episode, whose prompt is the server's instructions."""
+    """One episode. A tool gives its prompt, as hosts ignore or cut a server's instructions."""
     episode = Episode(task)
-    server = _server(episode.prompt, episode.tools, lambda *call: _result(episode.call(*call)))
+
+    def call(name: str, arguments: Json) -> types.CallToolResult:
+        if name == _GET_BRIEFING["name"]:
+            return _answer(episode.prompt)
+        return _result(episode.call(name, arguments))
+
+    pointing = [
+        tool | {"description": f"{tool['description']} See get_briefing first."}
+        for tool in episode.tools
+    ]
+    advice = "You dispatch a fleet for a day. Call get_briefing first: it costs nothing."
+    server = _server(advice, [_GET_BRIEFING, *pointing], call)
 
     async def run() -> None:
         async def lines() -> AsyncIterator[str]:
@@ -74,12 +93,12 @@ def serve_http(tasks: Sequence[Task], pool: Pool, host: str, port: int) -> None:
             if name == _START_EPISODE["name"]:
                 episode_id, prompt = pool.start(_chosen(tasks, arguments))
                 data = {"episode_id": episode_id, "prompt": prompt}
-                return _answer(f"episode_id: {episode_id}\n\n{prompt}", data)
+                return _answer(f"episode_id: {episode_id}\n\n{prompt}", structured_content=data)
             if "episode_id" not in arguments:
                 raise InputError("episode_id is missing; start_episode gives one")
             return _result(pool.call(arguments.pop("episode_id"), name, arguments))
         except InputError as error:
-            return _answer(str(error), {"error": str(error)})
+            return _answer(str(error), is_error=True)
 
     tools = [_LIST_TASKS, _START_EPISODE, *map(_with_episode_id, tool_schemas())]
     advice = "Call start_episode, then pass its episode_id to each dispatch tool."
@@ -140,7 +159,7 @@ def _with_episode_id(tool: Json) -> Json:
 def _list_tasks(tasks: Sequence[Task], arguments: Json) -> types.CallToolResult:
     rows = [choosing.summary(task) for task in choosing.in_split(tasks, arguments.get("split"))]
     lines = (f"{row['id']}: {row['split']}, difficulty {row['difficulty']}" for row in rows)
-    return _answer("\n".join(lines), {"tasks": rows})
+    return _answer(as_text(lines), structured_content={"tasks": rows})
 
 
 def _chosen(tasks: Sequence[Task], arguments: Json) -> Task:
@@ -148,20 +167,20 @@ def _chosen(tasks: Sequence[Task], arguments: Json) -> Task:
     if given == {"task_id"}:
         return choosing.by_id(tasks, arguments["task_id"])
     if given == {"split", "index"}:
-        return choosing.by_index(choosing.in_split(tasks, arguments["split"]), arguments["index"])
+        index = as_integer(arguments["index"])
+        return choosing.by_index(choosing.in_split(tasks, arguments["split"]), index)
     raise InputError("start_episode takes either task_id, or split and index")
 
 
 def _result(reply: Reply) -> types.CallToolResult:
-    """The protocol has no field for a reward or for the end."""
-    meta = {"orzoo/reward": reply.reward, "orzoo/finished": reply.finished}
-    return _answer(reply.text, reply.data, meta)
+    """The data is in `_meta`: some hosts show `structuredContent` in place of the text."""
+    meta = {
+        "orzoo/reward": reply.reward,
+        "orzoo/finished": reply.finished,
+        "orzoo/data": reply.data,
+    }
+    return _answer(reply.text, is_error="error" in reply.data, _meta=meta)
 
 
-def _answer(text: str, data: Json, meta: Json | None = None) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=text)],
-        structured_content=data,
-        is_error="error" in data,
-        _meta=meta,
-    )
+def _answer(text: str, **fields: Any) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], **fields)
