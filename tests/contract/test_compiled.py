@@ -17,6 +17,13 @@ ROADS = {
     "demand": [0, 3, 1, 2, 3, 1, 2],
     "capacity": [6, 6, 7],
 }
+# An unlimited fleet of two agents, where only even nodes have a road to the depot.
+ONE_WAY = {
+    "distance": [[None if a % 2 and not b else abs(a - b) for b in range(7)] for a in range(7)],
+    "time_window": [[100, 120]] * 7,
+    "num_vehicles": 2,
+    "unlimited_fleet": True,
+}
 VARIANTS = [
     *(
         ("CVRPTW", {"selector": one})
@@ -27,6 +34,8 @@ VARIANTS = [
     ("CVRPTW", {"dtype": "float64", "rounding": "trunc1"}),
     ("CVRP", {"features": {}}),
     ("CVRP", {"instance": ROADS}),
+    ("Routing", {"instance": ONE_WAY, "max_cycles": 9}),
+    ("DVRPTW", {"selector": "round_robin", "dod": 0.9}),
     ("Grid", {"on_goal": "stay", "collisions": "priority", "reward": "goals"}),
     ("Grid", {"on_goal": "freeze", "obs_radius": None, "reward": "sparse"}),
     ("Grid", {"pixels": True, "simultaneous": False}),

@@ -17,11 +17,16 @@ def other_size(name):
     return small(name) | {"num_nodes": 19, "num_agents": 4}
 
 
+def checked(batch, row, **options):
+    """The checker's report on a row, as it was played."""
+    game, state = batch.game, batch.state[row].rows
+    options |= {"order": [k for k, _ in game.moves(state)], "departures": game.departures(state)}
+    return check(batch.instance(row), batch.solution(row), game.terms, **options)
+
+
 def assert_sound(batch, row):
     """The checker finds no broken rule in a finished row, and agrees with its metrics."""
-    order = [vehicle for vehicle, _ in batch.game.moves(batch.state[row].rows)]
-    instance, routes = batch.instance(row), batch.solution(row)
-    report = check(instance, routes, batch.game.terms, order=order, tolerance=2e-6)
+    report = checked(batch, row, tolerance=2e-6)
     assert [str(found) for found in report.violations if found.rule != "unserved"] == []
     results = batch.results()[row]
     assert results["objective"] == pytest.approx(report.objective, rel=1e-5, abs=1e-4)

@@ -1,11 +1,17 @@
 """Small instances, and playing chosen moves on them."""
 
 import orzoo
+from tests.routing.contract import assert_sound
 
 
 def line(*places, **fields):
     """An instance on a line, with one vehicle unless told otherwise. Node 0 is at 0."""
     return {"coords": [[x, 0] for x in (0, *places)], "num_vehicles": 1, **fields}
+
+
+def without_waiting(name):
+    """The option for MAEnvs4VRP's rule, in a problem that has calls."""
+    return {"wait": False} if name in ("DVRPTW", "DSVRPTW") else {}
 
 
 def start(name, instance, size=1, **options):
@@ -28,6 +34,16 @@ def mask_after(name, instance, *actions, **options):
     batch = start(name, instance, on_illegal="raise", **options)
     play(batch, *actions)
     return bits(batch.last.action_mask)
+
+
+def outcome(name, instance, policy="expert", **options):
+    """The results of one episode, which the checker has found sound."""
+    batch = start(name, instance, on_illegal="raise", **options)
+    act = orzoo.make_policy(policy, batch)
+    while not batch.last.done.all():
+        batch.step(act(batch.last))
+    assert_sound(batch, 0)
+    return batch.results()[0]
 
 
 def earned(steps):

@@ -9,7 +9,7 @@ import torch
 import orzoo
 from orzoo.routing import Instance, check
 from orzoo.routing.problems import PROBLEMS
-from tests.routing.contract import assert_sound
+from tests.routing.contract import assert_sound, checked
 from tests.routing.playing import line, mask_after, random_steps, start
 
 
@@ -27,6 +27,8 @@ def tiny(traits, seed):
         ways = rng.integers(1, 12, (size, size)) * scale
         for via in range(size * ("shortcuts" not in has)):
             ways = np.minimum(ways, ways[:, via, None] + ways[via])
+        if "closed" in has:
+            ways = np.where(rng.random((size, size)) < 0.3, np.inf, ways)
         return ways
 
     demand, opens, hauls = per_customer(2, 6), per_customer(0, 16), np.arange(size) % 2
@@ -61,7 +63,7 @@ def tiny(traits, seed):
         "matrix": {"coords": None, "distance": detours(1.5)},
         "traffic": {"duration": detours(1.25)},
         **{name: {"rounding": name} for name in ("round", "round3", "trunc1", "trunc2")},
-        **{name: {} for name in ("depots", "shortcuts", "three")},
+        **{name: {} for name in ("depots", "shortcuts", "closed", "three")},
     }
     fields = {"coords": rng.uniform(0, 9, (size, 2)), "service_time": per_customer(1, 3)}
     for trait in traits.split():
@@ -70,7 +72,7 @@ def tiny(traits, seed):
 
 
 def episodes(batch):
-    """Every episode inside the masks, as (routes, the vehicle of each move, results, return)."""
+    """Every episode inside the masks, as (routes, the checker's report, results, return)."""
     instance, step, returns = batch.instance(), batch.last, torch.zeros(1)
     nodes, homes, history = instance.num_nodes, instance.vehicle_depot, torch.zeros(1, 0).long()
     while not step.done.all():
@@ -81,13 +83,18 @@ def episodes(batch):
         returns, results = returns[rows] + step.reward, batch.results()
         assert not step.truncated.any()
         for row in step.done.nonzero()[:, 0].tolist():
+            if {"waiting", "lost", "recalled"} & vars(batch.state.rows).keys():
+                # Here the actions alone do not spell the routes.
+                routes, report = batch.solution(row), checked(batch, row)
+                yield tuple(map(tuple, routes)), report, results[row], returns[row].item()
+                continue
             moves = [divmod(entry, nodes) for entry in history[row].tolist()]
             routes = [[node for mover, node in moves if mover == k] for k in range(len(homes))]
             for route, home in zip(routes, homes, strict=True):
                 while route and route[-1] == home:
                     route.pop()
-            order = [mover for mover, _ in moves]
-            yield tuple(map(tuple, routes)), order, results[row], returns[row].item()
+            report = check(instance, routes, batch.game.terms, order=[k for k, _ in moves])
+            yield tuple(map(tuple, routes)), report, results[row], returns[row].item()
 
 
 def candidates(instance, terms):
@@ -124,8 +131,7 @@ def reached(batch):
     pays_objective = (
         instance.speed is None or goal.kind == "time" or instance.fixed_cost is not None
     )
-    for routes, order, results, paid in episodes(batch):
-        report = check(instance, routes, game.terms, order=order)
+    for routes, report, results, paid in episodes(batch):
         assert not broken(report), (routes, report.violations)
         expected = report.objective, report.distance, report.vehicles, len(report.unserved)
         names = "objective", "distance", "vehicles", "unserved"
@@ -159,6 +165,7 @@ def routing(*rules):
 
 SOFT = routing("soft_windows")
 TRIPS = {"extra_rules": ["multi_trip"]}
+NO_WAIT = {"wait": False}
 ON_TIME = "capacity time_window horizon"
 
 # The problem, the instance's traits, the rules that must each be alone in barring something.
@@ -187,8 +194,10 @@ CASES = [
     ("TOPTW", "prizes windows trunc1", "time_window horizon"),
     ("PCVRP", "load prizes horizon", "capacity horizon"),
     ("PCVRPTW", "load prizes windows", ON_TIME),
-    ("DVRPTW", "load windows releases", "capacity time_window release"),
-    ("DSVRPTW", "load windows releases luck", "capacity release"),
+    ("DVRPTW", "load windows releases", "capacity time_window release", NO_WAIT),
+    ("DVRPTW", "load windows releases three", "capacity time_window"),
+    ("DSVRPTW", "load windows releases luck", "capacity release", NO_WAIT),
+    ("DSVRPTW", "load windows releases luck three", "capacity"),
     ("DSVRPTW", "load windows horizon luck", "capacity"),
     ("DSVRPTW", "load horizon luck", "capacity"),
     ("MTVRP", "strict length", "capacity backhaul route_length"),
@@ -206,7 +215,8 @@ CASES = [
     ("Routing", "windows duration open", "time_window route_duration"),
     ("Routing", "mixed escorted stocked open matrix traffic", "capacity backhaul"),
     ("Routing", "pairs prizes length", "capacity pair route_length"),
-    ("Routing", "windows releases luck duration", "time_window release route_duration"),
+    ("Routing", "windows releases luck duration", "time_window release route_duration", NO_WAIT),
+    ("Routing", "horizon releases duration three", "route_duration"),
     ("Routing", "windows", "time_window", SOFT),
     ("Routing", "load windows duration", "capacity time_window route_duration", TRIPS),
     ("Routing", "strict escorted stocked length depots", "backhaul route_length", TRIPS),
@@ -234,8 +244,9 @@ def test_the_masks_are_sound_and_complete(case):
 @pytest.mark.parametrize("selector", ["smallest_time", "round_robin", "random"])
 @pytest.mark.parametrize("case", [("DVRPTW", "load windows releases"), ("PDPTW", "pairs horizon")])
 def test_who_moves_when_does_not_change_what_can_be_reached(case, selector):
-    instance = tiny(case[1], 1)
-    assert reached(begin(case[0], instance, selector=selector)) == reached(begin(case[0], instance))
+    instance, options = tiny(case[1], 1), NO_WAIT if case[0] == "DVRPTW" else {}
+    in_turn = reached(begin(case[0], instance, **options))
+    assert reached(begin(case[0], instance, selector=selector, **options)) == in_turn
 
 
 def test_force_visit_bars_only_a_vehicle_that_stays_home_with_work_in_reach():
@@ -246,8 +257,17 @@ def test_force_visit_bars_only_a_vehicle_that_stays_home_with_work_in_reach():
     assert reached(begin("CVRPTW", instance, force_visit=True)) == expected < free
 
 
-@pytest.mark.parametrize("traits", ["length matrix shortcuts", "horizon traffic shortcuts"])
-def test_with_shortcuts_the_masks_keep_the_routes_that_could_end_after_any_stop(traits):
+@pytest.mark.parametrize(
+    "traits",
+    [
+        "length matrix shortcuts",
+        "horizon traffic shortcuts prizes",
+        "duration traffic shortcuts fleet depots",
+        "load matrix closed",
+        "horizon traffic closed end",
+    ],
+)
+def test_the_masks_keep_routes_that_get_home_only_by_way_of_other_customers(traits):
     for seed in range(12)[::-1]:
         batch = begin("Routing", tiny(traits, seed))
         feasible = {routes for routes, found in judged(batch).items() if not found}
@@ -258,7 +278,7 @@ def test_with_shortcuts_the_masks_keep_the_routes_that_could_end_after_any_stop(
                 (route[:stops], ()) in feasible for route in routes for stops in range(len(route))
             )
         }
-        assert reached(batch) == careful
+        assert reached(batch) == feasible
         if careful < feasible:
             return
     pytest.fail("no shortcut ever mattered")
@@ -271,10 +291,32 @@ def test_rounding_can_make_such_a_shortcut():
     assert mask_after("Routing", instance) == "101"
 
 
-def test_a_vehicle_cannot_wait_for_a_release_and_the_checker_agrees():
-    instance = line(1, release_time=[0, 0.5])
-    assert mask_after("DVRPTW", instance) == "10"
-    assert broken(check(Instance(**instance), [[1]])) == {"release"}
+@pytest.mark.parametrize(
+    ("traits", "options"),
+    [
+        ("load three", {}),
+        ("load windows three", {"selector": "round_robin"}),
+        ("fleet costs depots three", {}),
+        ("load matrix closed three", {}),
+        ("load windows releases three", {}),
+        ("load three", {"rules": ["split_delivery"]}),
+    ],
+)
+def test_no_play_strands_a_customer_of_an_unlimited_fleet(traits, options):
+    instance = tiny(traits, 1).replace(unlimited_fleet=True)
+    batch, grown = begin("Routing", instance, **options), instance.with_fleet(9)
+    alone = [
+        check(grown, [[]] * k + [[node]], batch.game.terms)
+        for k in instance.vehicle_kinds()
+        for node in instance.customers
+    ]
+    servable = {*instance.customers} - {*instance.customers}.intersection(
+        *(instance.customers if broken(report) else report.unserved for report in alone)
+    )
+    found = reached(batch)
+    assert max(map(len, found)) > instance.num_vehicles
+    if not {"closed", "releases"} & {*traits.split()}:  # where a play can also lose its chance
+        assert all(servable <= set().union(*routes) for routes in found)
 
 
 def split_solutions(instance):

@@ -222,8 +222,13 @@ def test_a_vehicle_leaves_as_late_as_its_windows_allow(due, duration):
 
 def test_a_release_is_tested_before_leaving():
     instance = line(1, 9, release_time=[0, 0, 1])
-    assert broken(instance, [[1, 2]]) == []
-    assert broken(instance, [[2, 1]]) == [("release", 1, 1, 2)]
+    assert broken(instance, [[1, 2]], Terms(wait=False)) == broken(instance, [[2, 1]]) == []
+    assert broken(instance, [[2, 1]], Terms(wait=False)) == [("release", 1, 1, 2)]
+    early, late = ({"order": [0, 0, 0], "departures": [time] * 3} for time in (0.5, 1))
+    assert broken(instance, [[2, 1]], **early) == [("release", 1, 1, 2)]
+    assert broken(instance, [[2, 1]], **late) == []
+    with pytest.raises(InputError, match="departures needs an order"):
+        check(instance, [[2, 1]], departures=[1, 1, 1])
 
 
 def test_soft_windows_charge_every_move():

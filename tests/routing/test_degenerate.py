@@ -30,9 +30,8 @@ def one_place(name):
 
 def none_servable(name):
     instance = drawn(name)
-    if instance.horizon is not None:
-        return {"instance": instance.replace(horizon=0, capacity=_none(instance.capacity))}
-    return {"instance": instance.replace(capacity=0, initial_load=_none(instance.initial_load))}
+    limits = ("horizon", "capacity", "initial_load")
+    return {"instance": instance.replace(**{key: _none(getattr(instance, key)) for key in limits})}
 
 
 def _none(amounts):

@@ -17,7 +17,16 @@ import orzoo
 from orzoo.core.errors import InputError
 from orzoo.routing import Instance, check, read_instance
 from orzoo.routing.problems import PROBLEMS
-from tests.routing.playing import bits, earned, line, mask_after, play, random_steps, start
+from tests.routing.playing import (
+    bits,
+    earned,
+    line,
+    mask_after,
+    play,
+    random_steps,
+    start,
+    without_waiting,
+)
 
 approx = pytest.approx
 
@@ -75,8 +84,9 @@ def test_force_visit_lets_a_vehicle_with_nothing_in_reach_retire(mode):
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_force_visit_works_for_every_problem(name):
+    options = {"num_nodes": 15, "selector": "policy"} | without_waiting(name)
     masks = [
-        orzoo.make_batch(name, 8, num_nodes=15, selector="policy", force_visit=force)
+        orzoo.make_batch(name, 8, force_visit=force, **options)
         .reset(0)
         .action_mask.view(8, -1, 15)[:, 0]
         for force in (False, True)
@@ -185,6 +195,7 @@ def test_simultaneous_prize_problems_pay_their_own_reward(name):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_a_round_equals_its_winners_single_steps(name):
     size = {"num_nodes": 11, "num_agents": 2 if PROBLEMS[name].several_depots else 4}
+    size |= without_waiting(name)
     rounds = orzoo.make_batch(name, 1, simultaneous=True, force_visit=True, **size)
     paid = earned(random_steps(rounds, seed=2))
     turns = orzoo.make_batch(name, 1, selector="policy", on_illegal="raise", **size)

@@ -15,7 +15,7 @@ from orzoo.core.errors import InputError
 from orzoo.routing import Feature, Instance, check
 from orzoo.routing.features import GROUPS
 from orzoo.routing.problems import PROBLEMS
-from tests.routing.playing import line, play, start
+from tests.routing.playing import line, play, start, without_waiting
 
 EVERYTHING = {group: list(features) for group, (_, features) in GROUPS.items()}
 EVERYTHING["nodes_static"] += [
@@ -316,7 +316,8 @@ TIGHT = {
 def tight(name):
     capacity = {"capacity": 70 if name.startswith("D") else 13}
     has = "capacity" in PROBLEMS[name].options()
-    return {"num_nodes": 9, "num_agents": 3} | (capacity if has else {}) | TIGHT.get(name, {})
+    size = {"num_nodes": 9, "num_agents": 3} | without_waiting(name)
+    return size | (capacity if has else {}) | TIGHT.get(name, {})
 
 
 def pairings():

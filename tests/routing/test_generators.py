@@ -62,17 +62,16 @@ def assert_even(values):
 
 # Nodes, vehicles, depots, the least and greatest demand, capacity, service time, horizon.
 DEFAULTS = {
-    **dict.fromkeys(
-        ("CVRPTW", "CVRPSTW", "SDVRPTW", "PCVRPTW", "PCVRP"), (100, 20, 1, (1, 10), 50, 0.2, 3)
-    ),
+    **dict.fromkeys(("CVRPTW", "SDVRPTW", "PCVRPTW", "PCVRP"), (100, 20, 1, (1, 10), 50, 0.2, 3)),
+    "CVRPSTW": (100, 25, 1, (1, 10), 50, 0.2, 3),
     "MDVRPTW": (100, 25, 5, (1, 10), 50, 0.2, 3),
-    "PDPTW": (101, 20, 1, (1, 10), 50, 0.2, 3),
+    "PDPTW": (101, 35, 1, (1, 10), 50, 0.2, 3),
     "TOP": (100, 20, 1, None, None, 0.2, 2),
     "TOPTW": (100, 20, 1, None, None, 0.2, 3),
     "CVRP": (21, 20, 1, (1, 9), 30, None, None),
     "HCVRP": (40, 3, 1, (1, 9), ..., None, None),
     **dict.fromkeys(("DVRPTW", "DSVRPTW"), (100, 25, 1, (5, 40), 200, ..., 480)),
-    **dict.fromkeys(("MTVRP", "GMTVRP"), (15, 2, 1, (1, 9), 30, ..., ...)),
+    **dict.fromkeys(("MTVRP", "GMTVRP"), (15, 8, 1, (1, 9), 30, ..., ...)),
     **dict.fromkeys(("MTDVRP", "GMTDVRP"), (15, 6, 3, (1, 9), 30, ..., ...)),
 }
 
@@ -111,7 +110,8 @@ def test_routing_without_rules_is_cvrptw():
 @pytest.mark.parametrize(
     ("name", "nodes", "capacity"),
     [
-        *(("CVRP", n, q) for n, q in ((21, 30), (51, 40), (101, 50), (60, 40), (200, 75))),
+        *(("CVRP", n, q) for n, q in ((21, 30), (51, 40), (101, 50), (60, 43), (5, 20))),
+        *(("CVRP", n, q) for n, q in ((201, 70), (351, 85), (501, 100), (1001, 150), (2001, 250))),
         *(("MTVRP", n, q) for n, q in ((20, 30), (21, 34), (1000, 230), (1100, 233))),
     ],
 )
@@ -150,12 +150,12 @@ def test_pairs_and_their_windows():
     between, plain = np.hypot(x[0] - x[1], y[0] - y[1]), ((opens > 0) & (closes < 3)).all(0)
     assert np.array_equal(demand[1], -demand[0])
     for end in (opens, closes):
-        np.testing.assert_allclose((end[1] - end[0])[plain], between[plain])
+        np.testing.assert_allclose((end[1] - end[0])[plain], between[plain] + 0.2)
     out, back = np.split(drawn.from_centre(), 2, 1)
     first = np.maximum(out, opens[0])
     second = np.maximum(first + 0.2 + between, opens[1])
     hopeless = (first > closes[0]) | (second > closes[1]) | (second + 0.2 + back > 3)
-    assert hopeless.mean() == approx(0.16, abs=0.015)
+    assert not hopeless.any()
 
 
 @pytest.mark.parametrize("shares", [{}, {"dod": 0.8, "d_early_ratio": 0.25, "tw_ratio": 0.9}])
@@ -235,7 +235,9 @@ def test_a_preset_gives_its_variant(preset):
 @pytest.mark.parametrize(
     ("options", "kinds"),
     [
-        ({}, 5),
+        ({}, 16),
+        ({"variant_preset": "all"}, 16),
+        ({"use_combinations": False}, 5),
         ({"variant_preset": "single_feat"}, 5),
         ({"variant_preset": "single_feat_otw"}, 6),
         ({"use_combinations": True}, 16),

@@ -26,6 +26,28 @@ class OneStop(Rule):
         return move.leg / 4
 
 
+class Revisits(Rule):
+    """Customers stay pending, and it does not say so in `extra_moves`."""
+
+    def visit(self, move):
+        return {"pending": move.node.customer * 0}
+
+
+@pytest.mark.parametrize("built", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+def test_a_rule_that_needs_more_moves_than_it_declares_is_named(built):
+    options = {"num_nodes": 4, "num_agents": 3, "selector": "random", "capacity": 999}
+    batch = orzoo.make_batch("CVRP", extra_rules=[Revisits()], compile=built, **options)
+    batch.reset(seed=0)
+
+    def play():
+        while not batch.step([1]).done:
+            pass
+        batch.results()
+
+    with pytest.raises(orzoo.InputError, match="larger number from extra_moves in Revisits"):
+        play()
+
+
 @pytest.mark.parametrize("name", ["stops", "demand", "load"])
 def test_memory_is_not_shared_by_accident(name):
     rules = [Remembers(name), "capacity"]

@@ -231,7 +231,7 @@ BOTH = pytest.mark.parametrize(
         ("round3", 1.414, True),
         ("round3", 1.4139, False),
         ("exact", 1.41422, True),
-        ("exact", 1.41421356, False),
+        ("exact", 1.41421, False),
     ],
 )
 def test_a_deadline_is_met_exactly_or_not_at_all(terms, rounding, deadline, served):

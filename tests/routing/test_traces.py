@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from orzoo.routing.problems import PROBLEMS
-from tests.routing.playing import bits, play, start
+from tests.routing.playing import bits, play, start, without_waiting
 from tests.support import TRACES, needs_shared
 
 pytestmark = needs_shared
@@ -24,6 +24,7 @@ def near(expected):
 def begin(name, episode, **options):
     instance = episode["instance"] | {"speed_factor": episode["steps"]["speed_factor"]}
     selector = "policy" if episode["selector"] == "random" else episode["selector"]
+    options |= without_waiting(name)
     return start(name, instance, selector=selector, force_visit=episode["force_visit"], **options)
 
 

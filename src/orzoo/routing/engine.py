@@ -76,7 +76,7 @@ class Engine:
         if "release_time" in instances and (self.simultaneous or (self.waits and out_of_order)):
             fields["last_release"] = instances.release_time.amax(1, keepdim=True)
         if self.waits:
-            fields["waited_until"] = zeros
+            fields["waited_until"], fields["waiting"] = zeros, zeros.float()
             fields["departures"] = zeros.new_zeros(len(home), moves)
         if not all(map(is_built_in, self.rules)):
             fields["overran"] = none.float()
@@ -149,17 +149,13 @@ class Engine:
             spare = spares.next_spare(instances, after, moved.float().amax(1, keepdim=True))
             after = self._recall(instances, after, spare) if maybe(spare) else after
         after = after.replace(able=after.able * after.active * turn.spent.logical_not())
-        after = self._offer(instances, after)
+        offered = self._offer(instances, after)
         if self.counts and not (self.simultaneous or self.joint):
-            counts = self._recount(instances, state, after, move, change)
-            if spare is not None:  # then it is the only vehicle
-                alone = spare.float().amax(1, keepdim=True) > 0
-                counts["reach"] = torch.where(alone, after.legal, counts["reach"])
-                options = spare * after.legal.sum(1, keepdim=True)
-                counts["options"] = torch.where(alone, options, counts["options"])
-            after = after.replace(**counts)
+            absent = spare if "waiting" not in after else after.waiting
+            counts = self._recount(instances, state, offered, move, change, absent)
+            offered = offered.replace(**counts)
         return Outcome(
-            after,
+            offered,
             self._shares(reward),
             None if penalty is None else self._shares(penalty),
             conflict,
@@ -302,9 +298,11 @@ class Engine:
         legal = self.legal(offer)
         if self.waits:
             until = waiting.wait_until(self.rules, instances, state, offer)
-            state = state.replace(wait_until=until)
+            turn = _free_to_act(state) if legal.ndim == 3 else _is(positions(state.able), state.who)
+            state = state.replace(wait_until=until, waiting=state.waiting * (1 - turn))
         if self.counts and legal.ndim == 3:
-            return state.replace(legal=legal, reach=legal.sum(1), options=legal.sum(2))
+            counted = legal * (1 - state.waiting[:, :, None]) if self.waits else legal
+            return state.replace(legal=legal, reach=counted.sum(1), options=counted.sum(2))
         return state.replace(legal=legal)
 
     def _count_all(self, instances: Instances, state: Tensors) -> Fields:
@@ -324,20 +322,35 @@ class Engine:
         return {"reach": reach, "options": torch.cat(options, 1)}
 
     def _recount(
-        self, instances: Instances, before: Tensors, after: Tensors, column: Move, change: Tensor
+        self,
+        instances: Instances,
+        before: Tensors,
+        after: Tensors,
+        column: Move,
+        change: Tensor,
+        absent: Tensor | None,
     ) -> Fields:
-        """The counts after a turn, from the mover's row and the chosen node's column."""
+        """The counts after a turn, from the mover's row and the chosen node's column.
+
+        Vehicles that wait, or are new, are `absent` [B, K] from them until their turn.
+        """
         if self.selector is selectors.sequential and "last_release" not in before:
             row = after.legal * after.able.gather(1, before.who)  # it goes on, or it is out
         else:
             row = self.legal(Move.of(instances, after, vehicle=before.who))
+        counted = before.able * (1 - before.waiting) if self.waits else before.able
+        if absent is not None:
+            row = row * (1 - absent.float().gather(1, before.who))
         reach = after.reach + (row - before.legal)
-        options = after.options + self.allowed(column) * before.able * change
-        mover = positions(options, torch.float32) == before.who.float()
-        return {
-            "reach": torch.addcmul(reach, reach, after.pending - before.pending),
-            "options": torch.where(mover, row.sum(1, keepdim=True), options),
-        }
+        reach = torch.addcmul(reach, reach, after.pending - before.pending)
+        options = after.options + self.allowed(column) * counted * change
+        number = positions(options, torch.float32)
+        options = torch.where(number == before.who.float(), row.sum(1, keepdim=True), options)
+        if absent is not None:
+            joins = after.legal * absent.float().gather(1, after.who)
+            reach = reach + joins
+            options = options + _is(number, after.who) * joins.sum(1, keepdim=True)
+        return {"reach": reach, "options": options}
 
 
 def _at_home(instances: Instances) -> Fields:

@@ -19,6 +19,7 @@ from orzoo.routing.solvers.effort import Effort
 from orzoo.routing.solvers.fleet_size import plan_for_fleet
 from orzoo.routing.solvers.following import Episode
 from orzoo.routing.solvers.model import Routes
+from orzoo.routing.waiting import as_seen
 
 
 class Expert:
@@ -51,6 +52,8 @@ class Expert:
         names = ("at", "clock", "able", "pending")
         at, clock, able, pending = (getattr(state, name).cpu().numpy() for name in names)
         load = state.load.cpu().numpy() if "load" in state.rows else np.zeros_like(clock)
+        if engine.waits:  # those that wait for a later call are not to be counted on
+            able = able * (clock == as_seen(state.rows).clock.cpu().numpy())
         who, nodes = state.who[:, 0].tolist(), pending.shape[1]
         for row, episode in self._catch_up(state).items():
             instance = episode.dispatcher.instance

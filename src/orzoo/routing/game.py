@@ -24,6 +24,7 @@ from orzoo.routing.selectors import Selector
 from orzoo.routing.sources import Given, Source
 from orzoo.routing.spares import Spares
 from orzoo.routing.table import Columns, instance_at, prepare
+from orzoo.routing.waiting import as_seen
 
 # The column that stands for a field of `Instance`, where their names differ.
 _FIELD_OF = {"opens": "time_window", "given_speeds": "speed_factor"}
@@ -267,7 +268,7 @@ class RoutingGame:
             hidden=nodes((self._known(instances, state) < state.pending) & bool(acting)),
             active=[on and k not in earlier for k, on in enumerate(fleet(state.active > 0))],
             acting=acting,
-            clock=fleet(state.clock),
+            clock=fleet(as_seen(state).clock),
             load=fleet(state.load) if "load" in state else None,
             distance=float(totals(Side("vehicle", instances, state))[0].sum()),
             earlier=earlier,

@@ -253,6 +253,11 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
     convert("duration", (nodes, nodes))
     convert("time_window", (nodes, 2))
     convert("speed_factor", (-1,))
+    if data["release_time"] is not None and data["time_window"] is not None:
+        # A shift of all clocks gives a depot a release, which says nothing before it opens.
+        idle = (np.arange(nodes) < depots) & (data["release_time"] <= data["time_window"][:, 0])
+        data["release_time"] = np.where(idle, 0, data["release_time"])
+        convert("release_time", (nodes,))
     if data["horizon"] is None and data["time_window"] is not None:
         data["horizon"] = data["time_window"][:depots, 1].max()
     for key in ("horizon", "max_route_length"):

@@ -12,6 +12,7 @@ from orzoo.routing.feature_list import Column, FeatureList
 from orzoo.routing.features import COUNTED, GROUPS, NORMS, Sight
 from orzoo.routing.move import Move, Side
 from orzoo.routing.table import finite
+from orzoo.routing.waiting import as_seen
 
 
 class Observer:
@@ -35,6 +36,7 @@ class Observer:
         self, instances: Instances, state: Tensors, vehicle: Tensor | None, everything: bool = False
     ) -> dict[str, Tensor]:
         """The view of `vehicle` [B, 1], or with None of all vehicles, along a second axis."""
+        state = as_seen(state)
         move = (
             Move.table(instances, state) if vehicle is None else Move.of(instances, state, vehicle)
         )

@@ -10,13 +10,16 @@ from orzoo.core.tensors import maybe, positions
 from orzoo.routing.table import Columns
 from orzoo.routing.terms import Terms
 
-MARGIN = 1e-3  # the share of a limit that a repair leaves to spare, for float32's sake
+_MARGIN = 1e-3  # the share of a limit that a repair leaves to spare, for float32's sake
+_EARLY = 0.9  # the share of the longest wait under soft windows that a first stop may need
 
 # Chosen by trial, so that `expert` serves everyone from 10 to 1,000 customers.
 _PACKING = 1.1  # vehicles for each that the goods would just fill
-_HOP = 0.45  # the leg to a customer whose window is a single moment, on a map of width 1
-_LEAST_HOP = 0.05
-_PAIRED = 1.45  # how much more time a pair takes than two customers
+_LEAST_HOP = 0.05  # the leg from the customer before, on a map of width 1
+_NARROW = 0.19  # each so much of a window's width makes that leg e times shorter
+_PAIRED = 2.3  # how much more time a pair takes than two customers
+_BACKHAULS = 1.3  # and a stop among backhauls, which must come in an order of their own
+_SOFT = 1.3  # how many more vehicles it takes where none may wait for long
 _ON_CALL = 1.25  # how many more vehicles it takes not to know the customers in advance
 
 
@@ -33,7 +36,7 @@ def speed_of(made: Columns) -> Tensor | float:
 
 def pulled_in(made: Columns, depot: Tensor, way: Tensor, most: Tensor) -> Columns:
     """The coordinates, with each node whose `way` is over `most` moved towards its depot."""
-    too_far, share = (way > most) & (most > 0), most * (1 - MARGIN) / way
+    too_far, share = (way > most) & (most > 0), most * (1 - _MARGIN) / way
     moved = {}
     for axis in "xy":
         place, home = made[axis], made[axis].gather(1, depot)
@@ -62,11 +65,12 @@ class Servable:
         way, terms, last = way / speed, self._terms, horizon - service
         last = last - way * (legs - 1)
         if terms.max_deviation is not None and terms.max_wait is not None:
-            last = torch.minimum(last, way + (terms.max_deviation + terms.max_wait) * horizon)
+            earliness = (terms.max_deviation + terms.max_wait) * horizon
+            last = torch.minimum(last, way + _EARLY * earliness)
         opens, closes = made["opens"], made["closes"]
         return changed | {
-            "opens": torch.where(opens > last, last.relu() * (1 - MARGIN), opens),
-            "closes": torch.where(closes < way, way * (1 + MARGIN), closes),
+            "opens": torch.where(opens > last, last.relu() * (1 - _MARGIN), opens),
+            "closes": torch.where(closes < way, way * (1 + _MARGIN), closes),
         }
 
 
@@ -87,16 +91,20 @@ def vehicles_needed(sample: Columns, terms: Terms) -> int:
         service, speed = sample["service_time"], speed_of(sample)
         hop = torch.full_like(x, _LEAST_HOP)
         if "opens" in sample:
-            narrow = 1 / (1 + (sample["closes"] - sample["opens"]) * speed / (_HOP * width))
-            hop = hop.maximum(_HOP * narrow.square())
+            window = (sample["closes"] - sample["opens"]) * speed / width
+            hop = hop.maximum((-window / _NARROW).exp())
         stop = (service + hop * width / speed) * (_PAIRED if "pickup_of" in sample else 1)
-        shares.append(_share(stop, sample["horizon"] - 2 * way / speed))
+        share = _share(stop, sample["horizon"] - 2 * way / speed)
+        if "backhaul" in sample:
+            share = torch.where(sample["backhaul"].any(1, keepdim=True), share * _BACKHAULS, share)
+        shares.append(share)
     if "max_route_length" in sample:
         hop = torch.full_like(x, width / math.sqrt(x.shape[1]))
         shares.append(_share(hop, sample["max_route_length"] - 2 * way))
     need = max(float((share * is_customer).sum(1).max()) for share in shares)
+    need *= _SOFT if terms.max_wait is not None else 1
     need *= _ON_CALL if "release_time" in sample else 1
-    size = math.ceil(need + math.sqrt(need) / 2)
+    size = math.ceil(need + math.sqrt(need))
     return size if terms.split_delivery else min(size, int(is_customer[0].sum()))
 
 

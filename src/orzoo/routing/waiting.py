@@ -1,7 +1,8 @@
 """Waiting for the next call, which a vehicle does by choosing the node that it stands on.
 
 A wait is no move: it is not in the log, and uses no speed factor. `wait_until` in a state is when
-the wait on offer would end, and `waited_until` [B, K] when each vehicle's latest one did.
+the wait on offer would end, and `waited_until` [B, K] when each vehicle's latest one did. A vehicle
+is `waiting` until its next turn. Its clock then tells when the next call comes, so nobody sees it.
 """
 
 import math
@@ -43,13 +44,21 @@ def waited(
 ) -> Tensors:
     """The state after the vehicles in `waits`, bool [B, K], have let the time pass."""
     fleet = Side("vehicle", instances, state)
-    after: Fields = {"clock": until, "waited_until": until}
+    after: Fields = {"clock": until, "waited_until": until, "waiting": fleet.able}
     for rule in rules:
         after |= rule.idle(fleet, until - fleet.clock)
     old = vars(state)
     return state.replace(
         **{name: torch.where(waits, new, old[name]) for name, new in after.items()}
     )
+
+
+def as_seen(state: Tensors) -> Tensors:
+    """The state with each waiting vehicle's clock no later than that of who acts."""
+    if "waiting" not in state:
+        return state
+    now = torch.minimum(state.clock, state.clock.gather(1, state.who))
+    return state.replace(clock=torch.where(state.waiting > 0, now, state.clock))
 
 
 def in_step(state: Tensors) -> Tensor:

@@ -14,7 +14,7 @@ def doubt_degrees(path: PathLike, coords: object, advice: str) -> None:
     across, along = sorted(np.abs(points).max(0))
     away = np.hypot(*np.clip(0, low, high))
     precise = np.abs(points * 10 - np.rint(points * 10)) > 1e-4
-    if across <= 90 and along <= 180 and away > max(1, (high - low).max() / 2) and precise.any():
+    if across <= 90 and along <= 180 and away > max(1.5, (high - low).max() / 2) and precise.any():
         warnings.warn(
             f"{path}: x and y look like degrees of longitude and latitude, but are taken as "
             f"points on a plane. {advice}",

@@ -139,8 +139,9 @@ class _Stops:
 
     def amounts(self, column: str) -> list[float]:
         values = self._values(column, 0.0)
-        for row, value in zip(self.rows[: self.depots], values, strict=False):
-            if value:
+        allowed = self._values("ready", 0.0) if column == "release" else [0.0] * self.depots
+        for row, value, most in zip(self.rows[: self.depots], values, allowed, strict=False):
+            if value > most:
                 raise row.line.error(
                     f"this row is the depot, since depots come first, but its {column} is {value:g}"
                 )

@@ -35,7 +35,6 @@ class Dispatcher:
         self, instance: Instance, terms: Terms, travel_weight: float, unserved_weight: float
     ) -> None:
         self.instance, self.terms = instance, terms
-        self.dynamic = bool(column(instance, "release_time").any())
         self.distance, self.duration, self.closed, _ = legs(instance, np.arange(instance.num_nodes))
         self.back = self.distance[:, column(instance, "end_depot")] * (not instance.open_routes)
         self.rate, self.fixed, self.value = prices(
@@ -47,6 +46,7 @@ class Dispatcher:
         self.service, self.horizon = column(instance, "service_time"), instance.horizon or math.inf
         self.begins = self.opens[instance.vehicle_depot].min()
         self.day = self.horizon - self.begins
+        self.dynamic = bool((column(instance, "release_time") > self.begins).any())
         pickups = enumerate(column(instance, "pickup_of").tolist())
         self.delivery_of = {pickup: delivery for delivery, pickup in pickups if pickup >= 0}
 

@@ -80,9 +80,8 @@ class Episode:
             routes = replan(dispatcher, now, vehicle, known, self._routes(), self._effort)
             self._follower, self._known = Follower(routes, self._homes), known
         # New routes know nothing of the goods that are aboard, so those are delivered first.
-        owed = [
-            node for node in dispatcher.delivery_of.values() if mask[node] and now.pending[node]
-        ]
+        here = now.at[vehicle]
+        owed = [node for node in dispatcher.delivery_of.values() if mask[node] and node != here]
         if owed and self._follower.node(vehicle) not in owed:
             self._follower.ahead[vehicle].appendleft(min(owed, key=dispatcher.closes.item))
 
@@ -106,7 +105,8 @@ class Episode:
 
     def _forced(self, now: Progress, vehicle: int, mask: np.ndarray) -> int:
         """A stop for a vehicle that has none in its plan, but may not go home."""
-        node = _cheapest(self.dispatcher.costs(now, vehicle), mask & now.pending)
+        here = np.arange(len(mask)) == now.at[vehicle]
+        node = _cheapest(self.dispatcher.costs(now, vehicle), mask & ~here)
         if self.dispatcher.terms.multi_trip:  # it will be forced again, so let the trip be full
             for route in self._routes():
                 for _, group in groupby(route, self._homes.__contains__):
