@@ -46,9 +46,8 @@ def test_a_benchmarks_plan_has_no_conflict_under_its_rule(command, monkeypatch):
     benchmarks.fetch_from(BENCHMARKS / "movingai")
     name = "movingai/random-32-32-10"
     assert on_goal(obstacle_map=name, scenario="random") == "stay"
-    command(
-        f"run Grid --instance {name} --set num_agents=30 --policy expert --iterations 1 --save p"
-    )
+    settings = "--set num_agents=30 --policy expert --iterations 1"
+    command(f"run Grid --instance {name} {settings} --save p")
     assert command(f"check {name} p --set on_goal=stay --json").result["violations"] == []
 
 

@@ -27,7 +27,7 @@ _WORKBOOK = "a workbook", "export the sheet as CSV"
 _ARRAYS = "a NumPy file", "load it in Python, and pass its arrays"
 _PICKLE = "a Python pickle, which could run code", "if you trust it, load it and pass its data"
 _PACKED = "a compressed archive", "unpack it first"
-_BINARY = {
+_BINARY: dict[tuple[bytes, ...], dict[str | None, tuple[str, str]]] = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): {
         **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"), _WORKBOOK),
         **dict.fromkeys((".pt", ".pth", ".ckpt"), _PICKLE),

@@ -3,6 +3,7 @@
 import os
 import reprlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -64,7 +65,10 @@ def rows_among(files: Sequence[Path], options: Mapping[str, Any]) -> list[Path]:
     maps = [file for file in files if kind_of(file) != "scenario"]
     if any(options.get(key) is not None for key in ("scenario", "starts_xy", "goals_xy")):
         return maps
-    covered = {_map_of(file, read_scenario(file)) for file in files if file not in maps}
+    covered = set()
+    for file in set(files) - set(maps):
+        with suppress(InputError):  # it is reported in its turn, after the rows before it
+            covered.add(_map_of(file, read_scenario(file)))
     return [file for file in files if file not in covered]
 
 
