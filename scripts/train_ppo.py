@@ -25,7 +25,7 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 import orzoo
-from orzoo.catalog import name_of, options_of
+from orzoo.catalog import FAMILY_OF, name_of, options_of
 from orzoo.cli.common import options_from, print_table
 from orzoo.core.errors import number, one_of, require, whole
 from orzoo.core.family import Policy
@@ -342,6 +342,19 @@ def environment(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     return f"orzoo/{name_of(args.id)}-v0", options
 
 
+def agent_options(env_id: str) -> dict[str, Any]:
+    """On the PettingZoo faces. Paid only its share, a vehicle learns to leave work to others."""
+    family = FAMILY_OF[name_of(env_id)]
+    team = {"shared_reward": True} if family is FAMILY_OF["Routing"] else {}
+    return getattr(family, "agent_defaults", {}) | team
+
+
+def held_out(env_id: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The options of the final comparison. Dispatch has fixed days, and keeps some for tests."""
+    chosen = options.keys() & {"split", "task", "tasks"}
+    return options | {"split": "test"} if "split" in options_of(env_id) and not chosen else options
+
+
 def run(main: Callable[[], None]) -> None:
     """Bad input gives one line and exit status 2."""
     if "OMP_NUM_THREADS" not in os.environ:
@@ -358,6 +371,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     env_id, options = environment(args)
     rows = Rows(env_id, args.num_envs, options)
+    options = held_out(env_id, options)
     returns, log = baselines(env_id, options, args.episodes), Log(args)
     agent = train(rows, args, log)
     for name, sample in (("sampled", True), ("likeliest", False)):

@@ -2,8 +2,8 @@
 
     python scripts/train_ppo_parallel.py Grid --set size=8 --set obs_radius=2 --steps 200000
 
-Each agent of each copy is a row, and learns from its own reward; `--set shared_reward=true` pays
-it the team's. A step is one row's. The learner is that of train_ppo.py.
+Each agent of each copy is a row. In routing it learns from the team's reward, and in Grid from its
+own; `--set shared_reward=` chooses. A step is one row's. The learner is that of train_ppo.py.
 """
 
 import copy
@@ -13,7 +13,18 @@ from typing import Any
 
 import numpy as np
 import pettingzoo
-from train_ppo import FRESH, Act, Log, baselines, common_options, environment, run, train
+from train_ppo import (
+    FRESH,
+    Act,
+    Log,
+    agent_options,
+    baselines,
+    common_options,
+    environment,
+    held_out,
+    run,
+    train,
+)
 
 import orzoo
 
@@ -73,15 +84,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--agent-indicator", action="store_true", help="tell agents who they are")
     args = parser.parse_args(arguments)
     env_id, options = environment(args)
-    env = orzoo.preprocess(
-        pettingzoo.make("parallel", env_id, **options),
-        frame_stack=args.frame_stack,
-        agent_indicator=args.agent_indicator,
+    options = {"simultaneous": True} | agent_options(env_id) | options
+    fresh = held_out(env_id, options)
+    env, test = (
+        orzoo.preprocess(
+            pettingzoo.make("parallel", env_id, **chosen),
+            frame_stack=args.frame_stack,
+            agent_indicator=args.agent_indicator,
+        )
+        for chosen in (options, fresh)
     )
-    returns, log = baselines(env_id, {"simultaneous": True} | options, args.episodes), Log(args)
+    returns, log = baselines(env_id, fresh, args.episodes), Log(args)
     agent = train(AgentRows(env, args.num_envs), args, log)
     for name, sample in (("sampled", True), ("likeliest", False)):
-        returns[name] = evaluate(env, args.episodes, partial(agent.act, sample=sample))
+        returns[name] = evaluate(test, args.episodes, partial(agent.act, sample=sample))
     log.finish(returns)
 
 

@@ -14,10 +14,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from train_ppo import Log, baselines, common_options, environment, evaluate, play, run
+from train_ppo import (
+    Log,
+    agent_options,
+    baselines,
+    common_options,
+    environment,
+    evaluate,
+    held_out,
+    play,
+    run,
+)
 
 import orzoo
-from orzoo.catalog import FAMILY_OF, name_of
 from orzoo.core.cluster import NO_STATISTICS, private_ray
 from orzoo.core.environ import variables
 from orzoo.core.errors import require
@@ -85,7 +94,7 @@ def configure(args: argparse.Namespace, env_id: str, options: dict[str, Any]) ->
 
 
 def seed_runner(args: argparse.Namespace, *, env_runner: Any, env: Any, **_: Any) -> None:
-    """RLlib's own seeds are `seed + runner + row`, so its runners would share most episodes."""
+    """With RLlib's own `seed`, two runs of neighbouring seeds would share most episodes."""
     first = (args.seed * (args.runners + 1) + (env_runner.worker_index or 0)) * args.num_envs
     torch.manual_seed(first)
     env.reset(seed=first)
@@ -146,13 +155,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     env_id, options = environment(args)
     options = {key: _at_home(value) for key, value in options.items()}
     if args.face != "gymnasium":  # spelled out, so that a batch plays the face's own game
-        options = getattr(FAMILY_OF[name_of(env_id)], "agent_defaults", {}) | options
+        options = agent_options(env_id) | options
     if args.face == "parallel":
         options = {"simultaneous": True} | options
     lone = orzoo.make_batch(env_id, **options)
     # RLlib adds up the returns of all agents.
     shares = len(lone.spec.agents) if lone.shared_reward and args.face != "gymnasium" else 1
-    returns = baselines(env_id, options, args.episodes)
+    fresh = held_out(env_id, options)
+    returns = baselines(env_id, fresh, args.episodes)
     with started_ray(args.address, args.runners):
         config, log = configure(args, env_id, options), Log(args)
         torch.manual_seed(args.seed)
@@ -165,7 +175,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             log.progress(steps, illegal, {} if np.isnan(earned) else {"return": earned})
         algorithm.save_to_path(log.folder.resolve() / "checkpoint")
         module = algorithm.get_module(SHARED) if config.is_multi_agent else algorithm.get_module()
-        returns |= compare(module, args, env_id, options)
+        returns |= compare(module, args, env_id, fresh)
         algorithm.stop()
     log.finish(returns)
 

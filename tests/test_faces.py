@@ -131,6 +131,13 @@ def test_supersuit_keeps_the_mask_and_ends_all_rows_together():
     assert truncated == [[0] * 6] * 3 + [[1] * 6]
 
 
+def test_supersuits_copies_of_a_seeded_environment_play_different_instances():
+    env = cvrp_v0.parallel_env(num_nodes=6, num_agents=1)
+    env.reset(seed=0)
+    rows = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), 8)
+    assert len(np.unique(rows.reset()[0], axis=0)) == 8
+
+
 def test_gymnasiums_vector_wrappers_see_whole_episodes():
     envs = gym.make_vec("orzoo/CVRP-v0", 2, instance=TWO)
     envs = gym.wrappers.vector.RecordEpisodeStatistics(envs)

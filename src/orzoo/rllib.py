@@ -22,6 +22,8 @@ from ray.tune.registry import register_env  # noqa: E402
 
 __all__ = ["MaskedPPOModule", "register"]
 
+_RUNNER_SEEDS = 2**40 + 15  # a prime, so that runners also begin a list of instances apart
+
 
 def register(env_id: str, face: str = "gymnasium") -> str:
     """The name for `config.environment` of a face: `gymnasium`, `aec` or `parallel`.
@@ -35,17 +37,22 @@ def register(env_id: str, face: str = "gymnasium") -> str:
 
 
 def _make(env_id: str, face: str, config: Mapping[str, Any]) -> Any:
+    """RLlib's seeds are `seed + runner + row`. They are spread, or runners would share episodes."""
     options = dict(config)
     steps = options.pop("preprocess", None)
-    if face != "gymnasium":
-        env = preprocess(pettingzoo.make(face, env_id, **options), **steps or {})
-        return PettingZooEnv(env) if face == "aec" else ParallelPettingZooEnv(env)
-    if "num_envs" not in options:
-        return preprocess(gymnasium.make(env_id, **options), **steps or {})
+    env: Any
+    if "num_envs" not in options or face != "gymnasium":
+        make = gymnasium.make if face == "gymnasium" else partial(pettingzoo.make, face)
+        env = preprocess(make(env_id, **options), **steps or {})
+        env.unwrapped._spread = 1, (getattr(config, "worker_index", 0) or 0) * _RUNNER_SEEDS
+        wrappers = {"aec": PettingZooEnv, "parallel": ParallelPettingZooEnv}
+        return wrappers[face](env) if face in wrappers else env
     # RLlib adds `num_envs` under gym_env_vectorize_mode="vector_entry_point".
     if steps:
         raise InputError('"preprocess" wraps lone environments: use gym_env_vectorize_mode="sync"')
-    return gymnasium.make_vec(env_id, **options)
+    env = gymnasium.make_vec(env_id, **options)
+    env._spread = env.num_envs, 0
+    return env
 
 
 class MaskedPPOModule(DefaultPPOTorchRLModule):

@@ -150,6 +150,24 @@ def test_it_does_not_look_into_the_future(name, more, tmp_path):
         orzoo.make_policy(path, orzoo.make_batch(name, **more), samples=2)
 
 
+@pytest.mark.parametrize("decoding", [{}, {"symmetries": True}])
+def test_force_visit_does_not_change_what_the_weights_see(decoding):
+    free, forced = (
+        played(cvrp(8, force_visit=on), "attention", **decoding) for on in (False, True)
+    )
+    torch.testing.assert_close(forced, free)
+
+
+def test_an_order_of_turns_that_the_weights_have_not_seen_is_refused(tmp_path):
+    options = {"num_nodes": 5, "selector": "round_robin"}
+    with pytest.raises(InputError, match="trained with selector='sequential'"):
+        orzoo.make_policy("attention", cvrp(1, **options))
+    path = trained(tmp_path / "model", options=options, iterations=1)
+    assert played(cvrp(1, **options), path) < 0
+    with pytest.raises(InputError, match="trained with selector='round_robin'"):
+        orzoo.make_policy(path, cvrp(1))
+
+
 def test_the_weights_go_by_the_problem():
     given = orzoo.make_batch("CVRPTW", num_nodes=11)
     returns = played(given, "Attention")

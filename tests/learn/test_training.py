@@ -49,20 +49,19 @@ def test_the_gradient_is_that_of_reinforce_worked_step_by_step(name, monkeypatch
     batch, starts = orzoo.make_batch(name, 3, **small(name)), 4
     reader = Reader(batch)
     model = learn.Settings(**TINY).model(reader)
+    actions, play = [], batch.step
+    monkeypatch.setattr(batch, "step", lambda action: actions.append(action) or play(action))
     seen = reinforce.explore(model, reader, 7, starts)
     reinforce.add_gradient(model, seen)
     found = [part.grad.clone() for part in model.parameters()]
 
-    log = batch.state.log.long() % batch.spec.num_actions
     batch.reset(7)
     batch.state = batch.state[torch.arange(3).repeat_interleave(starts)]
-    step, log_chance, returns = batch.last, 0, 0
-    while not step.done.all():
-        action = log.gather(1, batch.state.moves)
+    log_chance, returns = 0, 0
+    for action in torch.stack(actions)[..., None]:
         memory = model.encode(reader.nodes(reader.static()))
         log_chance += model(memory, reader.choices().grouped(12))[:, 0].gather(1, action)
-        step = batch.step(action)
-        returns += step.reward
+        returns += play(action).reward
     returns = returns.view(3, starts)
     advantage = returns - returns.mean(1, keepdim=True)
     model.zero_grad()

@@ -41,7 +41,8 @@ def assert_replays(data, env):
             assert np.array_equal(observation, rows["next_obs"][t])
             assert np.array_equal(info["action_mask"], rows["next_action_mask"][t])
             assert reward == rows["reward"][t]
-            assert (terminated or truncated, truncated) == (rows["done"][t], rows["truncated"][t])
+            assert (terminated or truncated) == rows["done"][t]
+            assert terminated == (rows["done"][t] and not rows["truncated"][t])
         assert terminated or truncated
 
 

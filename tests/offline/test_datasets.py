@@ -7,6 +7,7 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 from orzoo import InputError, offline
 from orzoo.offline import recipe
@@ -21,6 +22,11 @@ from tests.offline.support import (
 )
 
 SIX = {"obs", "next_obs", "action", "reward", "done", "index"}
+LAYER = torch.nn.Linear(1, 1)
+
+
+def weighed(step):
+    return (step.action_mask * LAYER.bias.exp()).argmax(-1)
 
 
 def test_the_first_example_of_neorls_page(no_network):
@@ -133,7 +139,7 @@ def test_nor_does_it_on_given_instances(policy):
 
 
 def test_the_data_of_a_call_is_the_same_in_every_release():
-    """Whoever changes these changes published datasets, and must raise the format's version."""
+    """Whoever changes these changes published datasets, and must add to `revisions`."""
     data = offline.collect("CVRP", "high", 1).load()
     assert (data.record["dataset"], data["seed"].tolist()) == (
         "CVRP-high-f8d3a9cb3a46a45c-train",
@@ -142,24 +148,24 @@ def test_the_data_of_a_call_is_the_same_in_every_release():
     assert data["action"][:12, 0].tolist() == [1, 17, 19, 7, 10, 0, 2, 3, 6, 5, 8, 16]
 
 
-def test_several_instances_must_be_drawn_from():
-    listed = {"instance": "test/servs_25_agents_10"}
-    with pytest.raises(InputError, match="shuffle=True"):
-        offline.collect("CVRP", **listed)
-    data = offline.collect("CVRP", episodes=6, shuffle=True, **listed).load()
-    assert len(np.unique(data["obs"][data["index"]], axis=0)) > 3
+def test_trajectories_go_through_a_list_of_instances():
+    data = offline.collect("CVRP", episodes=6, instance="test/servs_25_agents_10").load()
+    assert len(np.unique(data["obs"][data["index"]], axis=0)) == 6
     graphs = [{"num_nodes": 3, "edges": edges} for edges in ([[0, 1]], [[1, 2]])]
-    with pytest.raises(InputError, match="generator"):
-        offline.collect("GraphColoring", instance=graphs)
+    data = offline.collect("GraphColoring", episodes=4, instance=graphs).load()
+    assert np.unique(data["obs"][data["index"]], axis=0, return_counts=True)[1].tolist() == [2, 2]
+    assert_replays(data, gym.make("orzoo/GraphColoring-v0", instance=graphs))
 
 
-def test_agents_keep_their_axis_and_a_cap_is_no_termination():
-    env = offline.make("Grid", num_agents=3, size=16, max_cycles=4)
+@pytest.mark.parametrize(("on_goal", "cut"), [("lifelong", [3, 7]), ("finish", [])])
+def test_agents_keep_their_axis_and_a_cap_terminates_only_if_it_is_charged(on_goal, cut):
+    env = offline.make("Grid", num_agents=3, size=16, max_cycles=4, on_goal=on_goal)
     data, _ = env.get_dataset(data_type="low", train_num=2)
     assert data["action"].shape == data["agent"].shape == data["agent_reward"].shape == (8, 3)
     assert data["action_mask"].shape == (8, 3, 5)
     assert data.unflatten(data["obs"])["view"].shape == (8, 3, 3, 11, 11)
-    assert np.flatnonzero(data["truncated"]).tolist() == [3, 7]
+    assert np.flatnonzero(data["truncated"]).tolist() == cut
+    assert np.flatnonzero(data["done"]).tolist() == [3, 7]
 
 
 @pytest.mark.parametrize("name", LEADS[:2])
@@ -188,6 +194,12 @@ def test_a_users_policy_is_recorded_by_name():
     assert data["action"][:, 0].tolist() == [
         np.flatnonzero(mask)[-1] for mask in data["action_mask"]
     ]
+
+
+def test_a_policy_with_other_weights_makes_another_dataset():
+    names = [offline.collect("CVRP", weighed, 1, **TINY).record["dataset"] for _ in range(2)]
+    LAYER.bias.data += 1
+    assert names[0] == names[1] != offline.collect("CVRP", weighed, 1, **TINY).record["dataset"]
 
 
 def test_levels_take_neorls_spellings(folder):

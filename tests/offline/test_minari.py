@@ -63,7 +63,7 @@ def test_lengths_3_2_4_give_the_starts_and_ends_that_they_should():
         served = 3 - step.action_mask[:, 1:].sum(1)
         return (served + 1) * (served < served.new_tensor([2, 1, 3])[: len(served)])
 
-    collection = offline.collect("CVRP", walk, 3, num_nodes=4, num_agents=1)
+    collection = offline.collect("CVRP", walk, 3, num_nodes=4, num_agents=1, capacity=30)
     assert collection.load()["index"].tolist() == [0, 3, 5]
     ends = np.concatenate([one.terminations for one in collection.to_minari("walk-v0")])
     assert np.flatnonzero(ends).tolist() == [2, 4, 8]

@@ -95,6 +95,27 @@ def test_rows_count_returns_and_illegal_actions_across_truncations(script, paral
     assert rows.illegal == illegal > 0
 
 
+@pytest.mark.parametrize("name", ["train_ppo", "train_ppo_parallel"])
+@pytest.mark.parametrize(("on_goal", "future"), [("finish", 0), ("lifelong", 500)])
+def test_only_an_uncharged_end_is_bootstrapped(
+    script, tmp_path, monkeypatch, name, on_goal, future
+):
+    ppo, paid = script("train_ppo"), []
+    estimate = ppo.advantages
+    monkeypatch.setattr(ppo.Agent, "value", lambda _, seen: np.full(len(seen), 1000))
+    monkeypatch.setattr(ppo, "advantages", lambda *given: paid.append(given[0]) or estimate(*given))
+    script(name).main(arguments("Grid", tmp_path, "--gamma=0.5", on_goal=on_goal, max_cycles=2))
+    assert (paid[0][0] <= 3).all()
+    assert ((paid[0][1] - future).abs() < 50).all()
+
+
+def test_vehicles_learn_from_the_teams_reward_and_dispatch_is_tested_on_other_days(script):
+    ppo = script("train_ppo")
+    assert ppo.agent_options("CVRP") == {"shared_reward": True}
+    assert ppo.held_out("LondonDispatch", {}) == {"split": "test"}
+    assert ppo.held_out("LondonDispatch", {"task": 0}) == {"task": 0}
+
+
 @pytest.mark.parametrize("name", ["CVRP", "GraphColoring"])
 def test_all_policies_are_compared_on_the_same_episodes(script, name):
     ppo, env_id = script("train_ppo"), f"orzoo/{name}-v0"

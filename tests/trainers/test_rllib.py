@@ -92,6 +92,19 @@ def test_runners_are_seeded_and_share_no_instance(script, face):
     assert len(first_sights(1) | first_sights(2)) == 4
 
 
+@pytest.mark.parametrize("face", FACES)
+def test_so_they_do_under_rllibs_own_seed(script, face):
+    config = configured(script, "CVRP", face).debugging(seed=5)
+    config, seen = config.callbacks(on_environment_created=lambda **_: None), []
+    for runner in (1, 2, 2):
+        episodes = runner_of(config, worker_index=runner).sample(num_timesteps=2)
+        firsts = (episode.get_observations(0) for episode in episodes)
+        seen.append(
+            {(one if face == "gymnasium" else one["vehicle_0"]).tobytes() for one in firsts}
+        )
+    assert (seen[1] == seen[2], len(seen[0] | seen[1])) == (True, 4)
+
+
 def test_bad_input_is_refused_with_the_cause(script):
     with pytest.raises(orzoo.InputError, match="did you mean 'aec'"):
         register("CVRP", "aecs")

@@ -10,6 +10,7 @@ import orzoo
 from tests.trainers.support import assert_all_moved, make, weights
 
 MaskablePPO = pytest.importorskip("sb3_contrib").MaskablePPO
+DummyVecEnv = pytest.importorskip("stable_baselines3.common.vec_env").DummyVecEnv
 
 
 def learn(env, steps, policy="MlpPolicy", seed=1, **settings):
@@ -25,6 +26,22 @@ def learn(env, steps, policy="MlpPolicy", seed=1, **settings):
 @pytest.mark.parametrize("name", ["CVRP", "Grid"])
 def test_it_learns_on_the_gymnasium_face(name):
     learn(orzoo.preprocess(make(name, "gymnasium", on_illegal="raise"), frame_stack=2), 64)
+
+
+@pytest.mark.parametrize("name", ["GraphColoring", "CVRP", "LondonDispatch"])
+def test_it_learns_from_a_dict(name):
+    env = make(name, "gymnasium", on_illegal="raise", observation="dict")
+    learn(env, 16, "MultiInputPolicy")
+
+
+@pytest.mark.parametrize(("on_goal", "bootstrapped"), [("finish", False), ("lifelong", True)])
+def test_it_bootstraps_only_an_end_that_is_not_charged(on_goal, bootstrapped):
+    options = {"max_cycles": 1, "on_goal": on_goal}
+    lone = DummyVecEnv([lambda: make("Grid", "gymnasium", **options)])
+    for envs in (lone, orzoo.to_vec_env(make("Grid", "parallel", **options))):
+        envs.seed(0), envs.reset()
+        *_, dones, infos = envs.step(np.zeros((1, 3), int))
+        assert (dones[0], infos[0]["TimeLimit.truncated"]) == (True, bootstrapped)
 
 
 def test_a_seed_repeats_a_shared_policys_training():
@@ -67,7 +84,8 @@ def test_the_last_step_keeps_its_verdict_and_shows_the_next_episode(cap):
     assert dones.all()
     for row, agent in enumerate(env.agents, 3):
         assert rewards[row] == paid[agent]
-        assert infos[row]["TimeLimit.truncated"] == truncated[agent] == (cap == 1)
+        assert truncated[agent] == (cap == 1)
+        assert not infos[row]["TimeLimit.truncated"]  # the cut is charged for
         assert np.array_equal(infos[row]["terminal_observation"], last[agent])
         assert np.array_equal(seen[row], following[agent])
         assert np.array_equal(infos[row]["action_mask"], told[agent]["action_mask"])

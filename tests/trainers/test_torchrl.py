@@ -1,28 +1,52 @@
-"""TorchRL's PettingZoo wrapper, with a masked actor and its PPO loss."""
+"""TorchRL's wrappers, with a masked actor and its PPO loss."""
 
+import copy
+import pickle
+
+import gymnasium as gym
 import pytest
 import torch
 
+from tests.contract.support import small
 from tests.trainers.support import assert_all_moved, make, weights
 
 pytest.importorskip("torchrl")
 
 from tensordict.nn import TensorDictModule
-from torchrl.envs import PettingZooWrapper, check_env_specs
+from torchrl.envs import GymWrapper, PettingZooWrapper, check_env_specs
 from torchrl.modules import MaskedCategorical, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
 
 
-def wrapped(name, face):
-    env = make(name, face, on_illegal="raise")
+def wrapped(name, face, **options):
+    env = make(name, face, on_illegal="raise", **options)
     groups = {"agents": env.possible_agents}
     return PettingZooWrapper(env, group_map=groups, categorical_actions=True, use_mask=True, seed=0)
 
 
 @pytest.mark.parametrize("face", ["aec", "parallel"])
 @pytest.mark.parametrize("name", ["CVRP", "Grid", "GraphColoring"])
-def test_the_specs_hold_and_random_play_is_legal(name, face):
-    check_env_specs(wrapped(name, face))
+@pytest.mark.parametrize("observation", ["flat", "dict"])
+def test_the_specs_hold_and_random_play_is_legal(name, face, observation):
+    check_env_specs(wrapped(name, face, observation=observation))
+
+
+def test_beside_a_dict_the_info_and_its_copies_keep_the_mask():
+    info = make("CVRP", "parallel", observation="dict").reset(seed=0)[1]["vehicle_0"]
+    copied = copy.deepcopy(info)
+    for one in (dict(info.items()), copied, {**copied}, pickle.loads(pickle.dumps(copied))):
+        assert one["action_mask"].tolist() == [1] * 13
+
+
+@pytest.mark.parametrize("name", ["CVRP", "Grid", "GraphColoring"])
+@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+@pytest.mark.parametrize("observation", ["flat", "dict"])
+def test_it_rolls_out_a_vector_environment(name, mode, observation):
+    options = small(name, max_cycles=1, observation=observation, on_illegal="penalize")
+    envs = gym.make_vec(f"orzoo/{name}-v0", 2, autoreset_mode=mode, **options)
+    data = GymWrapper(envs, categorical_action_encoding=True).rollout(12, break_when_any_done=False)
+    assert tuple(data.batch_size) == (2, 12)
+    assert data["next", "done"].any()
 
 
 @pytest.mark.parametrize("face", ["aec", "parallel"])

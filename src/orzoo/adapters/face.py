@@ -12,7 +12,7 @@ from orzoo.adapters.infos import Info
 from orzoo.adapters.spaces import Joint
 from orzoo.catalog import FAMILY_OF, make_batch, name_of
 from orzoo.core.batch import RENDER_MODES
-from orzoo.core.errors import InputError
+from orzoo.core.errors import InputError, whole
 from orzoo.core.layout import Layout
 from orzoo.core.tensors import Tensors
 
@@ -24,6 +24,7 @@ class Face:
 
     metadata: dict[str, Any]
     render_mode: str | None
+    _spread = 1, 0  # a seed is multiplied by the first, and the second is added
 
     def _open(
         self,
@@ -70,6 +71,9 @@ class Face:
         """The named fields of flat observations, as views."""
         return self.layout.unflatten(observation)
 
+    def _own_seed(self, seed: Any) -> int:
+        return whole("seed", seed, least=0) * self._spread[0] + self._spread[1]
+
     def _shown(self) -> Tensors:
         """The results of the reset or step just made. A `Step` of them would only cost time."""
         if self.render_mode == "human":
@@ -115,7 +119,7 @@ class LoneFace(Face):
 
     def _begin(self, seed: int | None) -> Tensors:
         goes_on = seed is None and self.batch._episodes is not None and not self._copied
-        self.batch.reset(None if goes_on else [seed])
+        self.batch.reset(None if goes_on else [None if seed is None else self._own_seed(seed)])
         self._copied = False
         return self._shown()
 

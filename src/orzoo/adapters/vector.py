@@ -132,7 +132,7 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
         if seed is None:
             return [None] * self.num_envs
         if not np.ndim(seed):
-            super().reset(seed=(first := whole("seed", seed, least=0)))
+            super().reset(seed=(first := self._own_seed(seed)))
             return list(range(first, first + self.num_envs))
         if len(seed) != self.num_envs:
             raise InputError(f"got {len(seed)} seeds for {self.num_envs} environments")

@@ -1,7 +1,7 @@
 """The flat observation: the mask, then every field, in one vector."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -23,7 +23,17 @@ class Layout:
         """`joint` puts the views of all agents into one vector, each field with an agent axis."""
         fields = {"action_mask": Field((spec.num_actions,), dtype=torch.bool), **spec.fields}
         lead = (len(spec.agents),) if joint else ()
-        self.fields = {k: replace(field, shape=lead + field.shape) for k, field in fields.items()}
+        self._place({k: replace(field, shape=lead + field.shape) for k, field in fields.items()})
+
+    @classmethod
+    def of(cls, shapes: Mapping[str, Sequence[int]]) -> "Layout":
+        """From the shapes alone, the mask's first."""
+        layout = cls.__new__(cls)
+        layout._place({name: Field(tuple(shape)) for name, shape in shapes.items()})
+        return layout
+
+    def _place(self, fields: dict[str, Field]) -> None:
+        self.fields = fields
         self.slices: dict[str, slice] = {}
         self.size = 0
         for name, field in self.fields.items():

@@ -60,11 +60,17 @@ class Watch:
         return [_Survey(self._code).values, random.getstate(), pickle.dumps(np.random.get_state())]
 
 
+def checksums(code: Sequence[Any]) -> list[int]:
+    """Of the tensors and arrays that some code can read, such as a network's weights."""
+    return _Survey(code).checksums
+
+
 class _Survey:
     """`values` is what the code can read. If `blind`, it may read more."""
 
     def __init__(self, code: Iterable[Any]) -> None:
         self.values: list[Any] = []
+        self.checksums: list[int] = []
         self.blind = False
         self._names = set(_IMPLIED)
         self._seen: set[int] = set()
@@ -91,7 +97,8 @@ class _Survey:
         if isinstance(value, Tensor) and value.layout == torch.strided:
             value = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            self.values.append(zlib.crc32(value.tobytes()))
+            self.checksums.append(zlib.crc32(value.tobytes()))
+            self.values.append(self.checksums[-1])
             return ()
         if isinstance(value, _GENERATORS) and not isinstance(value, random.SystemRandom):
             self.values.append(pickle.dumps(value))
@@ -119,7 +126,7 @@ class _Survey:
             if package in _PURE:
                 return ()
             self.blind |= package in sys.stdlib_module_names
-            if not self.blind:
+            if package not in sys.stdlib_module_names:
                 self._unread.append(dict(getattr(value, "__dict__", {})))
             return value.__bases__ if isinstance(value, type) else ()
         return () if isinstance(value, MemberDescriptorType) else self._content(value)

@@ -1,6 +1,8 @@
 """From a routing batch's named features to what the model reads."""
 
-from typing import NamedTuple
+import copy
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from orzoo.core.errors import InputError
 from orzoo.routing import selectors
 from orzoo.routing.features import GROUPS
 from orzoo.routing.game import RoutingGame
+from orzoo.routing.observer import Observer
 from orzoo.routing.rules import RandomSpeed
 
 Features = dict[str, list[str]]  # the names in each group, in order
@@ -53,7 +56,8 @@ class Reader:
         for instance in game.source.origins:
             if instance.coords is None:
                 raise InputError(f"attention needs coordinates, and {instance.name} has none")
-        self.batch = batch
+        self.batch, self._game = batch, game
+        self._observer: Observer | None = None  # in place of the game's
         self.features: Features = {
             group: [c.feature.name + (f" ({c.norm})" if c.norm else "") for c in columns]
             for group, columns in game.observer.features.items()
@@ -72,6 +76,18 @@ class Reader:
         # would not rule it out, and a greedy rollout could retire the whole fleet.
         in_line = game.engine.selector is selectors.sequential and game.fleet_alike
         self._must_leave = in_line and bool(batch.spec.shortfall) and not self.changing
+
+    def as_trained(self, options: Mapping[str, Any], origin: object) -> None:
+        """Give the features the meaning that they had under these options, or refuse."""
+        game, order = self._game, options.get("selector", self._game.problem.selector)
+        if selectors.SELECTORS.get(order, game.engine.selector) is not game.engine.selector:
+            raise InputError(
+                f"{origin} was trained with selector={order!r}, and has never seen vehicles move "
+                "in this order; use that selector, or make weights for this one with `orzoo train`"
+            )
+        if (forced := bool(options.get("force_visit"))) != game.engine.force_visit:
+            self._observer = copy.copy(game.observer)
+            self._observer._force_visit = forced  # it changes the counts of legal moves
 
     @property
     def widths(self) -> tuple[int, int, int]:
@@ -97,6 +113,8 @@ class Reader:
 
     def choices(self) -> Choices:
         seen, state, allowed = self._seen(), self.batch.state, self.batch.last.action_mask
+        if self._observer:
+            seen = seen | self._observer.observe(state.instances, state.rows, state.who)
         at = state.at.gather(1, state.who)
         home = state.table.vehicle_depot[state.instance[:, None], state.who]
         if self._must_leave:

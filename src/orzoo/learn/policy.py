@@ -33,7 +33,8 @@ class Attention:
         """Without a `path` it takes the weights that come with the package."""
         self._batch, self._reader = batch, Reader(batch)
         self.path = path or _shipped(self._reader)
-        self._model = load(self.path).model(self._reader)
+        checkpoint = load(self.path)
+        self._model = checkpoint.model(self._reader)
         self._samples = whole("samples", samples, least=0)
         self._views = 8 if switch("symmetries", symmetries) else 1
         self._rollouts = max(1, self._samples) * self._views
@@ -43,6 +44,7 @@ class Attention:
                 "the best of several rollouts would use releases or luck that lie in the future; "
                 "take at most one sample here, and no symmetries"
             )
+        self._reader.as_trained(checkpoint.record.options, path or "attention")
         self._static: Tensor | None = None  # what `_memory` or `_plans` were made for
         self._memory: Memory
         self._plans: Tensor  # as the state's log of moves
@@ -92,7 +94,8 @@ class Attention:
     def _best(self, rows: Tensor) -> Tensor:
         """The log of the best rollout from each of these rows."""
         if self._ahead is None:
-            self._ahead = Reader(copy.copy(self._batch))
+            self._ahead = copy.copy(self._reader)
+            self._ahead.batch = copy.copy(self._batch)
             self._ahead.batch.autoreset = False
         ahead = self._ahead.batch
         ahead.max_cycles = self._batch.max_cycles

@@ -4,6 +4,7 @@ from orzoo.offline.collection import Collection, collect
 from orzoo.offline.dataset import Dataset
 from orzoo.offline.env import OfflineEnv, make, normalized_score
 from orzoo.offline.listing import cached
+from orzoo.offline.loading import load
 
 __all__ = [
     "Collection",
@@ -11,6 +12,7 @@ __all__ = [
     "OfflineEnv",
     "cached",
     "collect",
+    "load",
     "make",
     "normalized_score",
 ]

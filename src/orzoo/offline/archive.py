@@ -34,8 +34,11 @@ class Archive:
         with _reading():
             self._zip = zipfile.ZipFile(file)
 
+    def __contains__(self, key: str) -> bool:
+        return f"{key}.npy" in self._zip.namelist()
+
     def __getitem__(self, key: str) -> np.ndarray:
-        if f"{key}.npy" not in self._zip.namelist():
+        if key not in self:
             raise Damaged(f"it has no {key}")
         entry = self._zip.getinfo(f"{key}.npy")
         if entry.file_size > self._size * _MOST_GROWTH.get(entry.compress_type, 0):

@@ -16,10 +16,11 @@ from orzoo.core.batch import Batch
 from orzoo.core.errors import one_of
 from orzoo.core.family import Policy
 from orzoo.core.showing import Step
+from orzoo.core.watching import checksums
 from orzoo.dispatch.game import DispatchGame
 from orzoo.dispatch.policies import SOLUTIONS
 from orzoo.learn.policy import Attention
-from orzoo.offline.task import describe
+from orzoo.offline.task import describe, digest
 from orzoo.policies import OTHERS, POLICIES, is_learned, make_policy
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.policies import Greedy
@@ -62,7 +63,7 @@ class Behavior:
         return describe(self.policy) if is_checkpoint else None
 
     def description(self, batch: Batch) -> dict[str, Any]:
-        """As JSON. It changes with a checkpoint, and with the file that holds a function."""
+        """As JSON. It changes with a checkpoint, and with a function's file and its tensors."""
         if self.label != OWN:
             return {"name": self.label, **self.settings}
         if isinstance(policy := self.on(batch), Attention):
@@ -73,6 +74,7 @@ class Behavior:
         name = name if isinstance(name, str) else type(name).__qualname__
         module = sys.modules.get(getattr(policy, "__module__", ""))
         source = describe([self.policy, getattr(module, "__file__", None), version("orzoo")])
+        source += [digest(held)] if (held := checksums([policy])) else []
         return {"name": name, "source": source}
 
 

@@ -41,10 +41,13 @@ class Collection:
         return self._record or self.fill()
 
     def __iter__(self) -> Iterator[Dataset]:
+        return self._parts(self._recipe.pays_cut)
+
+    def _parts(self, pays_cut: bool) -> Iterator[Dataset]:
         for shard in self._shards():
             steps, layout = len(shard.reward), self._recipe.layout
             record = self._recipe.record(shard.returns(), steps)
-            yield Dataset(unpack([shard], steps, layout), record, layout)
+            yield Dataset(unpack([shard], steps, layout, pays_cut), record, layout)
 
     def load(self) -> Dataset:
         """All of it, as arrays."""
@@ -149,10 +152,9 @@ def load_together(collections: Sequence[Collection]) -> list[Dataset]:
     if not fits(_size(recipe, episodes * turns * batch.max_cycles)):
         _afford(recipe, episodes, episodes * collections[0]._typical_length())
     _afford(recipe, episodes, sum(one.record["steps"] for one in collections))
+    layout, pays_cut = recipe.layout, recipe.pays_cut
     return [
-        Dataset(
-            unpack(one._shards(), one.record["steps"], recipe.layout), one.record, recipe.layout
-        )
+        Dataset(unpack(one._shards(), one.record["steps"], layout, pays_cut), one.record, layout)
         for one in collections
     ]
 

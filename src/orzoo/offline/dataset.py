@@ -31,8 +31,13 @@ class Dataset(dict[str, np.ndarray]):
         return self._layout.unflatten(observations)
 
 
-def unpack(shards: Iterable[Shard], steps: int, layout: Layout) -> dict[str, np.ndarray]:
-    """Holds one shard at a time, beside the result. They have `steps` transitions in all."""
+def unpack(
+    shards: Iterable[Shard], steps: int, layout: Layout, pays_cut: bool
+) -> dict[str, np.ndarray]:
+    """Holds one shard at a time, beside the result. They have `steps` transitions in all.
+
+    A cut that is paid in full is a termination: nothing is left to bootstrap.
+    """
     obs, next_obs = (np.empty((steps, layout.size), np.float32) for _ in range(2))
     parts: dict[str, list[np.ndarray]] = {key: [] for key in (*_COPIED, "length", "truncated")}
     row = 0
@@ -46,7 +51,7 @@ def unpack(shards: Iterable[Shard], steps: int, layout: Layout) -> dict[str, np.
         raise InputError("the files changed while they were read; ask again")
     joined = {key: np.concatenate(kept) for key, kept in parts.items()}
     ends, done, truncated = joined["length"].cumsum(), np.zeros(steps, bool), np.zeros(steps, bool)
-    done[ends - 1], truncated[ends - 1] = True, joined["truncated"]
+    done[ends - 1], truncated[ends - 1] = True, joined["truncated"] & (not pays_cut)
     return {
         "obs": obs,
         "next_obs": next_obs,

@@ -52,7 +52,8 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         before, self._seen = self._seen, self._as_data(observation, info)
         if before and self._seen:
             data = before | {f"next_{key}": value for key, value in self._seen.items()}
-            ends = {"done": np.bool_(terminated or truncated), "truncated": np.bool_(truncated)}
+            cut = truncated and not terminated
+            ends = {"done": np.bool_(terminated or truncated), "truncated": np.bool_(cut)}
             data |= {"action": np.ravel(action), "reward": np.float64(reward), **ends}  # type: ignore[dict-item]
             new = labels(data, self.reward_func, self.done_func)
             reward = new["reward"].item() if "reward" in new else reward

@@ -55,7 +55,7 @@ def export(recipe: Recipe, collection: "Collection", dataset_id: str) -> Any:
             warnings.filterwarnings("ignore", r"`\w+` is set to None")  # the author, and the like
             minari.create_dataset_from_buffers(
                 dataset_id,
-                _buffers(minari, collection, env.observation_space, env.action_space),
+                _buffers(minari, collection._parts(pays_cut=False), env, recipe.pays_cut),
                 env=env,
                 algorithm_name=record["policy"]["name"],
                 description=json.dumps(record),
@@ -85,8 +85,12 @@ def _scratch(root: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _buffers(minari: Any, parts: Iterable[Dataset], seen: Any, actions: Any) -> Iterator[Any]:
-    """T actions go with T + 1 observations and infos. Info t is what came with observation t."""
+def _buffers(minari: Any, parts: Iterable[Dataset], env: Any, pays_cut: bool) -> Iterator[Any]:
+    """T actions go with T + 1 observations and infos. Info t is what came with observation t.
+
+    The ends are flagged as the environment flags them, so `parts` must have every cut `truncated`.
+    """
+    seen, actions = env.observation_space, env.action_space
     for data in parts:
         ends = [*data["index"][1:], len(data["obs"])]
         for seed, start, stop in zip(data["seed"], data["index"], ends, strict=True):
@@ -102,7 +106,7 @@ def _buffers(minari: Any, parts: Iterable[Dataset], seen: Any, actions: Any) -> 
                 observations=observations,
                 actions=rows["action"].reshape(-1, *actions.shape),
                 rewards=rows["reward"],
-                terminations=rows["done"] & ~rows["truncated"],
+                terminations=rows["done"] & (pays_cut | ~rows["truncated"]),
                 truncations=rows["truncated"],
                 infos={
                     "action_mask": masks.astype(np.int8),

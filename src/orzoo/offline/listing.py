@@ -9,7 +9,7 @@ from orzoo.core.files import PathLike
 from orzoo.offline import neorl
 from orzoo.offline.archive import Damaged, report_damage
 from orzoo.offline.folder import Folder
-from orzoo.offline.shards import Name
+from orzoo.offline.shards import Name, public
 from orzoo.offline.store import read
 
 
@@ -48,6 +48,5 @@ def _joined(records: list[dict[str, Any]]) -> dict[str, Any]:
             return None
         return sum(record[key] * record["episodes"] for record in records) / episodes
 
-    first = {key: value for key, value in records[0].items() if key != "start"}
     means = {key: mean(key) for key in ("mean_return", "score")}
-    return first | {"episodes": episodes, "steps": steps, **means}
+    return public(records[0]) | {"episodes": episodes, "steps": steps, **means}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.family import Policy
 from orzoo.core.layout import Layout
@@ -16,6 +15,7 @@ from orzoo.offline import shards
 from orzoo.offline.behavior import MARKS, Behavior, spelled
 from orzoo.offline.playing import SPLITS, layout_of, seeds_of
 from orzoo.offline.recording import recorded
+from orzoo.offline.revisions import revision
 from orzoo.offline.scale import Scale, committed, known
 from orzoo.offline.shards import FORMAT_VERSION, Name, Shard
 from orzoo.offline.task import Task, digest, md5
@@ -32,6 +32,7 @@ class Recipe:
     scale: Scale | None
     layout: Layout
     identity: dict[str, Any]  # as JSON: all that decides the data
+    pays_cut: bool
 
     @classmethod
     def of(
@@ -56,11 +57,12 @@ class Recipe:
         if isinstance(policy, str) and policy in MARKS:
             settings = dict((scale or committed()[task.name]).levels[policy])  # type: ignore[arg-type]
         behavior, batch = Behavior(policy, settings), task.batch()
-        _refuse_list(task, batch)
         batch.reset(0)
         identity = {"format_version": FORMAT_VERSION, **task.description}
+        identity |= revision(task, behavior.label)
         identity |= {"policy": behavior.description(batch), "part": one_of("part", split, SPLITS)}
-        return cls(task, behavior, split, scale, layout_of(batch), identity)
+        pays_cut = batch._transition.pays_cut
+        return cls(task, behavior, split, scale, layout_of(batch), identity, pays_cut)
 
     @cached_property
     def name(self) -> str:
@@ -87,7 +89,9 @@ class Recipe:
         shard = self.play(span[len(begun.seed) if begun else 0 :])
         shard = begun.join(shard) if begun else shard
         record = self.record(shard.returns(), len(shard.reward))
-        content = shards.encode(shard, record | {"start": span.start})
+        shapes = {name: field.shape for name, field in self.layout.fields.items()}
+        game = shards.GameFacts(shapes=shapes, pays_cut=self.pays_cut)
+        content = shards.encode(shard, record | {"start": span.start, "game": game})
         return Name(self.name, span.start, span.stop, md5(content)), content
 
     def record(self, returns: np.ndarray, steps: int) -> dict[str, Any]:
@@ -101,15 +105,3 @@ class Recipe:
             "score": scale and scale.score(mean),
             "scale": scale and {"random": scale.random, "expert": scale.expert},
         }
-
-
-def _refuse_list(task: Task, batch: Batch) -> None:
-    """A trajectory is the first episode of its seed, so it would never get past a list's first."""
-    source = getattr(batch.game, "source", None)
-    if len(getattr(source, "graphs", ())) > 1:
-        way = "give a generator that draws one of them"
-    elif len(getattr(source, "origins", ())) > 1 and not task.options.get("shuffle"):
-        way = "set shuffle=True"
-    else:
-        return
-    raise InputError(f"every seed begins with the first of several instances; {way}")

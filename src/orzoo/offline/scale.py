@@ -5,6 +5,7 @@ import json
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -14,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from orzoo.core.errors import InputError, whole
-from orzoo.core.files import cache_folder, read_text, write_text
+from orzoo.core.files import cache_folder, is_file, read_text, write_text
 from orzoo.core.parsing import parse_json
 from orzoo.core.progress import progress
 from orzoo.offline.behavior import MARKS, Behavior, rules
 from orzoo.offline.playing import returns, seeds_of
+from orzoo.offline.revisions import revision
 from orzoo.offline.task import Task, digest
 
 FORMAT_VERSION = 1
@@ -62,9 +64,9 @@ def measured(task: Task) -> Scale:
     if scale := known(task):
         return scale
     task = task.scored()
-    key = digest([FORMAT_VERSION, version("orzoo"), task.description])
+    key = digest([FORMAT_VERSION, version("orzoo"), task.description | revision(task, "expert")])
     path = cache_folder() / "offline" / f"{task.name}-{key}.json"
-    if path.exists():
+    if is_file(path):
         if scale := read(path):
             return scale
         warnings.warn(f"{path} is damaged, so the scale is measured again", stacklevel=2)
@@ -73,7 +75,8 @@ def measured(task: Task) -> Scale:
         scale = fit(task, ends(task, EXPERT_EPISODES, QUICK_EPISODES), QUICK_EPISODES)
     entry = dataclasses.asdict(scale)
     kept = {"format_version": FORMAT_VERSION, "scale": entry, "md5": digest(entry)}
-    write_text(path, json.dumps(kept))
+    with suppress(OSError):  # the cache may be read-only
+        write_text(path, json.dumps(kept))
     return scale
 
 

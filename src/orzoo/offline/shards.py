@@ -6,9 +6,11 @@ an episode stands there once. There are n trajectories with N steps in all, of D
 
 import io
 import json
+import math
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,11 +103,26 @@ class _Record(pydantic.BaseModel, strict=True):
     score: float | None
 
 
+class GameFacts(pydantic.BaseModel, strict=True):
+    """What it takes to unpack a shard without its game. Release 0.1 did not store it."""
+
+    shapes: dict[str, tuple[pydantic.PositiveInt, ...]]  # of the observation's fields
+    pays_cut: bool  # a trajectory that is cut short is paid in full, and so terminates
+
+
+def public(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A shard's record, less what only its file needs."""
+    return {key: value for key, value in record.items() if key not in ("start", "game")}
+
+
 def encode(shard: Shard, about: Mapping[str, Any]) -> bytes:
     # Routing's measurements shrink by a fifth, and take longer to compress than to play.
     sample = shard.values[len(shard.values) // 2 :][:_SAMPLE].tobytes()
     pays = 2 * len(zlib.compress(sample, 1)) < len(sample)
-    arrays = {"record": np.frombuffer(json.dumps(about).encode(), np.uint8), **shard._asdict()}
+    texts = {"record": json.dumps({key: about[key] for key in about if key != "game"})}
+    texts |= {"game": about["game"].model_dump_json()} if about.get("game") else {}
+    arrays = {key: np.frombuffer(text.encode(), np.uint8) for key, text in texts.items()}
+    arrays |= shard._asdict()
     (np.savez_compressed if pays else np.savez)(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
@@ -128,7 +145,16 @@ def decode(content: bytes, origin: str) -> tuple[Shard, dict[str, Any]]:
     shard = Shard(*(archive[name] for name in Shard._fields))
     if not _is_whole(shard, about["episodes"], about["steps"]):
         raise Damaged("its arrays do not fit together")
-    return shard, about
+    return shard, about | {"game": _facts(archive, shard.size) if "game" in archive else None}
+
+
+def _facts(archive: Archive, size: int) -> GameFacts:
+    with suppress(ValueError):
+        facts = GameFacts.model_validate_json(archive["game"].tobytes())
+        begins = list(facts.shapes)[:1] == ["action_mask"]
+        if begins and sum(map(math.prod, facts.shapes.values())) == size:
+            return facts
+    raise Damaged("its fields do not fit its observations")
 
 
 def _is_whole(shard: Shard, episodes: int, steps: int) -> bool:

@@ -23,6 +23,7 @@ class Store:
         self._folder, self._dataset, self._size = folder, dataset, size
         self._here: dict[int, list[Name]] = {}
         self._damaged: set[Name] = set()
+        self._foreign: set[Name] = set()  # sound, but of another game under the same key
 
     def find(self, span: range) -> Shard | None:
         """From the smallest sound file that has enough; else from the smallest that is listed."""
@@ -65,12 +66,17 @@ class Store:
         return found
 
     def _sound(self, name: Name) -> Shard | None:
-        if name not in self._damaged:
+        if name not in self._damaged | self._foreign:
             try:
                 shard = read(self._folder.path, name)[0]
-                if shard.size != self._size:
-                    raise Damaged(f"its observations have {shard.size} numbers, not {self._size}")
-                return shard
+                if shard.size == self._size:
+                    return shard
+                warnings.warn(
+                    f"{self._folder.path / str(name)} is left as it is, and not used: its "
+                    f"observations have {shard.size} numbers, not {self._size}",
+                    stacklevel=2,
+                )
+                self._foreign.add(name)
             except FileNotFoundError:  # another process has replaced it
                 self._here[name.start] = [one for one in self._here[name.start] if one != name]
             except Damaged as cause:

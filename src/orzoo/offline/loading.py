@@ -1,0 +1,119 @@
+"""Opening one stored shard, whatever made it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from orzoo.catalog import FAMILY_OF, make_batch, name_of, options_of
+from orzoo.core.errors import InputError, affordable
+from orzoo.core.files import PathLike, as_input, is_file
+from orzoo.core.game import Spec
+from orzoo.core.layout import Layout
+from orzoo.grid.board import MOVES
+from orzoo.offline.archive import Damaged
+from orzoo.offline.dataset import Dataset, unpack
+from orzoo.offline.shards import Name, Shard, decode, public
+from orzoo.offline.store import read
+from orzoo.routing.features import Feature
+from orzoo.routing.problems import PROBLEMS
+
+Shapes = dict[str, tuple[int, ...]]
+
+# The options that shape an observation. No other is taken from a file, as it might name a path.
+_SHAPING = {"features", "obs_radius", "pixels", "selector", "simultaneous", "size", "view"}
+
+
+def load(file: PathLike) -> Dataset:
+    """All the trajectories of a shard, as they were stored, and as `get_dataset` gives them."""
+    path = as_input(file)
+    if not is_file(path):
+        cause = "is a folder; name a shard in it" if path.is_dir() else "no such file"
+        raise InputError(f"{file}: {cause}")
+    affordable(f"reading {file}", 2 * path.stat().st_size)
+    try:
+        name = Name.parse(path.name)
+        shard, record = read(path.parent, name) if name else decode(path.read_bytes(), str(file))
+    except Damaged as cause:
+        raise InputError(f"{file} is damaged, or is not a dataset's shard: {cause}") from None
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    steps = len(shard.reward)
+    affordable(f"unpacking {file}", 8 * steps * shard.size)
+    game = record["game"]
+    layout = Layout.of(game.shapes if game else _inferred(shard, record))
+    arrays = unpack([shard], steps, layout, bool(game and game.pays_cut))
+    return Dataset(arrays, public(record), None if "" in layout.fields else layout)
+
+
+def _inferred(shard: Shard, record: Mapping[str, Any]) -> Shapes:
+    """The fields of a shard that does not list them. What cannot be named is the field `""`."""
+    lead, agents = shard.agent.shape[1:], shard.agent_reward.shape[1]
+    size, (seen, most) = shard.size // math.prod(lead), _mask_widths(shard)
+    fitting: list[Shapes] = []
+    for spec in _specs(record, agents):
+        for shapes in _resized(spec, agents, size, most):
+            fits = sum(map(math.prod, shapes.values())) == size and shapes not in fitting
+            fitting += [shapes] * (fits and 0 < shapes["action_mask"][0] <= most)
+    fitting = [shapes for shapes in fitting if shapes["action_mask"][0] >= seen] or fitting
+    if len(fitting) == 1:
+        return {name: lead + shape for name, shape in fitting[0].items()}
+    width = min((shapes["action_mask"][0] for shapes in fitting), default=seen)
+    width = min(size, len(MOVES) if record["task"] == "orzoo/Grid-v0" else width)
+    return {"action_mask": (*lead, width), "": (shard.size - width * math.prod(lead),)}
+
+
+def _mask_widths(shard: Shard) -> tuple[int, int]:
+    """How many actions there seem to be, and may be at most.
+
+    A trajectory ends on a mask that allows action 0 alone, so the mask ends before the next number
+    that is not 0 then. Up to there, whatever has changed at some step is likely to be part of it.
+    """
+    ended = reduce(np.logical_or, (seen[-1] != 0 for seen in shard.observations()))
+    most = int(next(iter(np.flatnonzero(ended[1:]) + 1), shard.size))
+    if shard.agent.shape[1:] > (1,):  # the next agent's mask begins there
+        return most, most
+    later = np.delete(shard.changed, (shard.length + 1).cumsum() - shard.length - 1, 0)
+    ever = np.unpackbits(np.bitwise_or.reduce(later), count=most)
+    return int(np.flatnonzero(ever).max(initial=0)) + 1, most
+
+
+def _specs(record: Mapping[str, Any], agents: int) -> Iterator[Spec]:
+    """Of today's games that observe as the shard's did, though perhaps at another size."""
+    with suppress(InputError):
+        name, stored = name_of(record["task"]), record["options"]
+        options = {key: stored[key] for key in stored.keys() & options_of(name).keys() & _SHAPING}
+        if any(isinstance(value, str) and is_file(value) for value in options.values()):
+            return
+        if isinstance(groups := options.get("features"), dict) and "md5" not in groups:
+            options["features"] = {group: _stand_ins(groups[group]) for group in groups}
+        options |= {"num_nodes": agents} if name == "GraphColoring" else {}
+        for one in PROBLEMS if name == "Routing" else [name]:  # its instance chose its features
+            yield make_batch(one, **options).spec
+
+
+def _stand_ins(features: Any) -> Any:
+    """Of a user's feature only a digest is stored, and only its place matters."""
+    if not isinstance(features, list):
+        return features
+    return [Feature(f"feature {k}", lambda sight: sight.known) for k in range(len(features))]
+
+
+def _resized(spec: Spec, agents: int, size: int, actions: int) -> Iterator[Shapes]:
+    """One agent's fields. In routing, with as many nodes as would fill `size` numbers."""
+    shapes = {name: field.shape for name, field in spec.fields.items()}
+    if FAMILY_OF[spec.name] is not FAMILY_OF["Routing"]:
+        yield {"action_mask": (spec.num_actions,), **shapes}
+        return
+    by_node = [name for name in shapes if name.startswith("node")]
+    pairs = spec.agents == ("dispatcher",)  # an action is a vehicle and a node
+    for fleet in range(1, actions) if pairs else [agents]:
+        shapes |= {name: (fleet, *shape[1:]) for name, shape in shapes.items() if "agents" in name}
+        rest = sum(math.prod(shape) for name, shape in shapes.items() if name not in by_node)
+        choices = fleet if pairs else 1
+        nodes = (size - rest) // (choices + sum(shapes[name][1] for name in by_node))
+        shapes |= {name: (nodes, shapes[name][1]) for name in by_node}
+        yield {"action_mask": (nodes * choices,), **shapes}

@@ -1,0 +1,73 @@
+"""What has changed in the episodes since data was first stored.
+
+The number of changes that bear on a dataset is part of its key, so the shards of two revisions are
+never joined. Add to the list whenever a seed and a policy would give another trajectory than they
+did, and never take from it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from orzoo.catalog import FAMILY_OF, options_of
+from orzoo.offline.task import Task
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.loading import is_fixed_set
+
+_ROUTING = tuple(FAMILY_OF["Routing"].problems)
+
+
+class Change(NamedTuple):
+    names: tuple[str, ...]
+    applies: Callable[[Task], bool] = lambda task: True
+    policies: tuple[str, ...] = ()  # if it is only their play that has changed
+
+
+def _game(task: Task) -> RoutingGame:
+    game = task.batch().game
+    assert isinstance(game, RoutingGame)
+    return game
+
+
+def _has_another_capacity(task: Task) -> bool:
+    instance = task.options.get("instance")
+    drawn = (instance is None or is_fixed_set(instance)) and task.options.get("capacity") is None
+    return drawn and _game(task).source.sample["x"].shape[1] not in (21, 51, 101)
+
+
+def _is_made_servable(task: Task) -> bool:
+    """Its fleet is larger or unlimited, or its customers may have been out of reach."""
+    options, game = task.options, _game(task)
+    if origins := game.source.origins:
+        unusual = (
+            one.unlimited_fleet or one.distance is not None or one.release_time is not None
+            for one in origins
+        )
+        return any(unusual)
+    usual = options.get("num_agents", options_of(task.name)["num_agents"])
+    timed = not options.keys().isdisjoint(("horizon", "service_time", "speed", "rules"))
+    return timed or game.problem.options()["num_agents"] != usual
+
+
+def _stays_by_default(task: Task) -> bool:
+    chosen = any(task.options.get(key) is not None for key in ("on_goal", "disappear_on_goal"))
+    return not chosen and task.batch().spec.about["on_goal"] == "stay"
+
+
+CHANGES = (
+    # Release 0.2.0; CHANGELOG.md has the reasons.
+    Change(("CVRPSTW", "PDPTW", "DVRPTW", "DSVRPTW", "MTVRP", "MTDVRP", "GMTVRP", "GMTDVRP")),
+    Change(("CVRP",), _has_another_capacity),
+    Change(_ROUTING, _is_made_servable),
+    Change(_ROUTING, policies=("expert",)),
+    Change(("Grid",), _stays_by_default),
+    Change(("LondonDispatch",)),
+)
+
+
+def revision(task: Task, policy: str) -> dict[str, int]:
+    """For a key. Nothing for the first, whose keys have no such entry."""
+    count = sum(
+        task.name in names and policy in (policies or [policy]) and applies(task)
+        for names, applies, policies in CHANGES
+    )
+    return {"revision": 1 + count} if count else {}
