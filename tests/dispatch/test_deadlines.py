@@ -23,6 +23,10 @@ def widened(task):
     return task.replace(requests=[request.replace(**late) for request in task.requests])
 
 
+def without_edits(solution):
+    return [[{k: v for k, v in leg.items() if k != "edits"} for leg in legs] for legs in solution]
+
+
 def rules(task, solution):
     return {found.rule for found in check(task, solution).violations}
 
@@ -81,8 +85,7 @@ def test_a_test_day_played_with_wider_windows_fails(number):
     task = load_tasks("test")[number]
     solution = played(widened(task))
     assert "window" in rules(task, solution)
-    bare = [[{k: v for k, v in leg.items() if k != "edits"} for leg in legs] for legs in solution]
-    assert {found.rule for found in check(task, bare).unverified} >= {"window"}
+    assert {found.rule for found in check(task, without_edits(solution)).unverified} >= {"window"}
 
 
 @pytest.mark.parametrize("policy", ["random", "greedy", "expert"])
@@ -101,6 +104,7 @@ def test_an_honest_day_passes_from_its_file(policy, days, tmp_path):
         write_solution(tmp_path / "day.json", batch.solution(0))
         assert load_solution(tmp_path / "day.json") == batch.solution(0)
         assert_checked(task, batch.solution(0), batch.results()[0])
+        assert check(task, without_edits(batch.solution(0))).feasible
 
 
 def forgeries(value):

@@ -124,7 +124,7 @@ class Report:
 
     def _with_edits(self, vehicle: int) -> list[Record]:
         """An edit goes with the next leg to begin or, if none does, with the last."""
-        legs = [leg | {"edits": []} for leg in self.driven(vehicle)]
+        legs: list[Record] = [leg | {"edits": []} for leg in self.driven(vehicle)]
         edits = self._state.history[0, vehicle, len(LEG) :, : self["edits"][vehicle]]
         for minute, request, *places in edits.T.long().tolist() if legs else ():
             edit = {"minute": minute, "request_id": self.task.requests[request].id}
