@@ -14,6 +14,7 @@ import orzoo
 from orzoo import InputError, maenvs
 from orzoo.maenvs import cvrp, cvrpstw, cvrptw, hcvrp, mdvrptw
 from tests.maenvs.support import SMALL, follow, line, make, play
+from tests.routing.playing import without_waiting
 
 SELECTORS = {
     "sequential": cvrptw.AgentSelector,
@@ -30,8 +31,8 @@ def test_an_episode_is_the_batchs_of_the_same_seed(place, name):
     rew = module.SparseReward() if sparse else module.DenseReward()
     env = make(module, sel=SELECTORS[selector](), rew=rew, seed=7)
     options = {"num_nodes": 9, "num_agents": 2, "force_visit": place % 3 == 1}
-    reward = "sparse" if sparse else "dense"
-    batch = orzoo.make_batch(name, 5, selector=selector, reward=reward, **options)
+    reward, wait = "sparse" if sparse else "dense", without_waiting(name.upper())
+    batch = orzoo.make_batch(name, 5, selector=selector, reward=reward, **options, **wait)
     td, step = env.reset(**options), batch.reset(seed=7)
     while not step.done.all():
         td, step = env.step(env.sample_action(td)), batch.step(batch.sample_action())

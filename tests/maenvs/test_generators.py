@@ -125,3 +125,9 @@ def test_a_published_solution_earns_its_cost(
     assert (td["reward"].item(), td["penalty"].item()) == (pytest.approx(-cost, abs=0.005), 0)
     assert env.n_digits == digits
     env.check_solution_validity()
+
+
+@pytest.mark.parametrize("options", [{}, {"num_nodes": 51}])
+def test_the_default_fleet_is_that_of_the_batch(options):
+    fleet = len(orzoo.make_batch("MTVRP", **options).spec.agents)
+    assert orzoo.maenvs.mtvrp.InstanceGenerator().sample_instance(**options)["num_agents"] == fleet

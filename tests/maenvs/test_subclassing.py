@@ -7,6 +7,7 @@ from orzoo import InputError
 from orzoo.maenvs import cvrp, cvrptw, dvrptw
 from orzoo.routing import Rule
 from tests.maenvs.support import SMALL, follow, line, make, play
+from tests.routing.playing import without_waiting
 
 
 class Anyone(cvrptw.AgentSelector):
@@ -23,7 +24,8 @@ class Anyone(cvrptw.AgentSelector):
 def test_a_selectors_choice_gets_the_turn_with_its_mask_and_view(module):
     env = make(module, sel=Anyone())
     td = env.reset(force_visit=True, **SMALL)
-    batch = orzoo.make_batch(env.env_name, 5, selector="policy", force_visit=True, **SMALL)
+    options = SMALL | without_waiting(env.problem)
+    batch = orzoo.make_batch(env.env_name, 5, selector="policy", force_visit=True, **options)
     step, rows = batch.reset(seed=0), torch.arange(5)
     while not td["done"].all():
         agent, live = td["cur_agent_idx"], ~td["done"]

@@ -354,3 +354,11 @@ def test_reference_episodes(rules, episode):
     for depot, node in itertools.product(range(instance.num_depots), report.unserved):
         earned -= rules["unserved_weight"] * math.dist(*instance.coords[[depot, node]])
     assert earned == pytest.approx(sum(steps["reward"] + steps["penalty"]), rel=1e-5, abs=1e-3)
+
+
+def test_it_takes_what_an_environment_takes(tmp_path):
+    fields = {"coords": [[0, 0], [3, 4]]}
+    (tmp_path / "one.json").write_text(json.dumps(fields))
+    assert check(fields, [[1]]).distance == check(tmp_path / "one.json", [[1]]).distance == 10
+    with pytest.raises(InputError, match="one instance, not a set"):
+        check([fields], [[1]])

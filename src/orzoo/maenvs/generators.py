@@ -14,7 +14,7 @@ from orzoo.routing.instance import Instance
 from orzoo.routing.loading import FIXED_SETS, SET_SIZE, is_fixed_set, load
 from orzoo.routing.move import NEUTRAL
 from orzoo.routing.problems import PROBLEMS
-from orzoo.routing.sources import generate
+from orzoo.routing.sources import Generated, generate
 from orzoo.routing.table import Columns, stack
 
 BatchSize = int | Sequence[int] | None
@@ -186,6 +186,8 @@ class InstanceGenerator(Generator):
             raise InputError('sample_type="saved" needs an instance_name or a set_of_instances')
         options |= {"num_agents": num_agents, "num_nodes": num_nodes}
         usual = PROBLEMS[self.problem].options()
+        if num_agents is None:
+            usual["num_agents"] = self._default_fleet(options)
         options = {
             key: usual[key] if value is None else value
             for key, value in options.items()
@@ -212,8 +214,15 @@ class InstanceGenerator(Generator):
         options |= {"num_agents": num_agents, "num_nodes": num_nodes}
         options |= {"capacity": capacity, "service_times": service_times}
         given = {one_of(what, k, known): v for k, v in options.items() if v is not None}
+        if num_agents is None:
+            given["num_agents"] = self._default_fleet(given)
         stream = self._stream(as_size(self.batch_size if batch_size is None else batch_size)[0])
         return as_dict(_RANDOM, generate(problem.configured(given).parts(), stream))
+
+    def _default_fleet(self, options: dict[str, Any]) -> int:
+        given = {key: value for key, value in options.items() if value is not None}
+        problem = PROBLEMS[self.problem].configured(given)
+        return problem.default_fleet(Generated(problem.parts(), torch.device("cpu")).sample)
 
     def _saved(self, names: list[str], num_agents: int | None, nodes: int | None) -> InstanceDict:
         """A batch has one size, so those unlike the first are left for another draw."""

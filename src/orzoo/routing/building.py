@@ -1,7 +1,6 @@
 """From a problem's name and a user's options to a game."""
 
 import dataclasses
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,9 +17,7 @@ from orzoo.routing.instance import ROUNDINGS, Instance
 from orzoo.routing.loading import is_fixed_set, load
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.selectors import SELECTORS
-from orzoo.routing.servable import vehicles_needed
 from orzoo.routing.sources import Generated, Given, Source
-from orzoo.routing.table import Columns
 
 _COMMON: dict[str, Any] = {
     "instance": None,
@@ -87,7 +84,8 @@ def build(
             if chosen[key] != _COMMON[key]:
                 raise InputError(f"{key} is for a given instance, and there is none")
         source = Generated(problem.parts(), device)
-        if "num_agents" not in options and (size := _larger_fleet(problem, source.sample)):
+        size = None if "num_agents" in options else problem.default_fleet(source.sample)
+        if size not in (None, chosen["num_agents"]):
             problem = problem.configured({"num_agents": size})
             source = Generated(problem.parts(), device)
 
@@ -120,14 +118,6 @@ def build(
         if not instances and rule not in game.engine.rules:
             raise InputError(f"{type(rule).__name__} needs an instance with {rule.reads[0]}")
     return game
-
-
-def _larger_fleet(problem: Problem, sample: Columns) -> int | None:
-    """Vehicles per depot, if the problem's usual number is too few to serve everyone."""
-    if (terms := problem.terms()).optional_customers or terms.multi_trip:
-        return None
-    size = math.ceil(vehicles_needed(sample, terms) / int(sample["num_depots"][0]))
-    return size if size > problem.options()["num_agents"] else None
 
 
 def _rounding(chosen: str | None, instances: Sequence[Instance]) -> str:

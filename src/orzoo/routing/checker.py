@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from orzoo.core.errors import InputError, number
 from orzoo.routing.allocation import allocate
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
+from orzoo.routing.loading import load_one
 from orzoo.routing.terms import Terms
 
 Routes = Sequence[Sequence[int]]
@@ -65,7 +66,7 @@ def assign(instance: Instance, routes: Routes) -> tuple[Instance, list[list[int]
 
 
 def check(
-    instance: Instance,
+    instance: Any,
     routes: Routes,
     terms: Terms = Terms(),  # noqa: B008  it is frozen
     *,
@@ -75,6 +76,7 @@ def check(
 ) -> Report:
     """Judge `routes`, where `routes[k]` holds the row numbers of vehicle k's customers.
 
+    `instance` is an `Instance`, a mapping of its fields, a path or a benchmark's name.
     `order` is the vehicle of each move of an episode, returns and retirements included. It
     decides which `speed_factor` a move has, and how much a split delivery leaves at each stop.
     Without it vehicles move one after another, and any split that covers the demands will do.
@@ -83,7 +85,7 @@ def check(
 
     A value may pass its limit by `tolerance` times the limit: by default `instance.tolerance`.
     """
-    instance, kept = _fit(instance, routes)
+    instance, kept = _fit(load_one(instance), routes)
     if departures is not None and (order is None or len(order) != len(departures)):
         raise InputError("departures needs an order of the same length")
     tolerance = None if tolerance is None else number("tolerance", tolerance)

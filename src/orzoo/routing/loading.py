@@ -14,7 +14,7 @@ from orzoo.core.files import expanded
 from orzoo.core.tensors import Tensors
 from orzoo.routing.formats.instances import read_instance, refuse_stop_options
 from orzoo.routing.instance import Instance
-from orzoo.routing.problems import Problem
+from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.sources import generate, held_out
 from orzoo.routing.table import instance_at
 
@@ -55,6 +55,13 @@ def load(
     benchmark = benchmarks.lookup(given)
     instance = read_instance(benchmarks.instance_path(benchmark.name), format)
     return [instance.replace(name=benchmark.name, rounding=benchmark.rounding or instance.rounding)]
+
+
+def load_one(given: Any) -> Instance:
+    """As `load`, where no problem is at hand to make a fixed set."""
+    if isinstance(given, list | tuple) or is_fixed_set(given):
+        raise InputError("expected one instance, not a set of them; a batch has `instance(row)`")
+    return given if isinstance(given, Instance) else load(given, PROBLEMS["CVRP"])[0]
 
 
 def is_benchmark(given: Any) -> bool:

@@ -1,6 +1,7 @@
 """The routing problems. Each is a generator, some rules and an objective."""
 
 import dataclasses
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,8 @@ from orzoo.routing.rules import (
     SplitDelivery,
     TimeWindows,
 )
-from orzoo.routing.servable import Servable
+from orzoo.routing.servable import Servable, vehicles_needed
+from orzoo.routing.table import Columns
 from orzoo.routing.terms import Terms
 
 
@@ -79,6 +81,13 @@ class Problem:
         if (terms := self.terms()).optional_customers or "release_time" in self.reads():
             return self.generator
         return (*self.generator, Servable(terms))
+
+    def default_fleet(self, sample: Columns) -> int:
+        """Vehicles per depot: the usual number, or more if instances like these need it."""
+        usual, terms = self.options()["num_agents"], self.terms()
+        if terms.optional_customers or terms.multi_trip:
+            return usual
+        return max(usual, math.ceil(vehicles_needed(sample, terms) / int(sample["num_depots"][0])))
 
     def reads(self) -> set[str]:
         """The constraints and values of an instance that the problem takes into account."""

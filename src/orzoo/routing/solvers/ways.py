@@ -68,5 +68,5 @@ def _closures(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def ways_to(matrix: np.ndarray, stops: np.ndarray, end: int) -> np.ndarray:
     """[M]: the least way from each node to `end`. Passing through a node adds its `stops`."""
-    given = (torch.tensor(values, dtype=torch.float64)[None] for values in (matrix, stops))
-    return least_ways(*given, end=torch.tensor([end]))[0].numpy()
+    ways, passing = (torch.tensor(values, dtype=torch.float64)[None] for values in (matrix, stops))
+    return least_ways(ways, passing, torch.tensor([end]))[0].numpy()
