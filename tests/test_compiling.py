@@ -80,9 +80,9 @@ def test_training_goes_on_without_a_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "false")
     settings = {"iterations": 1, "instances": 2, "validation_size": 2, "width": 16, "layers": 1}
     options = {"num_nodes": 5, "compile": True, "device": "cpu"}
-    with pytest.warns(UserWarning, match="running eager"):
+    with pytest.warns(UserWarning, match="running eager") as caught:
         record = orzoo.learn.train("CVRP", tmp_path / "out.safetensors", options, **settings)
-    assert record.iteration == 1
+    assert (record.iteration, sum("eager" in str(one.message) for one in caught)) == (1, 1)
 
 
 class Allowing(Rule):

@@ -226,7 +226,7 @@ def test_all_rows_of_supersuits_vector_env_end_at_the_cap():
     for step in range(1, 5):
         actions = [info["action_mask"].nonzero()[0][1 + row % 3] for row, info in enumerate(infos)]
         seen, _, terminated, truncated, infos = envs.step(np.array(actions))
-        assert (terminated.tolist(), truncated.tolist()) == ([False] * 6, [step == 4] * 6)
+        assert (terminated.tolist(), truncated.tolist()) == ([step == 4] * 6,) * 2
     assert all(info["action_mask"].all() for info in infos)  # those of the new episodes
 
 

@@ -105,6 +105,15 @@ def test_so_they_do_under_rllibs_own_seed(script, face):
     assert (seen[1] == seen[2], len(seen[0] | seen[1])) == (True, 4)
 
 
+@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize(("on_goal", "charged"), [("finish", True), ("lifelong", False)])
+def test_only_an_uncharged_end_is_left_to_bootstrap(script, face, on_goal, charged):
+    runner = runner_of(configured(script, "Grid", face, max_cycles=1, on_goal=on_goal))
+    for episode in runner.sample(num_episodes=2):
+        own = getattr(episode, "agent_episodes", {None: episode}).values()
+        assert {(one.is_done, one.is_terminated) for one in own} == {(True, charged)}
+
+
 def test_bad_input_is_refused_with_the_cause(script):
     with pytest.raises(orzoo.InputError, match="did you mean 'aec'"):
         register("CVRP", "aecs")

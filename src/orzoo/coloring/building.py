@@ -39,7 +39,7 @@ def _source(given: dict[str, Any]) -> Source:
     if "instance" in given:
         chosen, source = "instance", Given(load(given.pop("instance")))
     elif "generator" not in given:
-        return Batched(ErdosRenyi(**given))
+        return Batched(ErdosRenyi(**given), from_user=False)
     elif isinstance(generator := given.pop("generator"), Generator):
         chosen, source = "generator", Batched(generator)
     elif callable(generator) and not isinstance(generator, type):

@@ -66,7 +66,7 @@ class ColoringGame:
             objective="num_colors",
             shortfall="uncolored",
             info=("num_colors", "valid"),
-            user_generators=() if isinstance(source, Given) else (source.code,),
+            user_generators=() if isinstance(source, Given) else source.user_code,
             tapes=size <= 1000,  # above that there is little to gain, and noting takes memory
             render_fps=min(60, max(2, size / 5)),
         )

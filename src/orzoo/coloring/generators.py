@@ -65,9 +65,9 @@ class ErdosRenyi:
 class Batched:
     """A `Generator`. A user's own is not trusted, since compiled code checks nothing."""
 
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: Generator, from_user: bool = True) -> None:
         self.num_nodes, self._generator = node_count(generator.num_nodes), generator
-        self.code = generator.draw
+        self.user_code = (generator.draw,) if from_user else ()
 
     def __call__(self, stream: Stream) -> Graphs:
         size = self.num_nodes
@@ -87,7 +87,7 @@ class OneByOne:
     """A function from a NumPy random generator to a graph in any form, called for each row."""
 
     def __init__(self, make: Callable[[np.random.Generator], Any], num_nodes: int | None) -> None:
-        self.code = make
+        self._make, self.user_code = make, (make,)
         self.num_nodes = self._graph(0).num_nodes if num_nodes is None else node_count(num_nodes)
 
     def __call__(self, stream: Stream) -> Graphs:
@@ -101,7 +101,7 @@ class OneByOne:
         return stacked(graphs, self.num_nodes, stream.key.device)
 
     def _graph(self, key: int) -> Graph:
-        return as_graph(self.code(np.random.default_rng(key % 2**64)))
+        return as_graph(self._make(np.random.default_rng(key % 2**64)))
 
 
 class Given:

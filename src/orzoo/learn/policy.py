@@ -11,6 +11,7 @@ from orzoo.core.batch import Batch
 from orzoo.core.errors import InputError, affordable, switch, whole
 from orzoo.core.files import PathLike
 from orzoo.core.showing import Step
+from orzoo.core.tensors import outside_inference
 from orzoo.learn.checkpoint import load
 from orzoo.learn.inputs import Reader, turned
 from orzoo.learn.model import Memory
@@ -51,6 +52,7 @@ class Attention:
         self._ahead: Reader | None = None
         self._luck: tuple[Tensor, Tensor] | None = None  # the episodes' keys, and their numbers
 
+    @outside_inference
     @torch.no_grad()
     def __call__(self, step: Step) -> Tensor:
         static, known = self._reader.static(), self._static

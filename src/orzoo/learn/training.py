@@ -143,6 +143,7 @@ class _Run:
     def validate(self) -> None:
         """One greedy rollout of each of a fixed set of instances."""
         reader, record = self.held_out, self.record
+        reader.batch._compile &= self.reader.batch.compiled  # which has warned already
         reader.batch.reset(_OWN_SEEDS - 1)
         returns = roll_out(self.model, reader, reader.nodes(reader.static())).returns
         results = {"return": returns, **reader.batch.metrics()}

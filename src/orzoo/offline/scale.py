@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ FORMAT_VERSION = 1
 COMMITTED = Path(__file__).with_name("levels.json")
 EXPERT_EPISODES, QUICK_EPISODES = 32, 256  # for other options than the defaults
 
+_FITTED_SINCE = "0.1.0"  # the release in which the way of measuring last changed
 _MARGIN, _CLOSE, _TRIES = 0.1, 0.02, 4
 
 
@@ -64,7 +64,7 @@ def measured(task: Task) -> Scale:
     if scale := known(task):
         return scale
     task = task.scored()
-    key = digest([FORMAT_VERSION, version("orzoo"), task.description | revision(task, "expert")])
+    key = digest([FORMAT_VERSION, _FITTED_SINCE, task.description | revision(task, "expert")])
     path = cache_folder() / "offline" / f"{task.name}-{key}.json"
     if is_file(path):
         if scale := read(path):
