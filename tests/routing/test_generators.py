@@ -110,7 +110,7 @@ def test_routing_without_rules_is_cvrptw():
 @pytest.mark.parametrize(
     ("name", "nodes", "capacity"),
     [
-        *(("CVRP", n, q) for n, q in ((21, 30), (51, 40), (101, 50), (60, 43), (5, 20))),
+        *(("CVRP", n, q) for n, q in ((21, 30), (51, 40), (101, 50), (60, 42), (26, 31), (11, 27))),
         *(("CVRP", n, q) for n, q in ((201, 70), (351, 85), (501, 100), (1001, 150), (2001, 250))),
         *(("MTVRP", n, q) for n, q in ((20, 30), (21, 34), (1000, 230), (1100, 233))),
     ],

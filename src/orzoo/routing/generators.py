@@ -21,8 +21,8 @@ from orzoo.routing.servable import pulled_in, speed_of
 from orzoo.routing.table import Columns
 
 _LEAST_BYTES = 80  # that the columns of one node or vehicle take
-# CVRP's capacity by the number of customers, after Kool et al. and RL4CO.
-_CAPACITIES = {10: 20, 15: 25, 20: 30, 30: 33, 40: 37, 50: 40, 60: 43, 75: 45, 100: 50, 125: 55}
+# CVRP's capacity by the number of customers, from 20 on after Kool et al. and RL4CO.
+_CAPACITIES = {1: 25.5, 19: 30, 20: 30, 30: 33, 40: 37, 50: 40, 60: 43, 75: 45, 100: 50, 125: 55}
 _CAPACITIES |= {150: 60, 200: 70, 500: 100, 1000: 150, MAX_NODES: 50 + MAX_NODES // 10}
 
 
@@ -114,7 +114,7 @@ class Fleet:
     speed: float = 1.0
 
     def usual_capacity(self, nodes: int) -> float:
-        return round(np.interp(nodes - 1, list(_CAPACITIES), list(_CAPACITIES.values())))
+        return math.floor(np.interp(nodes - 1, list(_CAPACITIES), list(_CAPACITIES.values())))
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         capacity = self.usual_capacity(_size(made)[0]) if self.capacity is None else self.capacity
