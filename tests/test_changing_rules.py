@@ -101,11 +101,23 @@ def test_a_change_is_seen_wherever_the_number_is_kept(kind, monkeypatch):
     assert (watch.changed(), watch.changed()) == (True, False)
 
 
+def test_a_rule_that_reads_only_its_move_and_itself_is_seen_whole():
+    @dataclass
+    class Light(Rule):
+        most: float = 5.0
+
+        def allows(self, move):
+            return torch.minimum(move.vehicle.load, move.leg * np.pi) < self.most
+
+    assert not Watch([Light()]).changed()
+
+
 @pytest.mark.parametrize(
     "read",
     [
         lambda: int(os.environ["LIMIT"]),
         lambda: np.random.randint(3),
+        lambda: torch.load("limit.pt"),
         lambda: getattr(Settings, "".join(["val", "ue"])),
         np.random.default_rng(0).random,
         functools.partial(next, iter(range(9))),

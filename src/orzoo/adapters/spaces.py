@@ -33,7 +33,7 @@ class JointRows(spaces.Box):
 def batched(single: spaces.Space, rows: int) -> spaces.Space:
     """Equal to Gymnasium's `batch_space`."""
     if isinstance(single, spaces.Discrete):
-        return Joint([single.n] * rows)
+        return Joint([int(single.n)] * rows)
     assert isinstance(single, Joint)
     return JointRows(0, single.nvec[0] - 1, (rows, *single.shape), np.int64)
 

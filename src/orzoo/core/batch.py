@@ -84,6 +84,7 @@ class Batch:
         self._episodes: Episodes | None = None
         self._instances: Instances | None = None
         self._last: Step | None = None
+        self._shown: Tensors
         self._window: Any = None
 
     @property
@@ -286,7 +287,7 @@ class Batch:
 
     def _keep_cut(self, late: Tensor) -> None:
         """Showing a state again forgets which rows a time limit had ended."""
-        self._shown, self._last = _cut(self._shown, late), None
+        self._shown, self._last = _cut(self._latest(), late), None
 
     def _refuse_illegal(self, action: Tensor) -> None:
         legal = self._shown.mask.reshape(*action.shape, -1).gather(2, action[..., None]).squeeze(2)

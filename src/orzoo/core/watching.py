@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from numbers import Number
 from types import (
     BuiltinFunctionType,
@@ -32,8 +33,10 @@ from torch import Tensor
 # What these packages compute depends on the arguments alone, but for the names below.
 _PURE = {"abc", "builtins", "dataclasses", "functools", "itertools", "math", "operator", "typing"}
 _PURE |= {"_operator", "numpy", "orzoo", "torch"}
-_IMPURE = {"__dict__", "eval", "getattr", "globals", "input", "load", "loadtxt", "open", "vars"}
-_IMPURE |= {"attrgetter", "bernoulli", "multinomial", "normal", "normal_", "uniform_"}
+_IMPURE_FUNCTIONS = {"attrgetter", "eval", "getattr", "globals", "input", "open", "vars"}
+_IMPURE_FUNCTIONS |= {"fromfile", "genfromtxt", "load", "loadtxt", "normal", "poisson"}
+_IMPURE_ATTRIBUTES = {"__dict__", "bernoulli", "multinomial", "normal_", "sample", "uniform_"}
+_OUTSIDE = {"LOAD_GLOBAL", "LOAD_DEREF"}  # tells `torch.load` from `vehicle.load`
 _IMPLIED = ("__call__", "__contains__", "__getattr__", "__getitem__", "__iter__", "__len__")
 _PLAIN = (type(None), Number, str, bytes, range, Enum, np.generic, torch.dtype, torch.device)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
@@ -108,10 +111,9 @@ class _Survey:
 
     def _code_in(self, value: Any) -> Iterable[Any]:
         if isinstance(value, FunctionType) and _package(value) not in _PURE:
-            names, imported = _named(value.__code__)
+            names, reaches = _named(value.__code__)
             self._names |= names
-            self.blind |= not (imported <= _PURE and names.isdisjoint(_IMPURE))
-            self.blind |= any(name.startswith("rand") for name in names)
+            self.blind |= reaches
             self._unread.append(dict(value.__globals__))
             cells = [cell.cell_contents for cell in value.__closure__ or () if _filled(cell)]
             return *cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
@@ -132,7 +134,8 @@ class _Survey:
         return () if isinstance(value, MemberDescriptorType) else self._content(value)
 
     def _content(self, value: Any) -> Iterable[Any]:
-        kind, parts = type(value), []
+        kind: Any = type(value)
+        parts: list[Any] = []
         if isinstance(value, dict):
             parts += [*value, *value.values()]
         elif isinstance(value, list | tuple | set | frozenset | deque):
@@ -191,12 +194,16 @@ def _hooks(kind: type) -> set[str]:
 
 
 @cache
-def _named(code: CodeType) -> tuple[set[str], set[str]]:
-    """The globals and attributes that some code names, and the packages that it imports."""
-    steps = dis.get_instructions(code)
-    imported = {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
-    names = set(code.co_names)
+def _named(code: CodeType) -> tuple[set[str], bool]:
+    """The globals and attributes that some code names, and whether it reaches past them."""
+    names, steps = set(code.co_names), list(dis.get_instructions(code))
+    reaches = not names.isdisjoint(_IMPURE_ATTRIBUTES)
+    for before, step in pairwise(steps):
+        if step.opname == "IMPORT_NAME":
+            reaches |= step.argval.partition(".")[0] not in _PURE
+        elif step.opcode in dis.hasname and {before.opname, step.opname} & _OUTSIDE:
+            reaches |= step.argval in _IMPURE_FUNCTIONS or step.argval.startswith("rand")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            names, imported = names | _named(inner)[0], imported | _named(inner)[1]
-    return names, imported
+            names, reaches = names | _named(inner)[0], reaches or _named(inner)[1]
+    return names, reaches

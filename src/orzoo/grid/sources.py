@@ -77,10 +77,7 @@ class RandomMaps:
         return (self.board.height + self.board.width) * (2 if self.style == "maze" else 1)
 
     def maps(self, stream: Stream) -> Instances:
-        tables = [
-            vars(self._draw(stream[part]))
-            for part in in_parts(self.board, len(stream.key))
-        ]
+        tables = [vars(self._draw(stream[part])) for part in in_parts(self.board, len(stream.key))]
         whole = {name: torch.cat([table[name] for table in tables]) for name in tables[0]}
         return Instances(Tensors(**whole), positions(stream.key))
 

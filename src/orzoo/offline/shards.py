@@ -121,7 +121,9 @@ def encode(shard: Shard, about: Mapping[str, Any]) -> bytes:
     pays = 2 * len(zlib.compress(sample, 1)) < len(sample)
     texts = {"record": json.dumps({key: about[key] for key in about if key != "game"})}
     texts |= {"game": about["game"].model_dump_json()} if about.get("game") else {}
-    arrays = {key: np.frombuffer(text.encode(), np.uint8) for key, text in texts.items()}
+    arrays: dict[str, Any] = {
+        key: np.frombuffer(text.encode(), np.uint8) for key, text in texts.items()
+    }
     arrays |= shard._asdict()
     (np.savez_compressed if pays else np.savez)(file := io.BytesIO(), **arrays)
     return file.getvalue()
