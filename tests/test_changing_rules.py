@@ -19,6 +19,7 @@ from tests.contract.support import assert_same
 
 SMALL = {"num_nodes": 6, "num_agents": 1, "capacity": 100, "features": {}}
 LIMIT = 1
+slow = functools.partial(pytest.param, marks=pytest.mark.exhaustive)
 
 
 class Stops(Rule):
@@ -129,7 +130,7 @@ def test_what_cannot_be_looked_into_has_always_changed(read):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("rule", [Stops, Tickets])
-@pytest.mark.parametrize("begin", ["reset", "reset_rows", "same_step", "next_step"])
+@pytest.mark.parametrize("begin", ["reset", "same_step", *map(slow, ("reset_rows", "next_step"))])
 @pytest.mark.parametrize("compile", [False, True])
 def test_a_change_takes_effect_by_the_next_episode(rule, begin, compile):
     held, autoreset = types.SimpleNamespace(value=1), begin.endswith("step") and begin

@@ -10,6 +10,10 @@ from orzoo import InputError
 ID, SMALL = "orzoo/CVRP-v0", {"num_nodes": 5, "num_agents": 2}
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
 def pair(mode=AutoresetMode.NEXT_STEP, compile=False, **options):
     kwargs = {"vectorization_mode": "sync", "vector_kwargs": {"autoreset_mode": mode}}
     ours = gym.make_vec(ID, 3, autoreset_mode=mode, compile=compile, **SMALL | options)
@@ -23,8 +27,8 @@ def same(both, call):
     return ours, theirs
 
 
-@pytest.mark.parametrize("seed", [9, [4, 5, 6], [None, 5, 6], None])
-@pytest.mark.parametrize("mask", [[True, False, True], [True] * 3, None])
+@pytest.mark.parametrize("seed", [9, [4, 5, 6], [None, 5, 6], slow(None)])
+@pytest.mark.parametrize("mask", [[True, False, True], slow([True] * 3), None])
 def test_a_reset_seeds_just_the_rows_that_it_names(seed, mask):
     both = pair()
     same(both, lambda env: env.reset(seed=0))
@@ -36,7 +40,7 @@ def test_a_reset_seeds_just_the_rows_that_it_names(seed, mask):
 
 
 @pytest.mark.parametrize("mode", AutoresetMode, ids=lambda mode: mode.name)
-@pytest.mark.parametrize(("limit", "compile"), [(1, False), (3, False), (3, True)])
+@pytest.mark.parametrize(("limit", "compile"), [(3, False), slow(1, False), slow(3, True)])
 def test_a_time_limit_truncates_without_a_charge(mode, limit, compile):
     both, cuts = pair(mode, compile, max_episode_steps=limit), 0
     both[0].action_space.seed(0)

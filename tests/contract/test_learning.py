@@ -66,7 +66,7 @@ def test_rows_share_out_a_list_and_a_seed_picks_from_it(name):
 
 
 @slowly()
-@pytest.mark.parametrize("face", ["aec", "parallel"])
+@pytest.mark.parametrize("face", [pytest.param("aec", marks=pytest.mark.exhaustive), "parallel"])
 def test_pickled_copies_differ_from_their_next_reset_on(name, face):
     env, twin = (pettingzoo.make(face, f"orzoo/{name}-v0", **small(name)) for _ in range(2))
     env.reset(seed=0), twin.reset(seed=0)

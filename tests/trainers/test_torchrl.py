@@ -7,7 +7,7 @@ import gymnasium as gym
 import pytest
 import torch
 
-from tests.contract.support import small
+from tests.contract.support import slowly, small
 from tests.trainers.support import assert_all_moved, make, weights
 
 pytest.importorskip("torchrl")
@@ -38,7 +38,7 @@ def test_beside_a_dict_the_info_and_its_copies_keep_the_mask():
         assert one["action_mask"].tolist() == [1] * 13
 
 
-@pytest.mark.parametrize("name", ["CVRP", "Grid", "GraphColoring"])
+@slowly(["CVRP", "Grid", "GraphColoring"], quick=["CVRP"])
 @pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
 @pytest.mark.parametrize("observation", ["flat", "dict"])
 def test_it_rolls_out_a_vector_environment(name, mode, observation):
