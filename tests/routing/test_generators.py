@@ -71,8 +71,8 @@ DEFAULTS = {
     "CVRP": (21, 20, 1, (1, 9), 30, None, None),
     "HCVRP": (40, 3, 1, (1, 9), ..., None, None),
     **dict.fromkeys(("DVRPTW", "DSVRPTW"), (100, 25, 1, (5, 40), 200, ..., 480)),
-    **dict.fromkeys(("MTVRP", "GMTVRP"), (15, 8, 1, (1, 9), 30, ..., ...)),
-    **dict.fromkeys(("MTDVRP", "GMTDVRP"), (15, 6, 3, (1, 9), 30, ..., ...)),
+    **dict.fromkeys(("MTVRP", "GMTVRP"), (15, 9, 1, (1, 9), 30, ..., ...)),
+    **dict.fromkeys(("MTDVRP", "GMTDVRP"), (15, 9, 3, (1, 9), 30, ..., ...)),
 }
 
 

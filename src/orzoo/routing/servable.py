@@ -18,8 +18,9 @@ _PACKING = 1.1  # vehicles for each that the goods would just fill
 _LEAST_HOP = 0.05  # the leg from the customer before, on a map of width 1
 _NARROW = 0.19  # each so much of a window's width makes that leg e times shorter
 _PAIRED = 2.3  # how much more time a pair takes than two customers
-_BACKHAULS = 1.3  # and a stop among backhauls, which must come in an order of their own
+_BACKHAULS = 1.7  # and a stop among backhauls, which must come in an order of their own
 _SOFT = 1.3  # how many more vehicles it takes where none may wait for long
+_FEWEST_SPARE = 3  # small instances differ the most
 _ON_CALL = 1.25  # how many more vehicles it takes not to know the customers in advance
 
 
@@ -104,7 +105,7 @@ def vehicles_needed(sample: Columns, terms: Terms) -> int:
     need = max(float((share * is_customer).sum(1).max()) for share in shares)
     need *= _SOFT if terms.max_wait is not None else 1
     need *= _ON_CALL if "release_time" in sample else 1
-    size = math.ceil(need + math.sqrt(need))
+    size = math.ceil(need + max(_FEWEST_SPARE, math.sqrt(need)))
     return size if terms.split_delivery else min(size, int(is_customer[0].sum()))
 
 
