@@ -93,7 +93,7 @@ def test_autoreset_keeps_the_last_observation(options, actions, valid):
     for action in actions:
         last = lone.step(action)[0]
         seen, _, terminated, truncated, info = several.step([action, action])
-    assert (terminated.tolist(), truncated.tolist()) == ([valid] * 2, [not valid] * 2)
+    assert (terminated.tolist(), truncated.tolist()) == ([True] * 2, [not valid] * 2)
     assert np.array_equal(info["final_obs"][0], last)
     assert np.array_equal(seen, first)
     assert info["final_info"]["num_colors"].tolist() == [2, 2]

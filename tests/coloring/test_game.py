@@ -23,7 +23,7 @@ def test_the_default_game_shows_jumanjis_observation():
         "adj_matrix": ((20, 20), "int8"),
         "colors": ((20,), "int32"),
         "action_mask": ((20,), "int8"),
-        "current_node_index": ((), "int32"),
+        "current_node_index": ((), "int64"),  # a Discrete
     }
     assert env.action_space == gym.spaces.Discrete(20)
     assert seen["colors"].tolist() == [-1] * 20
