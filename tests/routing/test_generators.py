@@ -237,10 +237,9 @@ def test_a_preset_gives_its_variant(preset):
     [
         ({}, 16),
         ({"variant_preset": "all"}, 16),
-        ({"use_combinations": False}, 5),
         ({"variant_preset": "single_feat"}, 5),
         ({"variant_preset": "single_feat_otw"}, 6),
-        ({"use_combinations": True}, 16),
+        ({"variant_preset": "single_feat", "use_combinations": True}, 16),
     ],
 )
 def test_mixtures_give_each_variant_equally_often(options, kinds):

@@ -26,6 +26,23 @@ class OneStop(Rule):
         return move.leg / 4
 
 
+class InOrder(Rule):
+    """A customer's turn comes once anybody has served the one before."""
+
+    def allows(self, move):
+        before = (move.node.id - 1).clamp(min=0).expand_as(move.node.pending)
+        return move.node.lookup("pending", before) == 0
+
+
+def test_counts_are_right_under_a_rule_that_other_vehicles_moves_bear_on():
+    features = {"nodes_dynamic": ["reachable_frac_agents"]}
+    options = {"num_nodes": 4, "num_agents": 2, "features": features, "extra_rules": [InOrder()]}
+    batch = orzoo.make_batch("CVRP", **options)
+    steps = [batch.reset(seed=0), batch.step([1]), batch.step([2])]
+    shares = [step.observation["node_dynamic_obs"].flatten().tolist() for step in steps]
+    assert shares == [[1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 0, 1]]
+
+
 class Revisits(Rule):
     """Customers stay pending, and it does not say so in `extra_moves`."""
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from orzoo.catalog import FAMILY_OF, options_of
 from orzoo.offline.task import Task
 from orzoo.routing.game import RoutingGame
+from orzoo.routing.instance import Instance
 from orzoo.routing.loading import is_fixed_set
 
 _ROUTING = tuple(FAMILY_OF["Routing"].problems)
@@ -38,14 +39,23 @@ def _is_made_servable(task: Task) -> bool:
     """Its fleet is larger or unlimited, or its customers may have been out of reach."""
     options, game = task.options, _game(task)
     if origins := game.source.origins:
-        unusual = (
-            one.unlimited_fleet or one.distance is not None or one.release_time is not None
-            for one in origins
-        )
-        return any(unusual)
+        return any(map(_plays_otherwise, origins))
     usual = options.get("num_agents", options_of(task.name)["num_agents"])
-    timed = not options.keys().isdisjoint(("horizon", "service_time", "speed", "rules"))
+    timed = not options.keys().isdisjoint(("horizon", "service_times", "speed", "rules"))
     return timed or game.problem.options()["num_agents"] != usual
+
+
+def _plays_otherwise(instance: Instance) -> bool:
+    """Under waiting, an unlimited fleet, ways past customers, a late start or another rounding."""
+    windows, fields = instance.time_window, (instance.distance, instance.duration)
+    late = windows is not None and windows[instance.vehicle_depot, 0].any()
+    unusual = any(field is not None for field in (*fields, instance.release_time))
+    return instance.unlimited_fleet or unusual or late or instance.name.startswith("toptw/")
+
+
+def _has_own_instance(task: Task) -> bool:
+    instance = task.options.get("instance")
+    return instance is not None and not is_fixed_set(instance)
 
 
 def _stays_by_default(task: Task) -> bool:
@@ -55,10 +65,11 @@ def _stays_by_default(task: Task) -> bool:
 
 CHANGES = (
     # Release 0.2.0; CHANGELOG.md has the reasons.
-    Change(("CVRPSTW", "PDPTW", "DVRPTW", "DSVRPTW", "MTVRP", "MTDVRP", "GMTVRP", "GMTDVRP")),
+    Change(("CVRPSTW", "PDPTW", "MDVRPTW", "DVRPTW", "DSVRPTW")),
+    Change(("MTVRP", "MTDVRP", "GMTVRP", "GMTDVRP")),
     Change(("CVRP",), _has_another_capacity),
     Change(_ROUTING, _is_made_servable),
-    Change(_ROUTING, policies=("expert",)),
+    Change(_ROUTING, _has_own_instance, ("expert",)),
     Change(("Grid",), _stays_by_default),
     Change(("LondonDispatch",)),
 )

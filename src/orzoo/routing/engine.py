@@ -20,7 +20,7 @@ from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions, tracing
 from orzoo.routing import selectors, spares, waiting
-from orzoo.routing.memory import check_names, refuse_overrun
+from orzoo.routing.memory import check_names, depends_on_others, refuse_overrun
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
 from orzoo.routing.rules import Fields, Releases, Rule, is_built_in
@@ -92,6 +92,8 @@ class Engine:
         state = self._offer(instances, state.replace(**fields))
         if self.counts and "reach" not in state:
             state = state.replace(**self._count_all(instances, state))
+            if "overran" in state and depends_on_others(self.rules, instances, state):
+                state = state.replace(entangled=none)  # only its presence counts
         return state
 
     def acting(self, state: Tensors) -> Tensor:
@@ -150,7 +152,10 @@ class Engine:
             after = self._recall(instances, after, spare) if maybe(spare) else after
         after = after.replace(able=after.able * after.active * turn.spent.logical_not())
         offered = self._offer(instances, after)
-        if self.counts and not (self.simultaneous or self.joint):
+        if "entangled" in state:
+            table = self.legal(Move.table(instances, offered))
+            offered = offered.replace(**_counts(offered, table))
+        elif self.counts and not (self.simultaneous or self.joint):
             absent = spare if "waiting" not in after else after.waiting
             counts = self._recount(instances, state, offered, move, change, absent)
             offered = offered.replace(**counts)
@@ -301,8 +306,7 @@ class Engine:
             turn = _free_to_act(state) if legal.ndim == 3 else _is(positions(state.able), state.who)
             state = state.replace(wait_until=until, waiting=state.waiting * (1 - turn))
         if self.counts and legal.ndim == 3:
-            counted = legal * (1 - state.waiting[:, :, None]) if self.waits else legal
-            return state.replace(legal=legal, reach=counted.sum(1), options=counted.sum(2))
+            return state.replace(legal=legal, **_counts(state, legal))
         return state.replace(legal=legal)
 
     def _count_all(self, instances: Instances, state: Tensors) -> Fields:
@@ -366,6 +370,12 @@ def _at_home(instances: Instances) -> Fields:
         "active": instances.in_fleet,
         "able": instances.in_fleet,
     }
+
+
+def _counts(state: Tensors, table: Tensor) -> Fields:
+    """From what is legal for each vehicle, [B, K, N]."""
+    table = table * (1 - state.waiting[:, :, None]) if "waiting" in state else table
+    return {"reach": table.sum(1), "options": table.sum(2)}
 
 
 def _free_to_act(state: Tensors) -> Tensor:

@@ -284,7 +284,7 @@ class Variants:
     """Open routes, backhauls, a length limit and windows, each switched on per instance."""
 
     variant_preset: str = "all"
-    use_combinations: bool | None = None  # by default only for "all", which is then all 16
+    use_combinations: bool = False  # as "all" does: each of the 16 is equally likely
     backhaul_ratio: float = 0.2
     backhaul_mode: str = "strict"  # for the presets that mix variants; the others name it
 
@@ -319,9 +319,8 @@ class Variants:
         """bool [B, 1] for open, backhauls, length and windows; then if backhauls are strict."""
         preset = one_of("variant_preset", str(self.variant_preset).lower(), PRESETS)
         strict = one_of("backhaul_mode", self.backhaul_mode, ("strict", "mixed")) == "strict"
-        combine, draw = preset == "all", stream.uniform("variant", 4)
-        if self.use_combinations is not None:
-            combine = switch("use_combinations", self.use_combinations)
+        combine = switch("use_combinations", self.use_combinations) or preset == "all"
+        draw = stream.uniform("variant", 4)
         if named := re.fullmatch("c?(o?)vrp(m?b)?(l?)(tw)?", preset):
             on = torch.tensor(
                 [bool(part) for part in named.groups()], device=draw.device

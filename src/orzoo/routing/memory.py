@@ -3,8 +3,11 @@
 import warnings
 from collections.abc import Sequence
 
+import torch
+
 from orzoo.core.errors import InputError
 from orzoo.core.tensors import Instances, Tensors
+from orzoo.routing.move import Move
 from orzoo.routing.rules import Fields, Rule, is_built_in
 
 
@@ -25,6 +28,16 @@ def check_names(
             if own and name in seen:  # which is sound if both advance it alike
                 warnings.warn(f"{kind} shares its memory {name!r} with another rule", stacklevel=1)
             seen.add(name)
+
+
+def depends_on_others(rules: Sequence[Rule], instances: Instances, state: Tensors) -> bool:
+    """Whether a user's rule reads what the moves of other vehicles change."""
+    move = Move.of(instances, state, vehicle=torch.zeros_like(state.moves))
+    for rule in rules:
+        if not is_built_in(rule):
+            rule.allows(move)
+    read = {*move.node.fetched(), *move.instance.fetched()} - {"pending"}
+    return any(name in state for name in read | move.node._looked_up | move.vehicle._looked_up)
 
 
 def refuse_overrun(rules: Sequence[Rule], state: Tensors) -> None:

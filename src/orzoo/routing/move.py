@@ -53,6 +53,7 @@ class Side:
         self._kind, self._instances, self._state = kind, instances, state
         self._index = index  # int64 [B, M], which ones; all by default
         self._axis = axis  # where to insert the axis along which the other side runs
+        self._looked_up: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
         return name in self._state or name in self._instances
@@ -91,6 +92,7 @@ class Side:
     def lookup(self, name: str, others: Tensor) -> Tensor:
         """A field of the nodes or vehicles whose numbers are `others`, in the shape of those."""
         field = getattr(Side(self._kind, self._instances, self._state), name)
+        self._looked_up.add(name)
         return field.gather(1, others.flatten(1)).view(others.shape)
 
     def know(self, **fields: Tensor) -> None:

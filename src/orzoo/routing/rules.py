@@ -19,8 +19,8 @@ Fields = dict[str, Tensor]
 class Rule:
     """A rule owns its memory, its part of the mask and its update. Override what you need.
 
-    Whether a vehicle may serve a node must change only when that vehicle moves. The engine relies
-    on this to keep its fleet-wide counts exact at a cost of O(N + K) a turn.
+    If whether a vehicle may serve a node changes only when that vehicle moves, the engine keeps
+    its fleet-wide counts at a cost of O(N + K) a turn. If not, it counts afresh, at O(N K).
     """
 
     reads: ClassVar[tuple[str, ...]] = ()  # the instance's constraints that this rule enforces
