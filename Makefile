@@ -13,11 +13,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
 
-# Every id compiled in both modes, every published solution, and the faces on the newest Gymnasium.
+# Every id compiled in both modes, every published solution, and the adapters on the newest Gymnasium.
 # OpenReward is tested in the second venv too, as it cannot be installed beside mcp.
 test-all: $(VENV)/.installed-dev $(NEWEST)/.installed
 	$(BIN)/pytest -n auto --dist worksteal -m ""
-	$(NEWEST)/bin/pytest -n auto tests/contract/test_faces.py tests/test_faces.py
+	$(NEWEST)/bin/pytest -n auto tests/contract/test_adapters.py tests/test_adapters.py
 	$(NEWEST)/bin/pytest tests/dispatch/test_openreward.py
 
 lint: $(VENV)/.installed-dev

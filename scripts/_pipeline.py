@@ -12,15 +12,16 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NoReturn
 
-from orzoo.core.earth import Position
-from orzoo.core.errors import InputError, MissingExtra, number, require, whole
-from orzoo.core.files import expanded
-from orzoo.core.progress import progress
-from orzoo.core.text import say
 from orzoo.dispatch.pipeline.roads import Osrm, Roads, estimated
 from orzoo.dispatch.pipeline.weather import HISTORICAL_FORECAST
 from orzoo.dispatch.reference import SOLUTIONS, with_reference
 from orzoo.dispatch.task import Task
+from orzoo.utils.errors import InputError, MissingExtra, require
+from orzoo.utils.files import expanded
+from orzoo.utils.geo import Position
+from orzoo.utils.progress import progress
+from orzoo.utils.text import say
+from orzoo.utils.validate import check_int, check_number
 
 
 class Parser(argparse.ArgumentParser):
@@ -101,9 +102,11 @@ def roads_from(args: argparse.Namespace) -> Callable[[Sequence[Position]], Roads
 def solver_from(args: argparse.Namespace) -> Callable[[Sequence[Task]], list[Task]]:
     """Gives tasks their references. The options are checked now, before any work is done."""
     require("ortools", "solvers")
-    workers = whole("--workers", args.workers)
-    seconds = number("--solver-time-limit", args.solver_time_limit, least=0.01)
-    one = partial(with_reference, solutions=whole("--solutions", args.solutions), seconds=seconds)
+    workers = check_int("--workers", args.workers)
+    seconds = check_number("--solver-time-limit", args.solver_time_limit, least=0.01)
+    one = partial(
+        with_reference, solutions=check_int("--solutions", args.solutions), seconds=seconds
+    )
 
     def solve(tasks: Sequence[Task]) -> list[Task]:
         # A forked child could inherit a lock that one of torch's threads holds.

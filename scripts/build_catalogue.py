@@ -17,8 +17,8 @@ from typing import Any
 from train_ppo import Parser, run
 
 from orzoo.benchmarks import catalogue
-from orzoo.core.errors import InputError
-from orzoo.core.files import guarding, read_text, write_text
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import guarding, read_text, write_text
 
 SHARED = ("family", "kind", "format", "convention")
 COLUMNS = {  # and what each may hold

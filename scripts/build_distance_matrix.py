@@ -4,9 +4,9 @@ import json
 
 from _pipeline import Parser, roads_from, run
 
-from orzoo.core.files import guarding, write_text
 from orzoo.dispatch.pipeline.places import load_places
 from orzoo.dispatch.task import FORMAT_VERSION
+from orzoo.utils.files import guarding, write_text
 
 
 def main() -> None:

@@ -11,12 +11,12 @@ import math
 
 from train_ppo import Parser, run
 
-from orzoo.catalog import FAMILY_OF
-from orzoo.core.files import write_text
 from orzoo.offline import scale as scales
 from orzoo.offline.behavior import MARKS, Behavior
-from orzoo.offline.playing import returns, seeds_of
+from orzoo.offline.rollout import returns, seeds_of
 from orzoo.offline.task import Task
+from orzoo.registry import FAMILY_OF
+from orzoo.utils.files import write_text
 
 SMALL = ("CVRP", "HCVRP", "MTVRP", "MTDVRP", "GMTVRP", "GMTDVRP", "GraphColoring")
 # Episodes of the expert, and of each quick policy: as many as their cost allows.

@@ -3,13 +3,13 @@
 from _pipeline import Parser, run
 from pydantic import RootModel
 
-from orzoo.core.earth import haversine
-from orzoo.core.errors import InputError
-from orzoo.core.files import expanded, guarding
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.places import GEONAMES, write_places
-from orzoo.dispatch.records import Record, read_json, validated
+from orzoo.dispatch.schema import Record, read_json, validated
 from orzoo.dispatch.task import Place
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import expanded, guarding
+from orzoo.utils.geo import haversine
 
 
 class City(Record):

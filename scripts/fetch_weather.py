@@ -6,10 +6,10 @@ import random
 from _pipeline import Parser, run
 
 from orzoo.cli.common import print_table
-from orzoo.core.files import write_text
-from orzoo.dispatch.conditions import weather_factor
 from orzoo.dispatch.pipeline.weather import OpenMeteo, synthetic_weather
+from orzoo.dispatch.sim.conditions import weather_factor
 from orzoo.dispatch.task import FORMAT_VERSION
+from orzoo.utils.files import write_text
 
 
 def main() -> None:

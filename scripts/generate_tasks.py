@@ -4,14 +4,14 @@ from collections import Counter
 
 from _pipeline import Parser, roads_from, run, solver_from
 
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import guarding
-from orzoo.core.progress import progress
 from orzoo.dispatch import write_tasks
 from orzoo.dispatch.pipeline.generator import generate_task, task_ids
 from orzoo.dispatch.pipeline.places import load_places
 from orzoo.dispatch.pipeline.weather import OpenMeteo
 from orzoo.dispatch.task import SPLITS
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.files import guarding
+from orzoo.utils.progress import progress
 
 QUICK = [f"london-routing-{number}" for number in range(10_000, 10_010)]
 

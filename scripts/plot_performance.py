@@ -9,8 +9,8 @@ from pathlib import Path
 
 from train_ppo import Parser, run
 
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded, guarding, read_text, replacing
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.files import expanded, guarding, read_text, replacing
 
 DOCS = Path(__file__).parents[1] / "docs"
 _ROW = re.compile(r"\| (?:`(\w+)`.*?)? ?\| ?(.*?) ?\| ([\d,]+)" + 3 * r" \| ([\d,]+)[^|]*")

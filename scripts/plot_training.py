@@ -9,9 +9,9 @@ from pathlib import Path
 
 from train_ppo import Parser, run
 
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import expanded, guarding, read_text, replacing
-from orzoo.core.text import printable
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.files import expanded, guarding, read_text, replacing
+from orzoo.utils.text import printable
 
 
 def curve(folder: Path) -> tuple[list[int], list[float]]:

@@ -30,13 +30,14 @@ from urllib3.util import Retry
 
 import orzoo
 from orzoo.cli.common import options_from, print_table, write_csv
-from orzoo.core.errors import InputError, MissingExtra, number, whole
-from orzoo.core.files import expanded, guarding, write_text
-from orzoo.core.progress import progress
-from orzoo.core.text import printable, say
 from orzoo.dispatch import Episode, Task, load_tasks
 from orzoo.dispatch.choosing import by_index
-from orzoo.dispatch.records import read_record
+from orzoo.dispatch.schema import read_record
+from orzoo.utils.errors import InputError, MissingExtra
+from orzoo.utils.files import expanded, guarding, write_text
+from orzoo.utils.progress import progress
+from orzoo.utils.text import printable, say
+from orzoo.utils.validate import check_int, check_number
 
 Json = dict[str, Any]
 
@@ -419,7 +420,7 @@ def chosen(args: argparse.Namespace) -> Sequence[Task]:
     tasks = load_tasks(args.split or (None if args.tasks else "tutorial"), args.tasks)
     first = tasks.index(by_index(tasks, args.task_idx or 0))
     if args.n_tasks is not None:
-        return tasks[first : first + whole("--n-tasks", args.n_tasks)]
+        return tasks[first : first + check_int("--n-tasks", args.n_tasks)]
     return tasks if args.task_idx is None else [tasks[first]]
 
 
@@ -432,9 +433,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--set: {error}") from None
     if taken := sorted(settings.keys() & {"model", "messages", "tools", "stream"}):
         raise InputError(f"--set cannot change {taken[0]}")
-    max_turns = None if args.max_turns is None else whole("--max-turns", args.max_turns)
-    timeout = number("--timeout", args.timeout, 0.01, 86_400)
-    endpoint = Endpoint(args.base_url, whole("--retries", args.retries, 0), timeout)
+    max_turns = None if args.max_turns is None else check_int("--max-turns", args.max_turns)
+    timeout = check_number("--timeout", args.timeout, 0.01, 86_400)
+    endpoint = Endpoint(args.base_url, check_int("--retries", args.retries, 0), timeout)
     folder = expanded(args.record) if args.record else None
     # All are opened first, so that a foreign trace is refused before anything is spent.
     with guarding(args.out):

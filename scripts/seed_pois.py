@@ -6,11 +6,11 @@ https://operations.osmfoundation.org/policies/nominatim/
 
 from _pipeline import Parser, run
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import guarding
-from orzoo.core.progress import progress
 from orzoo.dispatch.pipeline.geocoding import POLICY, Nominatim, read_names
 from orzoo.dispatch.pipeline.places import OPENSTREETMAP, write_places
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import guarding
+from orzoo.utils.progress import progress
 
 
 def main() -> None:

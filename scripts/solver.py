@@ -3,8 +3,8 @@
 from _pipeline import Parser, run, solver_from
 
 from orzoo.cli.common import print_table
-from orzoo.core.files import guarding
 from orzoo.dispatch import load_tasks, write_tasks
+from orzoo.utils.files import guarding
 
 
 def main() -> None:

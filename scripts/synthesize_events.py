@@ -4,9 +4,9 @@ import random
 
 from _pipeline import Parser, run
 
-from orzoo.core.files import guarding
 from orzoo.dispatch import load_tasks, write_tasks
 from orzoo.dispatch.pipeline.events import with_events
+from orzoo.utils.files import guarding
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from train_ppo import Parser, run
 import orzoo
 from orzoo import offline
 from orzoo.cli.common import options_from, print_table
-from orzoo.core.files import as_input, expanded, guarding, replacing
+from orzoo.utils.files import as_input, expanded, guarding, replacing
 
 Fields = Mapping[str, Tensor]  # each [rows, ...], with a row for each agent that decides
 NODES = ("node_static_obs", "node_dynamic_obs")

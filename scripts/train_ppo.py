@@ -25,12 +25,13 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 import orzoo
-from orzoo.catalog import FAMILY_OF, name_of, options_of
 from orzoo.cli.common import options_from, print_table
-from orzoo.core.errors import number, one_of, require, whole
 from orzoo.core.family import Policy
-from orzoo.core.files import expanded, replacing, write_text
-from orzoo.core.text import say
+from orzoo.registry import FAMILY_OF, name_of, options_of
+from orzoo.utils.errors import require
+from orzoo.utils.files import expanded, replacing, write_text
+from orzoo.utils.text import say
+from orzoo.utils.validate import check_int, check_number, one_of
 
 FRESH = 2**62  # the first seed of the evaluation, far from any that training uses
 Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from observations and masks to actions
@@ -82,7 +83,7 @@ def _checked(flag: str, kind: type, least: int, text: str) -> float:
     with suppress(ValueError):
         value = kind(text)
     try:
-        return whole(flag, value, least) if kind is int else number(flag, value, least, 1)
+        return check_int(flag, value, least) if kind is int else check_number(flag, value, least, 1)
     except orzoo.InputError as error:  # argparse would put its own words in place of these
         raise argparse.ArgumentError(None, str(error)) from None
 

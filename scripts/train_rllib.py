@@ -27,10 +27,9 @@ from train_ppo import (
 )
 
 import orzoo
-from orzoo.core.cluster import NO_STATISTICS, private_ray
-from orzoo.core.environ import variables
-from orzoo.core.errors import require
-from orzoo.core.files import expanded
+from orzoo.utils.errors import require
+from orzoo.utils.files import expanded
+from orzoo.utils.process import NO_STATISTICS, private_ray, variables
 
 SHARED = "shared"  # the one policy of all agents
 

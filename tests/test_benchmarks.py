@@ -17,7 +17,7 @@ import pytest
 
 from orzoo import benchmarks
 from orzoo.benchmarks import catalogue, download
-from orzoo.core.errors import InputError
+from orzoo.utils.errors import InputError
 from tests.killing import age, kill_halfway, leftovers
 from tests.support import BENCHMARKS, ROOT, needs_shared
 

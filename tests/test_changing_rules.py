@@ -12,8 +12,8 @@ import torch
 
 import orzoo
 from orzoo.coloring.generators import ErdosRenyi
-from orzoo.core import stepping
-from orzoo.core.watching import Watch
+from orzoo.compiler import stepper
+from orzoo.compiler.watch import Watch
 from orzoo.routing import Feature, Rule
 from tests.contract.support import assert_same
 
@@ -204,7 +204,7 @@ def test_a_number_drawn_at_the_start_is_drawn_for_each_episode():
 
 
 def test_a_rule_that_changes_too_often_runs_eager(monkeypatch):
-    monkeypatch.setattr(stepping, "_ALLOWANCE", 4000)
+    monkeypatch.setattr(stepper, "_ALLOWANCE", 4000)
     held = types.SimpleNamespace(value=1)
     rules = [Stops(lambda: held.value)]
     batch = orzoo.make_batch("CVRP", compile=True, extra_rules=rules, **SMALL)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from orzoo.core import display
-from orzoo.core.canvas import Canvas, import_pygame
-from orzoo.core.display import Window, save_frames
-from orzoo.core.errors import InputError
-from orzoo.core.gif import HOLD_SECONDS
+from orzoo.render import window as display
+from orzoo.render.canvas import Canvas, import_pygame
+from orzoo.render.gif import HOLD_SECONDS
+from orzoo.render.window import Window, save_frames
+from orzoo.utils.errors import InputError
 
 pygame = import_pygame()
 
@@ -153,7 +153,7 @@ def test_drawing_and_showing_survive_pygame_quit(window):
 def test_with_no_screen_a_window_is_refused_and_nothing_is_printed(tmp_path):
     code = (
         "import numpy as np\n"
-        "from orzoo.core.display import Window\n"
+        "from orzoo.render.window import Window\n"
         "Window('', 1).show(np.zeros((9, 9, 3), np.uint8))"
     )
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT")

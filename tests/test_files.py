@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from orzoo.core.files import replacing, write_text
-from orzoo.core.text import csv_cell
+from orzoo.utils.files import replacing, write_text
+from orzoo.utils.text import csv_cell
 
 ONE = json.dumps({"coords": [[0, 0], [3, 4]]})
 SAVED = "Route #1: 1\nCost 10\n"

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import orzoo
-from orzoo.core import memory
+from orzoo.utils import memory
 
 MIB = 2**20
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orzoo import InputError
-from orzoo.core.parsing import parse_json, parse_yaml
+from orzoo.utils.parsing import parse_json, parse_yaml
 
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{k + 1}: &a{k + 1} [{f'*a{k}, ' * 9}]\n" for k in range(9))
 

@@ -6,8 +6,8 @@ import torch
 
 import orzoo
 from orzoo import InputError
+from orzoo.core.actions import Sampler, _pick_counted, _pick_listed
 from orzoo.core.random import Stream
-from orzoo.core.sampling import Sampler, _pick_counted, _pick_listed
 from tests.contract.support import LEADS, NAMES, assert_same, finish, make, total
 
 # The depot, then customers at distances 5 and 1. One vehicle cannot carry both.

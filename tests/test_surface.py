@@ -10,16 +10,18 @@ import pytest
 import typer
 
 import orzoo
-from orzoo.catalog import options_of
 from orzoo.cli import app
+from orzoo.registry import options_of
 from tests.support import ROOT
 
 # A part imports only from the layers before its own.
 LAYERS = [
-    {"core", "maps"},
+    {"utils", "maps"},
+    {"render"},
+    {"core", "compiler"},
     {"benchmarks"},
     {"routing", "grid", "coloring", "dispatch"},
-    {"catalog"},
+    {"registry"},
     {"adapters", "learn", "maenvs"},
     {"policies"},
     {"offline", "rllib"},
@@ -27,7 +29,7 @@ LAYERS = [
     {"__init__", "__main__"},
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
-ONLY_IN = {"pettingzoo": {"adapters", "rllib"}, "typer": {"cli"}, "pygame": {"core"}}
+ONLY_IN = {"pettingzoo": {"adapters", "rllib"}, "typer": {"cli"}, "pygame": {"render"}}
 PINNED = ROOT / "tests" / "surface.txt"
 
 
@@ -49,7 +51,8 @@ def test_imports_go_one_way():
     for path, part in (parts | dict.fromkeys(ROOT.glob("envs/*.py"), "envs")).items():
         for package, *inside in imports(path):
             other = inside[0] if package == "orzoo" and inside else part
-            backwards = other not in (part, "__version__") and RANK.get(other, 99) >= RANK[part]
+            own = other in (part, "__version__") or {part, other} == {"core", "compiler"}
+            backwards = not own and RANK.get(other, 99) >= RANK[part]
             if backwards or part not in ONLY_IN.get(package, {part}):
                 wrong.append(f"{path.relative_to(ROOT)} imports {'.'.join([package, *inside])}")
     assert wrong == []

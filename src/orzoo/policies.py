@@ -4,12 +4,13 @@ import importlib
 import os
 from typing import Any
 
-from orzoo.catalog import FAMILY_OF
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError, one_of
 from orzoo.core.family import Policy
-from orzoo.core.files import PathLike, as_input, is_file
 from orzoo.learn.policy import Attention
+from orzoo.registry import FAMILY_OF
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, as_input, is_file
+from orzoo.utils.validate import one_of
 
 POLICIES = ("random", "greedy", "expert")  # which every family has
 OTHERS = ("attention", "FILE.safetensors", "module:callable")

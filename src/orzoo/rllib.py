@@ -8,8 +8,9 @@ import gymnasium
 import pettingzoo
 
 from orzoo.adapters.preprocessing import preprocess
-from orzoo.catalog import name_of
-from orzoo.core.errors import InputError, one_of, require
+from orzoo.registry import name_of
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.validate import one_of
 
 require("ray.rllib", "rllib")
 

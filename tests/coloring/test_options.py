@@ -7,7 +7,7 @@ import torch
 
 from orzoo import InputError
 from orzoo.coloring import ErdosRenyi, Graph, Scene, check, draw
-from orzoo.core.canvas import agent_color
+from orzoo.render.canvas import agent_color
 from tests.coloring.support import PATH, TRIANGLE, finish, make
 
 MATRIX = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]

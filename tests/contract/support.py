@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import orzoo
-from orzoo.catalog import FAMILY_OF
+from orzoo.registry import FAMILY_OF
 
 NAMES = list(FAMILY_OF)
 # One id of each family, for checks of the runner that are too slow to repeat for all.

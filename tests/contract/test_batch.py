@@ -57,7 +57,7 @@ def test_no_two_seeds_rows_or_episodes_share_an_instance(name):
     for seed in (0, None, 1, 5, 5 + 2**32, 2**64 - 1):
         batch.reset(seed)
         state = batch.state
-        seen += batch.game.overview(state.instances, state.rows).tolist()
+        seen += batch.game.global_state(state.instances, state.rows).tolist()
     # Dispatch draws from a fixed list of tasks, and 30 draws from so short a one reach most.
     fixed = small(name).get("tasks")
     assert len(set(map(tuple, seen))) >= (len(fixed) - 1 if fixed else 30)
@@ -124,8 +124,8 @@ def test_observations_stay_inside_their_bounds(name, simultaneous, masked):
         action = batch.sample_action()
         wild = torch.randint(batch.spec.num_actions, action.shape, generator=noise)
         step, state = batch.step(action if masked else wild), batch.state
-        seen = step.observation | {"": batch.game.overview(state.instances, state.rows)}
-        for key, field in (batch.spec.fields | {"": batch.spec.overview}).items():
+        seen = step.observation | {"": batch.game.global_state(state.instances, state.rows)}
+        for key, field in (batch.spec.fields | {"": batch.spec.global_state}).items():
             values = seen[key].numpy()
             assert values.shape[-len(field.shape) or values.ndim :] == field.shape, key
             assert np.all((field.low <= values) & (values <= field.high)), key

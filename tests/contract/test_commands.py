@@ -10,7 +10,7 @@ import pytest
 
 import orzoo
 from orzoo import coloring, dispatch, routing
-from orzoo.catalog import FAMILY_OF
+from orzoo.registry import FAMILY_OF
 from tests.contract.support import NAMES, every_id, make, slowly
 from tests.support import ROOT
 

@@ -12,12 +12,12 @@ import torch
 import orzoo
 from tests.contract.support import each_family, every_id, finish, make, slowly, small, total
 
-LISTING = [name for name in orzoo.catalog.FAMILY_OF if name not in ("Grid", "LondonDispatch")]
+LISTING = [name for name in orzoo.registry.FAMILY_OF if name not in ("Grid", "LondonDispatch")]
 
 
-def overviews(batch):
+def global_states(batch):
     state = batch.state
-    return [row.numpy().tobytes() for row in batch.game.overview(state.instances, state.rows)]
+    return [row.numpy().tobytes() for row in batch.game.global_state(state.instances, state.rows)]
 
 
 def variety(name, draws):
@@ -30,7 +30,7 @@ def variety(name, draws):
 def test_vector_rows_differ(name, seed):
     envs = gym.make_vec(f"orzoo/{name}-v0", 32, **small(name))
     envs.reset(seed=seed)
-    assert len(set(overviews(envs.batch))) >= variety(name, 32)
+    assert len(set(global_states(envs.batch))) >= variety(name, 32)
 
 
 @slowly(LISTING)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.dispatch import check, load_solution, load_tasks
 from orzoo.dispatch.formats import write_solution
+from orzoo.utils.errors import InputError
 from tests.contract.support import finish
 from tests.dispatch.support import Desk, assert_checked, breakdown, day, jam, ride, van
 

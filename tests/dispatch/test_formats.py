@@ -7,8 +7,8 @@ import warnings
 import pytest
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.dispatch import load_tasks, write_tasks
+from orzoo.utils.errors import InputError
 from tests.contract.support import finish
 from tests.dispatch.contract import assert_sound
 from tests.dispatch.support import Desk, breakdown, day, jam, london, near, ride

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.dispatch import Task, check, load_tasks
-from orzoo.dispatch.conditions import servable
 from orzoo.dispatch.pipeline.reference import with_reference
-from orzoo.dispatch.records import validated
+from orzoo.dispatch.schema import validated
+from orzoo.dispatch.sim.conditions import servable
+from orzoo.utils.errors import InputError
 from tests.contract.support import finish
 from tests.dispatch.support import STREET, Desk, breakdown, day, drop, jam, ride, van
 

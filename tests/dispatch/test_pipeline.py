@@ -20,10 +20,7 @@ import numpy as np
 import pytest
 import yaml
 
-from orzoo.core.earth import haversine
-from orzoo.core.errors import InputError
 from orzoo.dispatch import Task, load_tasks, write_tasks
-from orzoo.dispatch.conditions import weather_factor
 from orzoo.dispatch.geography import CHARING_CROSS, zone
 from orzoo.dispatch.pipeline import web
 from orzoo.dispatch.pipeline.generator import generate_task, task_ids
@@ -33,7 +30,10 @@ from orzoo.dispatch.pipeline.publishing import dataset_card
 from orzoo.dispatch.pipeline.reference import with_reference
 from orzoo.dispatch.pipeline.roads import Osrm, estimated
 from orzoo.dispatch.pipeline.weather import OpenMeteo, synthetic_weather
+from orzoo.dispatch.sim.conditions import weather_factor
 from orzoo.dispatch.task import Place
+from orzoo.utils.errors import InputError
+from orzoo.utils.geo import haversine
 from tests.support import DATA, ROOT, needs_shared
 
 POLICY = "https://operations.osmfoundation.org/policies/nominatim/"

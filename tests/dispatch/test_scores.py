@@ -6,10 +6,10 @@ import sys
 import pytest
 
 import orzoo
-from orzoo.core.errors import InputError, MissingExtra
 from orzoo.dispatch import Episode, load_tasks, write_tasks
 from orzoo.dispatch.pipeline.generator import generate_task
 from orzoo.dispatch.pipeline.reference import with_reference
+from orzoo.utils.errors import InputError, MissingExtra
 from tests.contract.support import finish
 from tests.dispatch.support import STREET, Desk, day, near, ride
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 import torch
 
-from orzoo.dispatch.insertion import cheapest
-from orzoo.dispatch.travel import plans
+from orzoo.dispatch.sim.insertion import cheapest
+from orzoo.dispatch.sim.travel import plans
 from tests.dispatch.support import (
     CALL,
     Desk,

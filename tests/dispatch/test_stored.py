@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 from orzoo.cli import main
-from orzoo.core.errors import InputError
 from orzoo.dispatch import check, load_solution, load_tasks
-from orzoo.dispatch.conditions import hourly_factors
 from orzoo.dispatch.pipeline.places import read_gazetteer
+from orzoo.dispatch.sim.conditions import hourly_factors
+from orzoo.utils.errors import InputError
 from tests.dispatch.support import breakdown, day, drop, jam, ride, van, works
 from tests.support import ROOT
 

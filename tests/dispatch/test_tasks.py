@@ -6,11 +6,11 @@ from importlib.resources import files
 import pytest
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.dispatch import load_tasks, write_tasks
-from orzoo.dispatch.conditions import servable
 from orzoo.dispatch.pipeline.generator import generate_task, task_ids
 from orzoo.dispatch.pipeline.reference import replay
+from orzoo.dispatch.sim.conditions import servable
+from orzoo.utils.errors import InputError
 from tests.contract.support import finish
 from tests.dispatch.contract import assert_sound
 from tests.dispatch.support import assert_checked, day, ride

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from orzoo.core.errors import InputError
 from orzoo.dispatch import Episode, tool_schemas
+from orzoo.utils.errors import InputError
 from tests.dispatch.support import (
     CALL,
     Desk,

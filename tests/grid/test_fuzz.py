@@ -9,7 +9,7 @@ from hypothesis import given, settings
 import orzoo
 from orzoo.grid import read_map, read_plan, read_scenario
 from orzoo.grid.formats import kind_of
-from orzoo.grid.judging import judge
+from orzoo.grid.validation import judge
 from tests.damage import damaged, memory_to_refuse, outcome
 from tests.grid.test_formats import BY_AGENT, BY_TIME, MAP, SCENARIO
 from tests.grid.test_stored import PLAN

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import orzoo
 from orzoo.grid.board import MOVES, Board
+from orzoo.grid.distances import distance_tables
 from orzoo.grid.generators import STYLES
 from orzoo.grid.loading import packaged_maps
-from orzoo.grid.search import distance_tables
 
 
 def flood(rows, start):

@@ -5,7 +5,7 @@ import pytest
 
 import orzoo
 from orzoo.envs import grid_v0
-from orzoo.grid.view import COLORS
+from orzoo.grid.viewer import COLORS
 from tests.grid.playing import EXAMPLE, RIGHT, STAY, begin, play
 
 TASKS = ["0000", "0100", "0000"], [(0, 0), (0, 1)], [(2, 3), (1, 2)]

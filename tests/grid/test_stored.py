@@ -4,7 +4,7 @@ import pytest
 
 import orzoo
 from orzoo.grid import Instance, read_plan, write_plan
-from orzoo.grid.judging import judge
+from orzoo.grid.validation import judge
 from tests.support import ROOT
 
 PLAN = ROOT / "tests" / "stored" / "grid-plan-v1.json"

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 from orzoo import InputError, offline
 from orzoo.cli import main
-from orzoo.offline import spreading
+from orzoo.offline import workers
 from tests.offline.support import TINY, assert_same, flip_a_byte, last_legal
 from tests.support import ROOT
 
@@ -97,7 +97,7 @@ def test_a_ray_of_our_own_is_private_and_a_users_is_left_alone(monkeypatch):
 
     ray = SimpleNamespace(is_initialized=bool, init=init, shutdown=lambda: seen.update(down=True))
     monkeypatch.setitem(sys.modules, "ray", ray)
-    with spreading._cluster(2):
+    with workers._cluster(2):
         assert dict(os.environ) == before
     private = {
         **{"address": "local", "_node_ip_address": "127.0.0.1", "include_dashboard": False},
@@ -107,7 +107,7 @@ def test_a_ray_of_our_own_is_private_and_a_users_is_left_alone(monkeypatch):
     assert {key: seen[key] for key in private} == private
     seen.clear()
     ray.is_initialized = lambda: True
-    with spreading._cluster(2):
+    with workers._cluster(2):
         pass
     assert not seen
 

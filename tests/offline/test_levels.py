@@ -9,7 +9,7 @@ import pytest
 from orzoo import InputError, MissingExtra, offline
 from orzoo.offline import scale as scales
 from orzoo.offline.behavior import MARKS, Behavior
-from orzoo.offline.playing import returns, seeds_of
+from orzoo.offline.rollout import returns, seeds_of
 from orzoo.offline.task import Task
 from tests.contract.support import NAMES, slowly
 from tests.support import ROOT

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orzoo.core.errors import InputError
 from orzoo.routing.checker import assign, check
 from orzoo.routing.instance import Instance
 from orzoo.routing.terms import Terms
+from orzoo.utils.errors import InputError
 from tests.support import TRACES, needs_shared
 
 SPLIT = Terms(split_delivery=True)

@@ -14,9 +14,9 @@ import supersuit
 import torch
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.routing import Instance, check, read_instance
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import InputError
 from tests.routing.playing import (
     bits,
     earned,

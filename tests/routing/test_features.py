@@ -11,10 +11,10 @@ import torch
 import yaml
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.routing import Feature, Instance, check
-from orzoo.routing.features import GROUPS
+from orzoo.routing.observations.features import GROUPS
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import InputError
 from tests.routing.playing import line, play, start, without_waiting
 
 EVERYTHING = {group: list(features) for group, (_, features) in GROUPS.items()}

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orzoo.core.errors import InputError
 from orzoo.routing.formats import (
     INSTANCE_FORMATS,
     Solution,
@@ -17,6 +16,7 @@ from orzoo.routing.formats import (
     write_solution,
 )
 from orzoo.routing.instance import Instance
+from orzoo.utils.errors import InputError
 
 FILES = {
     "solomon": """tiny

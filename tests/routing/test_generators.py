@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import orzoo
-from orzoo.core.errors import InputError
 from orzoo.routing import Instance
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import InputError
 from tests.routing.playing import line, play, random_steps, start
 from tests.routing.test_brute_force import tiny
 from tests.routing.test_features import EVERYTHING

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from orzoo.core.errors import InputError
 from orzoo.routing.instance import Instance
+from orzoo.utils.errors import InputError
 
 COORDS = [[0, 0], [1, 0], [2, 0], [3, 0], [4, 0]]
 PAIRS = {"pickup_of": [-1, -1, 1, -1, 3], "demand": [0, 2, -2, 1, -1]}

@@ -6,14 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from orzoo.core.errors import InputError, MissingExtra
 from orzoo.routing.checker import check
 from orzoo.routing.formats import read_instance
 from orzoo.routing.instance import ROUNDINGS, Instance
 from orzoo.routing.solvers import plan, planning, with_pyvrp
-from orzoo.routing.solvers.mending import faults, mend
 from orzoo.routing.solvers.modelling import describe
+from orzoo.routing.solvers.repair import faults, mend
 from orzoo.routing.terms import Terms
+from orzoo.utils.errors import InputError, MissingExtra
 from tests.support import BENCHMARKS, expected_rows, needs_shared
 
 pytest.importorskip("pyvrp")

@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
-from orzoo.core.canvas import ALERT, INK, WHITE, Canvas, agent_color
-from orzoo.routing import view
+from orzoo.render.canvas import ALERT, INK, WHITE, Canvas, agent_color
+from orzoo.routing import viewer
 from orzoo.routing.instance import Instance
-from orzoo.routing.view import HEIGHT, WIDTH, Scene, draw
+from orzoo.routing.viewer import HEIGHT, WIDTH, Scene, draw
 
 COORDS = [[0, 0], [10, 0], [10, 10], [0, 10], [-10, 5]]
 INSTANCE = Instance(coords=COORDS, demand=[0, 3, 4, 2, 1], capacity=8, num_vehicles=2, horizon=90)
@@ -29,7 +29,7 @@ def midway(**changes):
 
 
 def at_node(scene, node):
-    x, y = view._pixels(scene.instance)[node]
+    x, y = viewer._pixels(scene.instance)[node]
     return tuple(draw(scene)[int(y), int(x)])
 
 
@@ -38,12 +38,12 @@ def count(pixels, color):
 
 
 def map_of(scene):
-    left, top, width, height = view._MAP
+    left, top, width, height = viewer._MAP
     return draw(scene)[top : top + height, left : left + width]
 
 
 def panel_of(scene):
-    return draw(scene)[view._TOP : view._BOTTOM, view._LEFT :]
+    return draw(scene)[viewer._TOP : viewer._BOTTOM, viewer._LEFT :]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_served_customer_has_its_vehicles_colour_and_an_unserved_one_is_hollow
 
 
 def test_the_map_has_one_scale_and_y_points_up():
-    depot, east, north_east, *_ = np.array(view._pixels(INSTANCE))
+    depot, east, north_east, *_ = np.array(viewer._pixels(INSTANCE))
     step = east[0] - depot[0]
     assert step > 100
     assert north_east - depot == pytest.approx([step, -step], abs=1)
@@ -80,7 +80,7 @@ def test_the_map_has_one_scale_and_y_points_up():
 
 def test_a_hidden_customer_is_not_drawn():
     hidden = midway(hidden=[False] * 4 + [True])
-    x, y = map(int, view._pixels(INSTANCE)[4])
+    x, y = map(int, viewer._pixels(INSTANCE)[4])
     around = np.s_[y - 10 : y + 10, x - 10 : x + 10]
     assert (draw(hidden)[around] == 255).all()
     assert (draw(MIDWAY)[around] != 255).any()
@@ -145,7 +145,7 @@ def test_without_coordinates_the_matrix_places_the_nodes():
         return np.linalg.norm(np.array(points)[:, None] - points, axis=-1)
 
     matrix = distances(COORDS)
-    drawn = distances(view._pixels(Instance(distance=matrix)))
+    drawn = distances(viewer._pixels(Instance(distance=matrix)))
     assert drawn / drawn.max() == pytest.approx(matrix / matrix.max(), abs=0.01)
 
 
@@ -154,8 +154,8 @@ def test_without_coordinates_the_matrix_places_the_nodes():
 )
 def test_nodes_that_all_coincide_are_drawn_in_the_middle(place):
     scene = midway(instance=INSTANCE.replace(**place, capacity=0), title="\0\n" + "long " * 99)
-    left, top, width, height = view._MAP
-    assert set(view._pixels(scene.instance)) == {(left + width / 2, top + height / 2)}
+    left, top, width, height = viewer._MAP
+    assert set(viewer._pixels(scene.instance)) == {(left + width / 2, top + height / 2)}
     assert count(map_of(scene), agent_color(1)) > 0
 
 

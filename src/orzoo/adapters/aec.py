@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pettingzoo
 
-from orzoo.adapters.face import AgentsFace
-from orzoo.core.errors import illegal
+from orzoo.adapters.base import MultiAgentAdapter
 from orzoo.core.tensors import Tensors
+from orzoo.utils.errors import illegal
 
 
-class AECEnv(AgentsFace, pettingzoo.AECEnv):
+class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
     rewards: dict[str, float]
     terminations: dict[str, bool]
     truncations: dict[str, bool]

@@ -8,9 +8,9 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from orzoo.core.errors import one_of
 from orzoo.core.game import Field
-from orzoo.core.layout import Layout
+from orzoo.core.timestep import Layout
+from orzoo.utils.validate import one_of
 
 
 def array(tensor: Tensor, dtype: Any = None) -> np.ndarray:

@@ -6,11 +6,11 @@ import gymnasium
 import numpy as np
 
 from orzoo.adapters.arrays import array
-from orzoo.adapters.face import METADATA, LoneFace
+from orzoo.adapters.base import METADATA, SingleAdapter
 from orzoo.core.tensors import Tensors
 
 
-class GymEnv(LoneFace, gymnasium.Env):
+class GymEnv(SingleAdapter, gymnasium.Env):
     metadata = METADATA
 
     def __init__(self, env_id: str, **options: Any) -> None:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pettingzoo
 
-from orzoo.adapters.face import AgentsFace
-from orzoo.core.errors import InputError, one_of
+from orzoo.adapters.base import MultiAgentAdapter
 from orzoo.core.tensors import Tensors
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import one_of
 
 
-class ParallelEnv(AgentsFace, pettingzoo.ParallelEnv):
+class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
     def __init__(self, env_id: str, **options: Any) -> None:
         super().__init__(env_id, **{"simultaneous": True, **options})
 

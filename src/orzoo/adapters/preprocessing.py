@@ -17,9 +17,10 @@ from numpy.typing import DTypeLike
 from pettingzoo.utils.wrappers import ClipRewardV1
 
 from orzoo.adapters.aec import AECEnv
-from orzoo.adapters.face import LoneFace
-from orzoo.core.errors import InputError, number, require, switch, whole
-from orzoo.core.showing import Step
+from orzoo.adapters.base import SingleAdapter
+from orzoo.core.timestep import Step
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.validate import check_bool, check_int, check_number
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -45,12 +46,12 @@ def preprocess(
     supersuit = require("supersuit", "supersuit")
 
     face, given = _face_of(env, "preprocess"), env
-    if switch("pixels", pixels):
-        env = _pictures(env, face, resize, switch("grayscale", grayscale))
+    if check_bool("pixels", pixels):
+        env = _pictures(env, face, resize, check_bool("grayscale", grayscale))
     elif resize is not None or grayscale:
         raise InputError("resize and grayscale are for pictures: add pixels=True")
-    frames = whole("frame_stack", frame_stack)
-    changes = (switch("normalize", normalize), switch("agent_indicator", agent_indicator))
+    frames = check_int("frame_stack", frame_stack)
+    changes = (check_bool("normalize", normalize), check_bool("agent_indicator", agent_indicator))
     if (any(changes) or dtype is not None or frames > 1) and not isinstance(_space(env), Box):
         raise InputError('SuperSuit cannot change a dict of fields: use observation="flat"')
     if _space(given) != _space(face):
@@ -69,7 +70,7 @@ def preprocess(
             raise InputError("agent_indicator is for the PettingZoo faces, which have agents")
         env = supersuit.observation_lambda_v0(supersuit.agent_indicator_v0(env), _inside, _same)
     if clip_reward is not None:
-        most = number("clip_reward", clip_reward, least=1e-9)
+        most = check_number("clip_reward", clip_reward, least=1e-9)
         # By turns, SuperSuit's carries a reward over a reset in mid-episode. PettingZoo's does not.
         clip = ClipRewardV1 if isinstance(face, AECEnv) else supersuit.clip_reward_v0
         env = clip(env, -most, most)
@@ -87,12 +88,12 @@ def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
     require("stable_baselines3", "sb3")
     from orzoo.adapters.sb3 import SharedPolicyEnv
 
-    return SharedPolicyEnv(parallel_env, whole("copies", copies))
+    return SharedPolicyEnv(parallel_env, check_int("copies", copies))
 
 
-def _face_of(env: Any, caller: str) -> LoneFace:
+def _face_of(env: Any, caller: str) -> SingleAdapter:
     face = getattr(env, "unwrapped", env)
-    if not isinstance(face, LoneFace):
+    if not isinstance(face, SingleAdapter):
         raise InputError(
             f"{caller} takes one of orzoo's lone environments, not a {type(face).__name__}"
         )
@@ -114,7 +115,7 @@ def _floating(dtype: DTypeLike) -> np.dtype:
     raise InputError(f"dtype must be a floating type, which keeps the fractions, not {dtype!r}")
 
 
-def _pictures(env: Any, face: LoneFace, resize: Any, grayscale: bool) -> Any:
+def _pictures(env: Any, face: SingleAdapter, resize: Any, grayscale: bool) -> Any:
     """uint8 [height, width, channels] in place of the observation."""
     supersuit = require("supersuit", "supersuit")
 
@@ -129,7 +130,7 @@ def _pictures(env: Any, face: LoneFace, resize: Any, grayscale: bool) -> Any:
         shape, picture = camera.shape, camera
     env = supersuit.observation_lambda_v0(env, picture, partial(_picture_space, shape))
     if resize is not None:
-        height, width = (whole("each side in resize", side) for side in resize)
+        height, width = (check_int("each side in resize", side) for side in resize)
         env, shape = supersuit.resize_v1(env, width, height), (height, width, 3)
     if grayscale:
         env = supersuit.reshape_v0(supersuit.color_reduction_v0(env), (*shape[:2], 1))
@@ -139,7 +140,7 @@ def _pictures(env: Any, face: LoneFace, resize: Any, grayscale: bool) -> Any:
 class _Camera:
     """Draws each step once, however many agents look."""
 
-    def __init__(self, face: LoneFace) -> None:
+    def __init__(self, face: SingleAdapter) -> None:
         if face.render_mode == "human":
             raise InputError('pixels=True needs frames, which render_mode="human" does not return')
         trial = copy.deepcopy(face.batch)  # the face itself must not begin an episode
@@ -155,7 +156,7 @@ class _Camera:
         return self._frame.copy()
 
 
-def _own_picture(face: LoneFace, observation: Any, *_: Any) -> np.ndarray:
+def _own_picture(face: SingleAdapter, observation: Any, *_: Any) -> np.ndarray:
     fields = observation if isinstance(observation, dict) else face.unflatten(observation)
     return fields["pixels"].astype(np.uint8)
 

@@ -3,7 +3,7 @@
 import gymnasium
 import pettingzoo
 
-from orzoo.catalog import ids
+from orzoo.registry import ids
 
 
 def register() -> None:

@@ -13,7 +13,8 @@ from pettingzoo import ParallelEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from orzoo.core.errors import InputError, whole
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int
 
 
 class SharedPolicyEnv(VecEnv):
@@ -28,7 +29,9 @@ class SharedPolicyEnv(VecEnv):
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Takes effect at the next reset."""
-        first = whole("seed", np.random.SeedSequence().entropy if seed is None else seed, least=0)
+        first = check_int(
+            "seed", np.random.SeedSequence().entropy if seed is None else seed, least=0
+        )
         self._seeds = [first + row // len(self._agents) for row in range(self.num_envs)]
         return self._seeds
 

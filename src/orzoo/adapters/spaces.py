@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from orzoo.core.errors import InputError
+from orzoo.utils.errors import InputError
 
 
 class Joint(spaces.MultiDiscrete):

@@ -10,16 +10,17 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from orzoo.adapters.arrays import array
-from orzoo.adapters.face import METADATA, Face
+from orzoo.adapters.base import METADATA, Adapter
 from orzoo.adapters.rows import SHARED, Row
 from orzoo.adapters.spaces import batched
-from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.tensors import Tensors
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int, one_of
 
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 
 
-class VectorEnv(Face, gymnasium.vector.VectorEnv):
+class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
     """Row i plays what a lone environment would with the seed `seed + i`."""
 
     metadata = METADATA
@@ -37,11 +38,11 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv):
         given = str(getattr(autoreset_mode, "value", autoreset_mode)).lower().replace("_", "")
         mode = _MODES[one_of("autoreset_mode", given, _MODES)]
         autoreset = mode != AutoresetMode.DISABLED and mode.name.lower()
-        self.num_envs = whole("num_envs", num_envs)
+        self.num_envs = check_int("num_envs", num_envs)
         self._open(env_id, self.num_envs, options, joint=True, autoreset=autoreset)
         self.metadata["autoreset_mode"] = self.autoreset_mode = mode
         unlimited = max_episode_steps in (None, -1)
-        self._limit = None if unlimited else whole("max_episode_steps", max_episode_steps)
+        self._limit = None if unlimited else check_int("max_episode_steps", max_episode_steps)
         self._elapsed = np.zeros(self.num_envs, np.int64)  # -1 before a step that only resets
         self._seeds: list[int | None] = [None] * self.num_envs
         self.single_observation_space = self._observations.space()

@@ -13,9 +13,9 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from orzoo.benchmarks.catalogue import File, files, lookup
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, cache_folder, expanded, replacing
-from orzoo.core.progress import progress
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, cache_folder, expanded, replacing
+from orzoo.utils.progress import progress
 
 
 def instance_path(name: str) -> Path:
@@ -102,7 +102,7 @@ def _download(missing: Sequence[File], label: str, wanted: int) -> None:
 
 
 def _url(file: File) -> str:
-    from orzoo.core.urls import shown_host
+    from orzoo.utils.http import shown_host
 
     if not (mirror := os.environ.get("ORZOO_MIRROR")):
         return file.url

@@ -14,7 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from orzoo.core.errors import InputError, one_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import one_of
 
 PATH = Path(__file__).with_name("catalogue.json")
 VERSION = 1

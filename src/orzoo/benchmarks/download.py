@@ -11,9 +11,9 @@ import requests
 from urllib3.exceptions import InvalidHeader, MaxRetryError
 from urllib3.util import Retry
 
-from orzoo.core.files import replacing
-from orzoo.core.text import say
-from orzoo.core.urls import shown_host
+from orzoo.utils.files import replacing
+from orzoo.utils.http import shown_host
+from orzoo.utils.text import say
 
 PAUSES = (1.0, 2.0)  # seconds before each further attempt
 BACKOFFS = 6  # pauses for a busy server: as long as it says, or else doubling from the last above

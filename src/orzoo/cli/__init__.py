@@ -10,8 +10,9 @@ import torch
 import typer
 
 from orzoo.cli import check, dataset, evaluate, fetch, listing, run, serve, train
-from orzoo.core.errors import InputError, MissingExtra, within_memory
-from orzoo.core.text import say
+from orzoo.utils.errors import InputError, MissingExtra
+from orzoo.utils.memory import within_memory
+from orzoo.utils.text import say
 
 app = typer.Typer(
     help="Operations-research problems as reinforcement-learning environments.",

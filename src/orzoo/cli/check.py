@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from orzoo import benchmarks
-from orzoo.catalog import FAMILIES, FAMILY_OF, name_of
 from orzoo.cli import common
-from orzoo.core.errors import one_of
 from orzoo.core.family import Family
+from orzoo.registry import FAMILIES, FAMILY_OF, name_of
+from orzoo.utils.validate import one_of
 
 _MOST_SHOWN = 20
 

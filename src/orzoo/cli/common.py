@@ -11,11 +11,11 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, write_text
-from orzoo.core.parsing import parse_yaml
-from orzoo.core.text import csv_cell, printable
 from orzoo.policies import imported, is_learned
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, write_text
+from orzoo.utils.parsing import parse_yaml
+from orzoo.utils.text import csv_cell, printable
 
 EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from orzoo.catalog import name_of
 from orzoo.cli import common
-from orzoo.core.errors import InputError
 from orzoo.offline import cached, export
 from orzoo.offline.collection import prepare
 from orzoo.offline.task import Task
+from orzoo.registry import name_of
+from orzoo.utils.errors import InputError
 
 
 def dataset(

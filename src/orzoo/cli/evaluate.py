@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from orzoo.catalog import FAMILY_OF, name_of
 from orzoo.cli import common, scores, suites
-from orzoo.cli.playing import open_batch, play
+from orzoo.cli.rollout import open_batch, play
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError
 from orzoo.core.family import Reference
-from orzoo.core.files import OverwriteError, guarding, is_file, is_stream
-from orzoo.core.progress import progress
 from orzoo.policies import make_policy
+from orzoo.registry import FAMILY_OF, name_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import OverwriteError, guarding, is_file, is_stream
+from orzoo.utils.progress import progress
 
 
 def evaluate(

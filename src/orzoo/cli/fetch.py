@@ -7,8 +7,8 @@ import typer
 
 from orzoo import benchmarks
 from orzoo.cli import common
-from orzoo.core.errors import InputError
-from orzoo.core.files import cache_folder
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import cache_folder
 
 
 def fetch(

@@ -6,8 +6,8 @@ import typer
 
 from orzoo import benchmarks
 from orzoo.adapters.gym import GymEnv
-from orzoo.catalog import FAMILY_OF, name_of, options_of
 from orzoo.cli import common
+from orzoo.registry import FAMILY_OF, name_of, options_of
 
 
 def show(

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from orzoo.catalog import FAMILY_OF, name_of
 from orzoo.cli import common
-from orzoo.cli.playing import Played, open_batch, play
-from orzoo.core.errors import InputError
-from orzoo.core.files import guarding
-from orzoo.core.progress import progress
+from orzoo.cli.rollout import Played, open_batch, play
+from orzoo.registry import FAMILY_OF, name_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import guarding
+from orzoo.utils.progress import progress
 
 
 def run(
@@ -70,7 +70,7 @@ def run(
 
 
 def _render(played: Played, target: str) -> None:
-    from orzoo.core.display import Window, save_frames  # loads pygame
+    from orzoo.render.window import Window, save_frames  # loads pygame
 
     fps = played.batch.spec.render_fps
     if target == "human":

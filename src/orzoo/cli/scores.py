@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from orzoo.cli.playing import Played
+from orzoo.cli.rollout import Played
 from orzoo.core.family import Family, Reference
 
 Row = dict[str, Any]

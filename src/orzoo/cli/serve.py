@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from orzoo.core.errors import InputError, require
 from orzoo.dispatch import Task, load_tasks
 from orzoo.dispatch.choosing import by_name
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.serving.pool import Pool
+from orzoo.utils.errors import InputError, require
 
 Split = Annotated[str | None, typer.Option(help="Serve only tutorial, train or test.")]
 TaskName = Annotated[

@@ -7,9 +7,9 @@ from typing import Any
 
 from orzoo import benchmarks
 from orzoo.benchmarks.catalogue import natural
-from orzoo.core.errors import InputError
 from orzoo.core.family import Family
-from orzoo.core.files import expanded, is_file, unguarded
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import expanded, is_file, unguarded
 
 # What is expected beside the instances in a folder, and needs no warning.
 _BESIDE = (".sol", ".res", ".colours", ".plan", ".md", ".png", ".gif")

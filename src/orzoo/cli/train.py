@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from orzoo import learn
-from orzoo.catalog import name_of
 from orzoo.cli import common
-from orzoo.core.files import expanded, guarding, is_stream
-from orzoo.core.progress import progress
-from orzoo.core.text import say
+from orzoo.registry import name_of
+from orzoo.utils.files import expanded, guarding, is_stream
+from orzoo.utils.progress import progress
+from orzoo.utils.text import say
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 

@@ -4,7 +4,7 @@ from orzoo.coloring.checker import Report, check
 from orzoo.coloring.formats import read_instance, read_solution, write_instance, write_solution
 from orzoo.coloring.generators import ErdosRenyi, Generator
 from orzoo.coloring.instance import Graph
-from orzoo.coloring.view import Scene, draw
+from orzoo.coloring.viewer import Scene, draw
 
 __all__ = [
     "ErdosRenyi",

@@ -10,8 +10,9 @@ from orzoo.coloring.game import VIEWS, ColoringGame
 from orzoo.coloring.generators import Batched, ErdosRenyi, Generator, Given, OneByOne, Source
 from orzoo.coloring.loading import load
 from orzoo.coloring.rules import ORDERS
-from orzoo.coloring.view import draw
-from orzoo.core.errors import InputError, one_of
+from orzoo.coloring.viewer import draw
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import one_of
 
 OPTIONS: Mapping[str, Any] = {
     "instance": None,

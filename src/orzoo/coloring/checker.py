@@ -7,7 +7,7 @@ from typing import Any
 
 from orzoo.coloring.instance import node_labels
 from orzoo.coloring.loading import is_networkx, load
-from orzoo.core.errors import InputError
+from orzoo.utils.errors import InputError
 
 
 @dataclass(frozen=True)

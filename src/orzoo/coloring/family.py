@@ -5,14 +5,14 @@ from typing import Any
 
 import torch
 
-from orzoo.coloring import building, formats, judging, records
+from orzoo.coloring import best_known, building, formats, validation
 from orzoo.coloring.game import NAME, ColoringGame
 from orzoo.coloring.generators import Given
 from orzoo.coloring.policies import Expert, Greedy
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy, Reference, Verdict
-from orzoo.core.files import PathLike
 from orzoo.core.game import Game
+from orzoo.utils.files import PathLike
 
 
 class Coloring:
@@ -52,7 +52,7 @@ class Coloring:
         return []
 
     def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
-        return Reference(records.best_known(instance))
+        return Reference(best_known.best_known(instance))
 
     def varies(self, game: Game) -> bool:
         assert isinstance(game, ColoringGame)
@@ -64,4 +64,4 @@ class Coloring:
     def judge(
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
     ) -> Verdict:
-        return judging.judge(instance, solution, options)
+        return validation.judge(instance, solution, options)

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from orzoo.coloring.instance import MAX_NODES, Graph
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, expanded, read_text, write_text
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, expanded, read_text, write_text
 
 # What spreadsheets, JSON, Markdown and DOS put around words.
 _PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]`\x1a', " "))

@@ -10,11 +10,11 @@ from torch import Tensor
 from orzoo.coloring.generators import Given, Source, stacked
 from orzoo.coloring.instance import Graph
 from orzoo.coloring.rules import ByTurns, Together, neighbors, standing
-from orzoo.coloring.view import Scene
-from orzoo.core.errors import InputError
+from orzoo.coloring.viewer import Scene
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.utils.errors import InputError
 
 NAME = "GraphColoring"
 VIEWS = ("global", "local")
@@ -77,7 +77,7 @@ class ColoringGame:
             return table
         return table.replace(standing=standing(adj_matrix))
 
-    def draw(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> Instances:
         if isinstance(self.source, Given):
             return Instances(self._table, self.source.index(stream))
         return Instances(self._prepared(*self.source(stream)), positions(stream.key))
@@ -119,8 +119,8 @@ class ColoringGame:
     def done(self, state: Tensors) -> Tensor:
         return state.left[:, 0] == 0
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
-        return self.rules.close(instances, state)
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+        return self.rules.finalize(instances, state)
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         return {
@@ -129,7 +129,7 @@ class ColoringGame:
             "uncolored": state.left[:, 0].long(),
         }
 
-    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
         """The adjacency matrix, the colours, and who acts."""
         colors = state.colors.clamp(min=-1)
         return torch.cat([instances.adj_matrix.flatten(1), colors, state.deciding], 1)

@@ -9,9 +9,11 @@ from torch import Tensor
 
 from orzoo.coloring.instance import Graph, node_count
 from orzoo.coloring.loading import as_graph
-from orzoo.core.errors import InputError, affordable, number
 from orzoo.core.random import Stream
 from orzoo.core.sizing import PEAK_PER_HELD
+from orzoo.utils.errors import InputError
+from orzoo.utils.memory import check_memory
+from orzoo.utils.validate import check_number
 
 Graphs = tuple[Tensor, Tensor]  # bool [G, N, N], and each one's own number of nodes, int64 [G]
 
@@ -34,7 +36,7 @@ class ErdosRenyi:
 
     def __init__(self, num_nodes: int = 20, edge_probability: float = 0.8) -> None:
         self.num_nodes = node_count(num_nodes)
-        self.edge_probability = number("edge_probability", edge_probability, most=1.0)
+        self.edge_probability = check_number("edge_probability", edge_probability, most=1.0)
 
     def draw(self, stream: Stream) -> Tensor:
         size = self.num_nodes
@@ -130,5 +132,5 @@ def stacked(graphs: Sequence[Graph], size: int, device: torch.device) -> Graphs:
 def _make_sure_of_room(graphs: int, size: int) -> None:
     """The runner counts only the observations, and a local view is far smaller than its graph."""
     what = f"{graphs:,} graphs of {size:,} nodes"
-    affordable(f"holding {what}", graphs * size**2)
-    affordable(f"playing {what}", PEAK_PER_HELD * graphs * size * (size + _BYTES_PER_NODE))
+    check_memory(f"holding {what}", graphs * size**2)
+    check_memory(f"playing {what}", PEAK_PER_HELD * graphs * size * (size + _BYTES_PER_NODE))

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from orzoo.core.errors import InputError, whole
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int
 
 MAX_NODES = 10_000  # the adjacency matrix is dense, and takes 100 MB at this size
 
 
 def node_count(value: Any) -> int:
-    if whole("num_nodes", value) > MAX_NODES:
+    if check_int("num_nodes", value) > MAX_NODES:
         raise InputError(f"a graph has at most {MAX_NODES:,} nodes, not {value:,}")
     return int(value)
 

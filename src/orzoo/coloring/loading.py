@@ -12,8 +12,8 @@ from torch import Tensor
 from orzoo import benchmarks
 from orzoo.coloring.formats import read_instance
 from orzoo.coloring.instance import Graph
-from orzoo.core.errors import InputError
-from orzoo.core.files import is_file
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import is_file
 
 _NUMBER = (Real, np.bool_)
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from orzoo.coloring.dsatur import dsatur
-from orzoo.coloring.search import improve
+from orzoo.coloring.tabu import improve
 from orzoo.core.batch import Batch
-from orzoo.core.errors import number, whole
-from orzoo.core.showing import Step
 from orzoo.core.state import State
+from orzoo.core.timestep import Step
+from orzoo.utils.validate import check_int, check_number
 
 MOST_ITERATIONS, MOST_SECONDS = 600_000, 40.0  # of the expert's default effort
 
@@ -70,8 +70,8 @@ class Expert(Greedy):
         self, batch: Batch, seconds: float | None = None, iterations: int | None = None
     ) -> None:
         super().__init__(batch)
-        self._seconds = math.inf if seconds is None else number("seconds", seconds)
-        self._iterations = math.inf if iterations is None else whole("iterations", iterations)
+        self._seconds = math.inf if seconds is None else check_number("seconds", seconds)
+        self._iterations = math.inf if iterations is None else check_int("iterations", iterations)
         self._by_default = seconds is None and iterations is None
 
     def _solve(self, adjacent: np.ndarray, given: np.ndarray, rows: Tensor) -> np.ndarray:

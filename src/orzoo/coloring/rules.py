@@ -67,7 +67,7 @@ class Rules(ABC):
     @abstractmethod
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome: ...
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
         """An unfinished colouring costs as much as the worst one, with a colour for each node."""
         rest = (state.count - instances.num_nodes[:, None].float()) * state.left.clamp(max=1)
         return Outcome(state, rest * _one_hot(self._debtor(state), state.colors))

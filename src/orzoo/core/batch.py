@@ -7,28 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.actions import checked
-from orzoo.core.episodes import Episodes, Seed
-from orzoo.core.errors import (
-    InputError,
-    affordable,
-    illegal,
-    number,
-    one_of,
-    switch,
-    whole,
-    within_memory,
-)
+from orzoo.compiler.packed import Packed
+from orzoo.compiler.stepper import Stepper
+from orzoo.core.actions import Sampler, checked
+from orzoo.core.autoreset import Episodes, Seed
 from orzoo.core.game import Game
-from orzoo.core.layout import Layout
-from orzoo.core.native.packed import Packed
 from orzoo.core.random import Stream
-from orzoo.core.sampling import Sampler
-from orzoo.core.showing import Final, Presenter, Step
 from orzoo.core.state import Rows, State
-from orzoo.core.stepping import Stepper
 from orzoo.core.tensors import Instances, Tensors, form_of, keep_memory, outside_inference
+from orzoo.core.timestep import Final, Layout, Presenter, Step
 from orzoo.core.transition import Transition
+from orzoo.utils.errors import InputError, illegal
+from orzoo.utils.memory import check_memory, within_memory
+from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")
 _Ended = tuple[Tensor, State, Tensors]  # the rows that an auto-reset replaced, and their last step
@@ -57,15 +48,15 @@ class Batch:
         render_mode: str | None = None,
     ) -> None:
         self.game, self.spec, self.layout = game, game.spec, Layout(game.spec)
-        self.batch_size, self.device = whole("batch_size", batch_size), torch.device(device)
+        self.batch_size, self.device = check_int("batch_size", batch_size), torch.device(device)
         if self.device.type == "cpu":  # a GPU refuses by itself
             views = self.batch_size * (len(self.spec.agents) if self.spec.simultaneous else 1)
-            affordable(f"a batch of {self.batch_size:,}", 4 * views * self.layout.size)
+            check_memory(f"a batch of {self.batch_size:,}", 4 * views * self.layout.size)
         one_of("autoreset", autoreset, (False, True, "same_step", "next_step"))
         self.autoreset = autoreset if isinstance(autoreset, str) else autoreset and "same_step"
         self.observation = one_of("observation", observation, ("flat", "dict"))
         self.on_illegal = one_of("on_illegal", on_illegal, ("penalize", "terminate", "raise"))
-        self.shared_reward = switch("shared_reward", shared_reward)
+        self.shared_reward = check_bool("shared_reward", shared_reward)
         self.render_mode = one_of("render_mode", render_mode, (None, *RENDER_MODES))
         sparse = one_of("reward", reward, ("dense", "sparse", *self.spec.rewards)) == "sparse"
         self._transition = Transition(game, on_illegal == "terminate", sparse)
@@ -77,7 +68,7 @@ class Batch:
         self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
         keep_memory()
-        self._compile = switch("compile", compile) and self.spec.compiles
+        self._compile = check_bool("compile", compile) and self.spec.compiles
         flat = self.observation == "flat"
         self._presenter = Presenter(self.spec, self.layout if flat else None, named=not flat)
         self._stepper: Stepper | None = None
@@ -94,7 +85,7 @@ class Batch:
 
     @max_cycles.setter
     def max_cycles(self, value: int) -> None:
-        self._max_cycles = whole("max_cycles", value)
+        self._max_cycles = check_int("max_cycles", value)
         cap = torch.tensor(self._max_cycles, dtype=torch.float32, device=self.device)
         self._settings = self._settings.replace(max_cycles=cap)
 
@@ -105,7 +96,7 @@ class Batch:
 
     @illegal_penalty.setter
     def illegal_penalty(self, value: float) -> None:
-        self._illegal_penalty = number("illegal_penalty", value)
+        self._illegal_penalty = check_number("illegal_penalty", value)
         penalty = torch.tensor(float(value), dtype=self.spec.dtype, device=self.device)
         self._settings = self._settings.replace(illegal_penalty=penalty)
 
@@ -221,7 +212,7 @@ class Batch:
         if self.render_mode != "human":
             return frame
         if self._window is None:
-            from orzoo.core.display import Window
+            from orzoo.render.window import Window
 
             self._window = Window(f"orzoo {self.spec.name}", self.spec.render_fps)
         self._window.show(frame)
@@ -340,7 +331,7 @@ class Batch:
         """The state with its ended rows closed, as their reward has already assumed."""
         instances, rows = state.instances, state.rows
         if len(ended := rows.done.nonzero().squeeze(1)):
-            rows = rows.put(ended, self.game.close(instances, rows).state.take(ended))
+            rows = rows.put(ended, self.game.finalize(instances, rows).state.take(ended))
         return instances, rows
 
 

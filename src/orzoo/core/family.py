@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.files import PathLike
 from orzoo.core.game import Game
-from orzoo.core.showing import Step
+from orzoo.core.timestep import Step
+from orzoo.utils.files import PathLike
 
 Policy = Callable[[Step], Tensor]
 

@@ -37,7 +37,7 @@ class Spec:
     num_actions: int
     simultaneous: bool
     fields: dict[str, Field]
-    overview: Field
+    global_state: Field
     max_cycles: int  # decisions per agent
     illegal_penalty: float  # about one typical step
     dtype: torch.dtype  # of rewards and of `Batch.metrics`
@@ -49,10 +49,10 @@ class Spec:
     info: tuple[str, ...] = ()  # what `observe` also returns for `Step.info`: [B], 0 at the start
     forfeit_penalty: float | None = None  # stands for `illegal_penalty` where that ends the episode
     compiles: bool = True  # False: its step loops on data, and `compile=True` leaves it eager
-    settles_apart: bool = False  # `close` does, so it stays eager, and so does the game's `tidy`
+    settles_apart: bool = False  # `finalize` does, so it stays eager, and so does the game's `tidy`
     tapes: bool = False  # a step is known to make the same torch calls every time; see `tape`
     rewards: tuple[str, ...] = ()  # further values of `reward`, which the game itself pays
-    charges_cut: bool = True  # `close` pays for what an episode that is cut short leaves undone
+    charges_cut: bool = True  # `finalize` pays for what an episode that is cut short leaves undone
     user_rules: tuple[Any, ...] = ()  # a user's objects that a step calls; see `watching`
     user_generators: tuple[Any, ...] = ()  # those that only the start of an episode calls
 
@@ -75,8 +75,8 @@ class Outcome(NamedTuple):
 class Game(Protocol):
     """A game holds only configuration.
 
-    `acting`, `action_mask`, `observe`, `step`, `done` and `close` are compiled. They are pure, take
-    sizes from their tensors' shapes, and never branch on data. A state also carries the runner's
+    `acting`, `action_mask`, `observe`, `step`, `done` and `finalize` are compiled. They are pure,
+    take sizes from their tensors' shapes, and never branch on data. A state also has the runner's
     fields (`RUNNER_FIELDS` in `transition`), so build the next one with `state.replace`.
 
     A game that `settles_apart` also has `tidy(state)`, for rare work on its `GROWING` field.
@@ -84,7 +84,7 @@ class Game(Protocol):
 
     spec: Spec
 
-    def draw(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> Instances:
         """An instance for each row of the stream."""
 
     def reset(self, instances: Instances, stream: Stream) -> Tensors:
@@ -107,7 +107,7 @@ class Game(Protocol):
     def done(self, state: Tensors) -> Tensor:
         """bool [B]: the game has reached its natural end."""
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
         """End the episode where it stands, done or not, and charge what that costs.
 
         Only the rows that `state.done` flags are used, so costly work may skip the others.
@@ -116,7 +116,7 @@ class Game(Protocol):
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         """Named results, [B] each: counts as integers, the rest at full precision."""
 
-    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
         """[B, S]: the whole state as one vector, for a central critic."""
 
     def instance(self, instances: Instances, state: Tensors) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import whole
+from orzoo.utils.validate import check_int
 
 # SplitMix64's increment and multipliers, as signed numbers because torch has no uint64 arithmetic.
 _GOLDEN, _FIRST, _SECOND = (
@@ -25,7 +25,7 @@ def _mix(bits: Tensor) -> Tensor:
 
 def seed_keys(seeds: Sequence[int | None], device: torch.device) -> Tensor:
     """A 64-bit key for each seed, of any size. `None` takes fresh entropy from the system."""
-    checked = [None if seed is None else whole("seed", seed, least=0) for seed in seeds]
+    checked = [None if seed is None else check_int("seed", seed, least=0) for seed in seeds]
     words = [np.random.SeedSequence(seed).generate_state(1, np.uint64) for seed in checked]
     return torch.from_numpy(np.concatenate(words).view(np.int64)).to(device)
 

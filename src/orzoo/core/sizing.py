@@ -1,8 +1,8 @@
 """Whether a batch fits in memory. A container kills a process that asks for too much."""
 
-from orzoo.core import memory
 from orzoo.core.batch import Batch
-from orzoo.core.errors import affordable
+from orzoo.utils import memory
+from orzoo.utils.memory import check_memory
 
 PEAK_PER_HELD = 3  # docs/limits.md has the measurement
 _MOST_PER_OBSERVED = 100  # no peak was over 21 times a batch's flat observations
@@ -22,4 +22,4 @@ def refuse_too_large(batch: Batch) -> None:
     bags = [state.rows] if shared else [state.rows, state.table]
     parts = [part for bag in bags for part in vars(bag).values()]
     parts += [seen[name] for name, field in spec.fields.items() if not field.constant]
-    affordable(f"a batch of {rows:,}", PEAK_PER_HELD * rows * sum(part.nbytes for part in parts))
+    check_memory(f"a batch of {rows:,}", PEAK_PER_HELD * rows * sum(part.nbytes for part in parts))

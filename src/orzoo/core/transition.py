@@ -112,7 +112,10 @@ class Transition:
             state = self.game.tidy(state)  # type: ignore[attr-defined]
         if not maybe(ending):
             return state, shown
-        closed, dtype = self.game.close(instances, state.replace(done=ending)), shown.reward.dtype
+        closed, dtype = (
+            self.game.finalize(instances, state.replace(done=ending)),
+            shown.reward.dtype,
+        )
         reward = closed.reward.to(dtype)
         penalty = None if closed.penalty is None else closed.penalty.sum(1).to(dtype)
         if self.sparse:

@@ -1,9 +1,9 @@
 """A day of fleet dispatch in London, played through tools."""
 
 from orzoo.dispatch.checker import check
-from orzoo.dispatch.episode import Episode, Reply, tool_schemas
 from orzoo.dispatch.formats import load_solution, load_tasks, write_tasks
 from orzoo.dispatch.task import Task
+from orzoo.dispatch.tools.episode import Episode, Reply, tool_schemas
 
 __all__ = [
     "Episode",

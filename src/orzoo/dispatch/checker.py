@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Integral
 
-from orzoo.core.violation import Violation
+from orzoo.core.validation import Violation
 from orzoo.dispatch.checker_edits import (
     SLACK,
     Edit,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from orzoo.core.violation import Violation
+from orzoo.core.validation import Violation
 from orzoo.dispatch.checker_roads import Roads
 from orzoo.dispatch.task import TOLERANCE, Breakdown, CapacityDrop, Request, Task, Vehicle
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orzoo.core.errors import InputError, one_of, whole
 from orzoo.dispatch.task import Task
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int, one_of
 
 
 def summary(task: Task) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def by_id(tasks: Sequence[Task], task_id: Any) -> Task:
 
 
 def by_index(tasks: Sequence[Task], index: Any) -> Task:
-    if whole("a task's index", index, 0) >= len(tasks):
+    if check_int("a task's index", index, 0) >= len(tasks):
         raise InputError(f"there is no task {index}: the indices are 0 to {len(tasks) - 1}")
     return tasks[index]
 

@@ -8,15 +8,15 @@ from typing import Any
 import torch
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError
 from orzoo.core.family import Policy, Reference, Verdict
-from orzoo.core.files import PathLike, is_file
 from orzoo.core.game import Game
 from orzoo.dispatch.choosing import by_name, in_split
 from orzoo.dispatch.formats import load_tasks, write_solution
 from orzoo.dispatch.game import NAME, DispatchGame
 from orzoo.dispatch.policies import Expert, Greedy
 from orzoo.dispatch.task import SPLITS, Task
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, is_file
 
 
 class Dispatch:

@@ -10,14 +10,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import PathLike, as_input, read_text, replacing, write_text
-from orzoo.core.parsing import parse_json
-from orzoo.core.text import printable
 from orzoo.dispatch.choosing import in_split
-from orzoo.dispatch.conditions import servable
-from orzoo.dispatch.records import Record, read_record, validated
+from orzoo.dispatch.schema import Record, read_record, validated
+from orzoo.dispatch.sim.conditions import servable
 from orzoo.dispatch.task import MOST_NODES, SPLITS, Task
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.files import PathLike, as_input, read_text, replacing, write_text
+from orzoo.utils.parsing import parse_json
+from orzoo.utils.text import printable
 
 MOST_MEGABYTES = 100  # of a file of tasks, and of a Parquet file once unpacked
 # A few bytes may stand for many numbers: estimated roads are left out, and Parquet counts repeats.

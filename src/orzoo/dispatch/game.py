@@ -13,15 +13,16 @@ from torch import Tensor
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
-from orzoo.dispatch import clock, editing, observer, scoring
-from orzoo.dispatch.insertion import Insertion, Offers, cheapest
+from orzoo.dispatch import observations
 from orzoo.dispatch.reference import referenced
-from orzoo.dispatch.report import Record, Report
+from orzoo.dispatch.sim import clock, editing, scoring
+from orzoo.dispatch.sim.insertion import Insertion, Offers, cheapest
+from orzoo.dispatch.sim.travel import plans
 from orzoo.dispatch.state import in_rows, last_chance, pending, unplaced
 from orzoo.dispatch.table import NEVER, tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
-from orzoo.dispatch.travel import plans
-from orzoo.dispatch.view import draw
+from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.viewer import draw
 
 NAME = "LondonDispatch"
 DEFER, CANCEL, ADD = 0, 1, 2  # then one action for each type, and one for each vehicle
@@ -34,7 +35,7 @@ class DispatchGame:
         self.tasks = tuple(tasks)
         self._table = table = tabulate(referenced(tasks), device, _VEHICLES, _REQUESTS)
         vehicles, requests = table.seats.shape[1], table.released.shape[1]
-        fields = observer.fields(vehicles, requests, table.weather.shape[1])
+        fields = observations.fields(vehicles, requests, table.weather.shape[1])
         self.spec = Spec(
             NAME,
             ("dispatcher",),
@@ -52,7 +53,7 @@ class DispatchGame:
             compiles=False,
         )
 
-    def draw(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> Instances:
         return Instances(self._table, stream.integers("task", 0, len(self.tasks) - 1).long())
 
     def reset(self, instances: Instances, stream: Stream) -> Tensors:
@@ -71,7 +72,7 @@ class DispatchGame:
     def observe(
         self, instances: Instances, state: Tensors, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
-        return {k: self._per_agent(v) for k, v in observer.observe(instances, state).items()}
+        return {k: self._per_agent(v) for k, v in observations.observe(instances, state).items()}
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
         plays = turn.plays[:, 0]
@@ -84,7 +85,7 @@ class DispatchGame:
     def done(self, state: Tensors) -> Tensor:
         return state.over & state.spent
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
         state = in_rows(state.done & ~state.over, _submit, instances, state)
         state, reward = scoring.collect(clock.pay_terminal(instances, state))
         return Outcome(state, reward[:, None])
@@ -92,9 +93,9 @@ class DispatchGame:
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         return scoring.metrics(instances, state)
 
-    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
         """What the one agent sees: the rest of the state lies in the future."""
-        return torch.cat([v.flatten(1) for v in observer.observe(instances, state).values()], 1)
+        return torch.cat([v.flatten(1) for v in observations.observe(instances, state).values()], 1)
 
     def instance(self, instances: Instances, state: Tensors) -> Task:
         return self.tasks[int(instances.index)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from orzoo.core.earth import Position, haversine
+from orzoo.utils.geo import Position, haversine
 
 Matrix = tuple[tuple[float, ...], ...]
 

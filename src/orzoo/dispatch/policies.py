@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import number, require, whole
-from orzoo.core.showing import Step
 from orzoo.core.tensors import Instances, Tensors
-from orzoo.dispatch.editing import add_vehicle
+from orzoo.core.timestep import Step
 from orzoo.dispatch.game import ADD, ASSIGN, DEFER
+from orzoo.dispatch.sim.editing import add_vehicle
+from orzoo.dispatch.sim.travel import walk
 from orzoo.dispatch.solver import Problem, Routes
 from orzoo.dispatch.state import last_chance, unplaced
 from orzoo.dispatch.table import NEVER
-from orzoo.dispatch.travel import walk
+from orzoo.utils.errors import require
+from orzoo.utils.validate import check_int, check_number
 
 SOLUTIONS, MOST_SECONDS = 40, 10.0  # of the expert's default effort, for each plan
 _SPARE = 0  # minibus_16: any party fits, at full speed
@@ -47,10 +48,10 @@ class Expert:
     ) -> None:
         require("ortools", "solvers")
         self._batch, self._plans = batch, dict[int, _Plan]()
-        self._seconds = None if seconds is None else number("seconds", seconds)
+        self._seconds = None if seconds is None else check_number("seconds", seconds)
         self._solutions = SOLUTIONS if seconds is None else 10**6
         if iterations is not None:
-            self._solutions = whole("iterations", iterations)
+            self._solutions = check_int("iterations", iterations)
 
     def __call__(self, step: Step) -> Tensor:
         state, actions = self._batch.state, torch.zeros_like(step.done, dtype=torch.int64)

@@ -7,14 +7,15 @@ it is released, and vehicles wait for nobody.
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from orzoo.core.errors import InputError, MissingExtra, number, whole
-from orzoo.dispatch import scoring
 from orzoo.dispatch.formats import load_tasks
-from orzoo.dispatch.report import Record
+from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.solver import Problem, Routes
 from orzoo.dispatch.table import PICKUPS
 from orzoo.dispatch.task import Task
-from orzoo.dispatch.tools import Tools
+from orzoo.dispatch.tools.definitions import Tools
+from orzoo.dispatch.tools.report import Record
+from orzoo.utils.errors import InputError, MissingExtra
+from orzoo.utils.validate import check_int, check_number
 
 SOLUTIONS = 300
 MOST_UNSOLVED = 200  # requests whose reference is found when play begins: a minute or two
@@ -43,7 +44,7 @@ def referenced(tasks: Sequence[Task]) -> list[Task]:
 
 def with_reference(task: Task, solutions: int = SOLUTIONS, seconds: float = 180) -> Task:
     """The search stops after so many solutions; `seconds` is only a cap."""
-    solutions, seconds = whole("solutions", solutions), number("seconds", seconds)
+    solutions, seconds = check_int("solutions", solutions), check_number("seconds", seconds)
     desk = Tools(calm(task))
     tasks, opens = desk.tasks, desk.state.opens.clone()
     # Nobody sets out for a request before its release. Most trips are as long as the depot's.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.core.errors import require
 from orzoo.core.tensors import Instances, Tensors
+from orzoo.dispatch.sim.travel import Legs
 from orzoo.dispatch.state import available
-from orzoo.dispatch.travel import Legs
+from orzoo.utils.errors import require
 
 Routes = list[list[int]]  # the stops of each vehicle slot
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.core.earth import offsets
-from orzoo.core.errors import affordable
 from orzoo.core.tensors import Tensors
-from orzoo.dispatch.conditions import area, hourly_factors, replaced_at
 from orzoo.dispatch.geography import CHARING_CROSS
+from orzoo.dispatch.sim.conditions import area, hourly_factors, replaced_at
 from orzoo.dispatch.task import LAST_MINUTE, Breakdown, CapacityDrop, Task
+from orzoo.utils.geo import offsets
+from orzoo.utils.memory import check_memory
 
 NEVER = 1e9  # a minute that does not come; unlike infinity, it may be multiplied by 0
 PICKUPS, DROPOFFS = slice(1, None, 2), slice(2, None, 2)
@@ -54,7 +54,7 @@ def tabulate(
 def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
     arrays = [np.asarray(row) for row in rows]
     shape = np.max([array.shape for array in arrays], 0, initial=least).astype(int)
-    affordable(f"a table of {len(rows):,} tasks", 8 * len(rows) * math.prod(shape.tolist()))
+    check_memory(f"a table of {len(rows):,} tasks", 8 * len(rows) * math.prod(shape.tolist()))
     dtype = np.int64 if name in _WHOLE else np.float64
     whole = np.full((len(rows), *shape), NEVER if name in _LATE else name == "speed", dtype)
     for row, array in enumerate(arrays):

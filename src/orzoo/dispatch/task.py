@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from orzoo.core.earth import Position
 from orzoo.dispatch.geography import estimated_roads
-from orzoo.dispatch.records import Record, keywords
+from orzoo.dispatch.schema import Record, keywords
+from orzoo.utils.geo import Position
 
 FORMAT_VERSION = 1
 SPLITS = ("tutorial", "train", "test")

@@ -1,6 +1,6 @@
 """Multi-agent path finding on a grid: instances, their files, and the checker of plans."""
 
-from orzoo.core.violation import Violation
+from orzoo.core.validation import Violation
 from orzoo.grid.checker import Report, check
 from orzoo.grid.formats import read_map, read_scenario
 from orzoo.grid.instance import Instance

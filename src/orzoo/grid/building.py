@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.core.canvas import Color, agent_color
-from orzoo.core.errors import InputError, number, one_of, switch, whole
 from orzoo.grid.board import Board
 from orzoo.grid.formats import Scenario
 from orzoo.grid.game import GridGame, Rules
 from orzoo.grid.generators import STYLES
 from orzoo.grid.instance import COLLISIONS, MAX_AGENTS, MAX_SIDE, ON_GOAL, Tasks, as_place
 from orzoo.grid.loading import load
-from orzoo.grid.observer import Observer
+from orzoo.grid.observations import Observer
 from orzoo.grid.sources import GivenMap, RandomMaps
 from orzoo.grid.turns import GridByTurns
-from orzoo.grid.view import COLORS
+from orzoo.grid.viewer import COLORS
+from orzoo.render.canvas import Color, agent_color
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 OPTIONS: dict[str, Any] = {
     "obstacle_map": "random",
@@ -89,7 +90,7 @@ def build(
 
 def _rules(options: Mapping[str, Any], usual: str) -> Rules:
     on_goal, disappear = options["on_goal"], options["disappear_on_goal"]
-    disappear = None if disappear is None else switch("disappear_on_goal", disappear)
+    disappear = None if disappear is None else check_bool("disappear_on_goal", disappear)
     if on_goal is None:
         on_goal = usual if disappear is None else "finish" if disappear else "stay"
     one_of("on_goal", on_goal, ON_GOAL)
@@ -109,7 +110,7 @@ def _random_maps(options: Mapping[str, Any], agents: int, border: int) -> Random
     height, width = (_within("size", side, 2, MAX_SIDE) for side in sides)
     if agents > height * width:
         raise InputError(f"{agents} agents do not fit on a {height}x{width} map")
-    density = STYLES[style][1] if density is None else number("density", density, 0, 1)
+    density = STYLES[style][1] if density is None else check_number("density", density, 0, 1)
     return RandomMaps(Board(height, width, border), style, density, agents)
 
 
@@ -192,7 +193,7 @@ def _pixels(given: Any) -> int:
 
 
 def _within(what: str, value: Any, least: int, most: int) -> int:
-    if whole(what, value, least) > most:
+    if check_int(what, value, least) > most:
         raise InputError(f"{what} must be at most {most:,}, not {value:,}")
     return int(value)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from orzoo.core.violation import Violation
+from orzoo.core.validation import Violation
 from orzoo.grid.instance import Instance, Place
 
 

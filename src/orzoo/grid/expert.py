@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import number, whole
-from orzoo.core.showing import Step
+from orzoo.core.timestep import Step
 from orzoo.grid.game import GridGame
 from orzoo.grid.pibt import Cells, Moment, Problem, advance, search
 from orzoo.grid.planner import Planner
 from orzoo.grid.policies import Tables, as_action
+from orzoo.utils.validate import check_int, check_number
 
 # Effort is counted in states searched and in agents moved, so that it is the same on any machine.
 _WORK, _WORK_PER_AGENT = 300_000, 1_000
@@ -37,8 +37,8 @@ class Expert:
     def __init__(self, batch: Batch, seconds: float | None, iterations: int | None) -> None:
         assert isinstance(batch.game, GridGame)
         self._batch, self._game, self._tables = batch, batch.game, Tables(batch.game)
-        self._seconds = None if seconds is None else number("seconds", seconds)
-        self._iterations = None if iterations is None else whole("iterations", iterations)
+        self._seconds = None if seconds is None else check_number("seconds", seconds)
+        self._iterations = None if iterations is None else check_int("iterations", iterations)
         self._episodes: dict[int, _Episode] = {}
 
     def __call__(self, step: Step) -> Tensor:

@@ -5,15 +5,15 @@ from typing import Any
 
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy, Reference
-from orzoo.core.files import PathLike
 from orzoo.core.game import Game
-from orzoo.grid import building, judging
+from orzoo.grid import building, validation
 from orzoo.grid.expert import Expert
 from orzoo.grid.formats import kind_of
 from orzoo.grid.game import GridGame
 from orzoo.grid.loading import packaged_maps, rows_among
 from orzoo.grid.plans import write_plan
 from orzoo.grid.policies import Greedy
+from orzoo.utils.files import PathLike
 
 
 class Grid:
@@ -26,7 +26,7 @@ class Grid:
     charges_shortfall = True
 
     build = staticmethod(building.build)
-    judge = staticmethod(judging.judge)
+    judge = staticmethod(validation.judge)
     among = staticmethod(rows_among)
 
     def options(self, name: str) -> dict[str, Any]:

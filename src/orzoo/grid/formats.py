@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, read_text
 from orzoo.grid.instance import MAX_AGENTS, MAX_SIDE, Tasks, parse_rows
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, read_text
 
 _BLANK = " \t\n\xa0,;\x1a"  # a spreadsheet pads its rows, and Ctrl-Z ends a DOS file
 _MARKS = "\t;,"  # between a scenario's values

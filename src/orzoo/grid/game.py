@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.canvas import Color
-from orzoo.core.errors import InputError
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
 from orzoo.core.tensors import Instances, Tensors, maybe
 from orzoo.grid import history
 from orzoo.grid.board import MOVES
 from orzoo.grid.collisions import movers
+from orzoo.grid.distances import distances
 from orzoo.grid.instance import MAX_CELLS, Instance, Place, Plan, as_rows
-from orzoo.grid.observer import Observer
-from orzoo.grid.search import distances
+from orzoo.grid.observations import Observer
 from orzoo.grid.sources import GivenMap, RandomMaps, next_goals
-from orzoo.grid.view import Scene, draw
+from orzoo.grid.viewer import Scene, draw
+from orzoo.render.canvas import Color
+from orzoo.utils.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class GridGame:
             len(MOVES),
             simultaneous=True,
             fields=observer.fields(),
-            overview=Field(highest.shape, 0.0, highest),
+            global_state=Field(highest.shape, 0.0, highest),
             max_cycles=cap,
             illegal_penalty=0.0,
             dtype=torch.float32,
@@ -87,7 +87,7 @@ class GridGame:
         """Whether episodes differ in their map, their tasks or their later goals."""
         return self._seed is None and (self.lifelong or not self.source.has_tasks)
 
-    def draw(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> Instances:
         if len(stream.key) > (most := MAX_CELLS // self.board.size):
             raise InputError(f"a batch on a map of this size may have at most {most:,} rows")
         return self.source.maps(self._pinned(stream))
@@ -159,7 +159,7 @@ class GridGame:
     def done(self, state: Tensors) -> Tensor:
         return (state.cell == state.goal).all(1) & (not self.lifelong)
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
         """An agent that is off its goal is charged the shortest way there."""
         away = state.done[:, None] & (state.cell != state.goal) & (not self.lifelong)
         rest = self._distances(instances, state.cell, state.goal, away)
@@ -179,7 +179,7 @@ class GridGame:
             "blocked_moves": state.blocked_moves,
         }
 
-    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
         """The walls; then for each agent its place, its goal, and whether it is on the grid."""
         present = self.occupied(state.cell, state.goal) > 0
         agents = [*self.board.place(state.cell), *self.board.place(state.goal), present]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from orzoo.core.random import Stream
-from orzoo.grid.search import merge
+from orzoo.grid.distances import merge
 
 
 def uniform(stream: Stream, label: str, *shape: int) -> np.ndarray:

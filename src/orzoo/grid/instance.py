@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError
 from orzoo.grid.board import Board
-from orzoo.grid.search import regions
+from orzoo.grid.distances import regions
+from orzoo.utils.errors import InputError
 
 Place = tuple[int, int]  # (row, column), from the top left
 ON_GOAL = ("finish", "stay", "freeze", "lifelong")

@@ -12,10 +12,11 @@ import numpy as np
 
 from orzoo import benchmarks
 from orzoo.benchmarks.catalogue import natural
-from orzoo.core.errors import InputError, one_of, whole
-from orzoo.core.files import expanded, is_file
 from orzoo.grid.formats import Scenario, kind_of, read_map, read_scenario
 from orzoo.grid.instance import MAX_SIDE, parse_rows
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import expanded, is_file
+from orzoo.utils.validate import check_int, one_of
 
 
 class Loaded(NamedTuple):
@@ -105,7 +106,7 @@ def _scenario(given: Any, of: str | Path | None) -> Scenario | None:
     if given is None or (isinstance(given, str) and given.lower() == "random"):
         return None
     if not isinstance(given, str | os.PathLike) or str(given).isdecimal():
-        number = whole("scenario", int(given) if isinstance(given, str) else given)
+        number = check_int("scenario", int(given) if isinstance(given, str) else given)
         if of is None:
             raise InputError("only MovingAI maps have numbered scenarios; give a .scen file")
         if isinstance(of, Path):

@@ -7,9 +7,6 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from orzoo.core.errors import InputError, one_of
-from orzoo.core.files import PathLike, read_text, write_text
-from orzoo.core.parsing import parse_json
 from orzoo.grid.formats import numbered
 from orzoo.grid.instance import (
     COLLISIONS,
@@ -21,6 +18,10 @@ from orzoo.grid.instance import (
     as_rows,
     parse_rows,
 )
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, read_text, write_text
+from orzoo.utils.parsing import parse_json
+from orzoo.utils.validate import one_of
 
 VERSION = 1
 _MEGABYTES = 200

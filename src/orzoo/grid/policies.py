@@ -6,10 +6,10 @@ from torch import Tensor
 
 from orzoo.core.batch import Batch
 from orzoo.core.random import Stream
-from orzoo.core.showing import Step
 from orzoo.core.state import State
+from orzoo.core.timestep import Step
+from orzoo.grid.distances import distance_tables
 from orzoo.grid.game import GridGame
-from orzoo.grid.search import distance_tables
 
 
 class Tables:

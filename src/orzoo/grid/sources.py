@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import InputError
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.grid.board import Board
+from orzoo.grid.distances import distance_tables, in_parts, regions
 from orzoo.grid.generators import STYLES, distinct, uniform
 from orzoo.grid.instance import Tasks
-from orzoo.grid.search import distance_tables, in_parts, regions
+from orzoo.utils.errors import InputError
 
 
 class GivenMap:

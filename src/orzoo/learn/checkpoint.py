@@ -12,10 +12,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import InputError, affordable, number, whole
-from orzoo.core.files import PathLike, as_input, expanded, replacing
 from orzoo.learn.inputs import Features, Reader
 from orzoo.learn.model import HEAD, Model
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, as_input, expanded, replacing
+from orzoo.utils.memory import check_memory
+from orzoo.utils.validate import check_int, check_number
 
 FORMAT, VERSION = "orzoo-attention", 1
 MOST_BYTES = 3 * 10**9  # the largest model takes 2.3 GB, with its optimizers
@@ -39,7 +41,11 @@ class Settings:
         least = {"starts": 2, "seed": 0, "layers": 0}
         for name, value in vars(self).items():
             rate = name == "learning_rate"
-            plain = number(name, value, 1e-9, 1) if rate else whole(name, value, least.get(name, 1))
+            plain = (
+                check_number(name, value, 1e-9, 1)
+                if rate
+                else check_int(name, value, least.get(name, 1))
+            )
             object.__setattr__(self, name, plain)  # in place of a NumPy number
         if self.width % HEAD or self.width > 1024 or self.layers > 32:
             raise InputError(
@@ -50,7 +56,7 @@ class Settings:
     def model(self, reader: Reader) -> Model:
         """Untrained. Torch's global random state stays as it was."""
         nodes = reader.batch.spec.num_actions
-        affordable(f"attention over {nodes:,} nodes", 12 * nodes**2 * self.width // HEAD)
+        check_memory(f"attention over {nodes:,} nodes", 12 * nodes**2 * self.width // HEAD)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed % 2**63)
             return Model(reader.widths, self.width, self.layers).to(reader.batch.device)

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError
 from orzoo.routing import selectors
-from orzoo.routing.features import GROUPS
 from orzoo.routing.game import RoutingGame
-from orzoo.routing.observer import Observer
+from orzoo.routing.observations.features import GROUPS
+from orzoo.routing.observations.observer import Observer
 from orzoo.routing.rules import RandomSpeed
+from orzoo.utils.errors import InputError
 
 Features = dict[str, list[str]]  # the names in each group, in order
 

@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError, affordable, switch, whole
-from orzoo.core.files import PathLike
-from orzoo.core.showing import Step
 from orzoo.core.tensors import outside_inference
+from orzoo.core.timestep import Step
 from orzoo.learn.checkpoint import load
 from orzoo.learn.inputs import Reader, turned
 from orzoo.learn.model import Memory
 from orzoo.learn.rollout import luck_of, next_luck, pick, roll_out
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+from orzoo.utils.memory import check_memory
+from orzoo.utils.validate import check_bool, check_int
 
 WEIGHTS = Path(__file__).parent / "weights"
 _MOST_MOVES = 2**16  # rollouts times nodes, at once
@@ -36,10 +38,10 @@ class Attention:
         self.path = path or _shipped(self._reader)
         checkpoint = load(self.path)
         self._model = checkpoint.model(self._reader)
-        self._samples = whole("samples", samples, least=0)
-        self._views = 8 if switch("symmetries", symmetries) else 1
+        self._samples = check_int("samples", samples, least=0)
+        self._views = 8 if check_bool("symmetries", symmetries) else 1
         self._rollouts = max(1, self._samples) * self._views
-        affordable(f"{self._rollouts:,} rollouts at once", 4 * self._rollouts * batch.layout.size)
+        check_memory(f"{self._rollouts:,} rollouts at once", 4 * self._rollouts * batch.layout.size)
         if self._rollouts > 1 and self._reader.has_surprises:
             raise InputError(
                 "the best of several rollouts would use releases or luck that lie in the future; "

@@ -8,15 +8,17 @@ from typing import Any
 
 import torch
 
-from orzoo.catalog import make_batch, name_of
-from orzoo.core.errors import InputError, affordable, number, one_of
-from orzoo.core.files import PathLike, expanded
-from orzoo.core.portable import portable
 from orzoo.learn.checkpoint import Checkpoint, Record, Settings, load, shapes
 from orzoo.learn.inputs import Reader
 from orzoo.learn.model import Model
 from orzoo.learn.reinforce import add_gradient, explore
 from orzoo.learn.rollout import roll_out
+from orzoo.registry import make_batch, name_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, expanded
+from orzoo.utils.memory import check_memory
+from orzoo.utils.portable import portable
+from orzoo.utils.validate import check_number, one_of
 
 _WARM_UP = 20  # iterations
 _WORTH_COMPILING = 200  # iterations
@@ -48,7 +50,7 @@ def train(
         one_of("setting (the environment's go in `options`)", key, vars(Settings()))
     if expanded(out).is_dir():
         raise InputError(f"{out} is a folder; name a file")
-    most = math.inf if minutes is None else 60 * number("minutes", minutes)
+    most = math.inf if minutes is None else 60 * check_number("minutes", minutes)
     machine = {key: options.pop(key, None) for key in ("device", "compile")}
     env_id = f"orzoo/{name_of(env_id)}-v0"
     if resume:
@@ -103,7 +105,7 @@ class _Run:
         }
         self.reader = Reader(make_batch(env_id, settings.instances, **given))
         rollouts = settings.instances * settings.starts
-        affordable(f"{rollouts:,} rollouts at once", 4 * rollouts * self.reader.batch.layout.size)
+        check_memory(f"{rollouts:,} rollouts at once", 4 * rollouts * self.reader.batch.layout.size)
         self.held_out = Reader(make_batch(env_id, settings.validation_size, **given))
         if earlier:
             self.model, self.record = earlier.model(self.reader), earlier.record

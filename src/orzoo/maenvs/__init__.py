@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from orzoo.core.errors import require
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import require
 
 require("tensordict", "maenvs")
 

@@ -8,7 +8,6 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from orzoo.core.errors import InputError, number, one_of, switch
 from orzoo.maenvs import state
 from orzoo.maenvs.episode import Episode
 from orzoo.maenvs.generators import BatchSize, InstanceGenerator, as_seed, as_size
@@ -21,6 +20,8 @@ from orzoo.routing.composing import as_rules
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.rules import Releases, Rule
 from orzoo.routing.selectors import SELECTORS
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool, check_number, one_of
 
 _FORMER_HOOKS = [f"_update_{n}" for n in ("feasibility", "state", "done", "cur_agent", "solution")]
 
@@ -112,7 +113,7 @@ class Environment:
             )
         elif options:
             raise InputError(f"{next(iter(options))} is for the generator, not for instance_dict")
-        self._begin(instance, switch("force_visit", force_visit), instance_dict is None)
+        self._begin(instance, check_bool("force_visit", force_visit), instance_dict is None)
         self._introduce()
         self._select()
         nothing = torch.zeros(self.batch_size, device=self.device)
@@ -195,7 +196,7 @@ class Environment:
         price = getattr(self.reward_evaluator, "pending_penalty", None)
         if price is None:
             return self._problem
-        weight = -number("pending_penalty", price, -1e9, 0.0)
+        weight = -check_number("pending_penalty", price, -1e9, 0.0)
         return self._problem.configured({"unserved_weight": weight})
 
     def _introduce(self) -> None:

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError
 from orzoo.core.random import Stream
 from orzoo.maenvs.instances import InstanceDict, as_columns, data_of, instance_in, rounding_of
 from orzoo.routing.composing import refuse_mismatch
-from orzoo.routing.feature_list import read_features
-from orzoo.routing.features import Sight
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance, tolerance_of
 from orzoo.routing.move import Move, Side
+from orzoo.routing.observations.feature_list import read_features
+from orzoo.routing.observations.features import Sight
 from orzoo.routing.problems import Problem
 from orzoo.routing.selectors import Selector
 from orzoo.routing.table import TOLERANCE, Columns
+from orzoo.utils.errors import InputError
 
 # The observation builder does the observing. This makes the engine keep the counts that it reads.
 _COUNTING = read_features({"agent": ["frac_feasible_nodes"]})
@@ -32,7 +32,7 @@ class _Rows:
     fixed: bool = True
     origins: Sequence[Instance] = ()
 
-    def draw(self, stream: Stream) -> Columns:
+    def generate(self, stream: Stream) -> Columns:
         return self.sample
 
     def index(self, stream: Stream) -> Tensor:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from orzoo.core.errors import InputError, affordable, one_of, whole
 from orzoo.core.random import Stream, seed_keys
 from orzoo.maenvs.instances import InstanceDict, as_dict, data_of, rounding_of
 from orzoo.maenvs.parts import refuse_dead_overrides
@@ -16,6 +15,9 @@ from orzoo.routing.move import NEUTRAL
 from orzoo.routing.problems import PROBLEMS
 from orzoo.routing.sources import Generated, generate
 from orzoo.routing.table import Columns, stack
+from orzoo.utils.errors import InputError
+from orzoo.utils.memory import check_memory
+from orzoo.utils.validate import check_int, one_of
 
 BatchSize = int | Sequence[int] | None
 
@@ -38,7 +40,7 @@ _FORMER_HOOKS = (
 def as_size(batch_size: BatchSize) -> torch.Size:
     """From 8, [8] or torch.Size([8])."""
     one_axis = isinstance(batch_size, Sequence) and len(batch_size) == 1
-    rows = whole("batch_size", batch_size[0] if one_axis else batch_size)  # type: ignore[index]
+    rows = check_int("batch_size", batch_size[0] if one_axis else batch_size)  # type: ignore[index]
     if rows > MAX_ROWS:
         raise InputError(f"a batch_size of {rows:,} is over the limit of {MAX_ROWS:,}")
     return torch.Size([rows])
@@ -46,7 +48,9 @@ def as_size(batch_size: BatchSize) -> torch.Size:
 
 def as_seed(seed: int | None) -> int:
     """`None` takes fresh entropy from the system."""
-    return int(np.random.default_rng().integers(2**63)) if seed is None else whole("seed", seed, 0)
+    return (
+        int(np.random.default_rng().integers(2**63)) if seed is None else check_int("seed", seed, 0)
+    )
 
 
 class Generator:
@@ -76,7 +80,9 @@ class Generator:
         """The named instance, in every row of the batch."""
         instance = self._named(instance_name)
         if num_agents is not None:
-            instance = instance.with_fleet(whole("num_agents", num_agents) * instance.num_depots)
+            instance = instance.with_fleet(
+                check_int("num_agents", num_agents) * instance.num_depots
+            )
         columns = stack([instance], torch.device(self.device))
         rounding = None if is_fixed_set(instance_name) else instance.rounding
         return self._filled(str(instance_name), columns, rounding)
@@ -91,7 +97,7 @@ class Generator:
         if seed is not None:
             self._set_seed(seed)
         size = self.batch_size if batch_size is None else as_size(batch_size)
-        copies = whole("n_augment", n_augment) if sample_type == "augment" else 1
+        copies = check_int("n_augment", n_augment) if sample_type == "augment" else 1
         if size[0] % copies:
             raise InputError(f"n_augment {copies} does not divide batch_size {size[0]}")
         self.batch_size = size
@@ -117,7 +123,7 @@ class Generator:
 
     def _tiled(self, instance: InstanceDict) -> InstanceDict:
         data, rows = data_of(instance), self.batch_size[0]
-        affordable(f"a batch of {rows:,}", rows * data[0].bytes())
+        check_memory(f"a batch of {rows:,}", rows * data[0].bytes())
         return instance | {"data": data[torch.arange(rows) % len(data)]}
 
     def _named(self, name: str) -> Instance:

@@ -8,11 +8,12 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.tensors import Tensors, positions
 from orzoo.routing.instance import MAX_VEHICLES, ROUNDINGS, VEHICLE_FIELDS, Instance
 from orzoo.routing.move import NEUTRAL
 from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns, instance_at
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int, one_of
 
 InstanceDict = dict[str, Any]
 
@@ -108,7 +109,7 @@ def as_columns(data: TensorDict, num_agents: int) -> Columns:
     """Copies of all that the rules read. Any other key is the user's own."""
     x, y = data["coords"].to(torch.float64, copy=True).unbind(2)
     (rows, nodes), depots = x.shape, _count_depots(data)
-    vehicles = whole("num_agents", num_agents) * depots
+    vehicles = check_int("num_agents", num_agents) * depots
     if "vehicle_depot" in data:
         vehicles = data["vehicle_depot"].shape[-1]
     if vehicles > MAX_VEHICLES:

@@ -8,13 +8,13 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from orzoo.core.errors import InputError
 from orzoo.maenvs.parts import Part
-from orzoo.routing.default_features import default_features
-from orzoo.routing.feature_list import Column, FeatureList, read_features
-from orzoo.routing.features import GROUPS, NORMS, Feature
-from orzoo.routing.observer import Observer
+from orzoo.routing.observations.defaults import default_features
+from orzoo.routing.observations.feature_list import Column, FeatureList, read_features
+from orzoo.routing.observations.features import GROUPS, NORMS, Feature
+from orzoo.routing.observations.observer import Observer
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import InputError
 
 if TYPE_CHECKING:
     from orzoo.maenvs.environment import Environment

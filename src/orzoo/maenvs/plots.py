@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orzoo.core.canvas import agent_color
-from orzoo.core.errors import InputError, require, whole
 from orzoo.maenvs.instances import InstanceDict
 from orzoo.maenvs.solutions import get_solution, row_of
+from orzoo.render.canvas import agent_color
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.validate import check_int
 
 if TYPE_CHECKING:
     from orzoo.maenvs.environment import Environment
@@ -67,7 +68,7 @@ def plot_random_batch_instances(
 ) -> tuple[Any, list[Any], list[int]] | None:
     """Up to `n` different rows, side by side. The objects are the figure, its axes and the rows."""
     rows = np.random.default_rng(seed).permutation(len(instance["data"]["coords"]))
-    chosen = sorted(rows[: whole("n", n)].tolist())
+    chosen = sorted(rows[: check_int("n", n)].tolist())
     if titles is not None and len(titles) < len(chosen):
         raise InputError(f"{len(chosen)} plots need as many titles, not {len(titles)}")
     figure, panels = _panels(len(chosen), cols, figsize_per_plot)
@@ -132,7 +133,7 @@ def _playing(env: "Environment") -> InstanceDict:
 
 
 def _panels(count: int, cols: int | None, size: Size) -> tuple[Any, list[Any]]:
-    cols = math.ceil(math.sqrt(count)) if cols is None else whole("cols", cols)
+    cols = math.ceil(math.sqrt(count)) if cols is None else check_int("cols", cols)
     rows = math.ceil(count / cols)
     figure = _pyplot().figure(figsize=(size[0] * cols, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, cols, place + 1) for place in range(count)]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import torch
 
 from orzoo import benchmarks
-from orzoo.core.errors import InputError, one_of, whole
 from orzoo.maenvs.generators import BatchSize, Generator
 from orzoo.maenvs.instances import (
     InstanceDict,
@@ -18,6 +17,8 @@ from orzoo.maenvs.instances import (
 )
 from orzoo.routing.instance import Instance
 from orzoo.routing.sources import Given
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int, one_of
 
 
 class _Family(NamedTuple):
@@ -102,10 +103,10 @@ class BenchmarkInstanceGenerator(Generator):
         columns = as_columns(data_of(full)[:1], full["num_agents"])
         instance = instance_in(columns, 0, name=full["name"], rounding=rounding_of(full))
         if num_nodes is not None:
-            num_nodes = min(whole("num_nodes", num_nodes), instance.num_nodes)
+            num_nodes = min(check_int("num_nodes", num_nodes), instance.num_nodes)
         subset = "random" if sample_type in ("random", "augment") else "first"
         source = Given([instance], torch.device(self.device), False, num_nodes, subset)
-        columns = source.sample if source.fixed else source.draw(self._stream(distinct))
+        columns = source.sample if source.fixed else source.generate(self._stream(distinct))
         return self._filled(f"{instance.name}_samp", columns, instance.rounding)
 
     def _load(self, name: str) -> list[Instance]:

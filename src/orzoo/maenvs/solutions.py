@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any
 
-from orzoo.core.errors import InputError, whole
 from orzoo.maenvs.instances import as_columns, instance_in
 from orzoo.routing.checker import check
 from orzoo.routing.table import TOLERANCE
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int
 
 if TYPE_CHECKING:
     from orzoo.maenvs.environment import Environment
 
 
 def row_of(batch_idx: int, rows: int) -> int:
-    if whole("batch_idx", batch_idx, least=0) >= rows:
+    if check_int("batch_idx", batch_idx, least=0) >= rows:
         raise InputError(f"batch_idx is {batch_idx}, but the batch has rows 0 to {rows - 1}")
     return int(batch_idx)
 

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from orzoo.core.errors import affordable
+from orzoo.utils.memory import check_memory
 
 _MOST_GROWTH = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}  # the two that NumPy writes
 # What zipfile and NumPy raise on broken content.
@@ -43,7 +43,7 @@ class Archive:
         entry = self._zip.getinfo(f"{key}.npy")
         if entry.file_size > self._size * _MOST_GROWTH.get(entry.compress_type, 0):
             raise Damaged(f"its {key} is not packed as NumPy packs an array")
-        affordable(f"the {key} of {self._origin}", entry.file_size)
+        check_memory(f"the {key} of {self._origin}", entry.file_size)
         with _reading(), self._zip.open(entry) as content:
             first = np.lib.format.read_magic(content) == (1, 0)
             headers = np.lib.format.read_array_header_1_0, np.lib.format.read_array_header_2_0

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from orzoo.coloring.game import ColoringGame
 from orzoo.coloring.policies import default_iterations
+from orzoo.compiler.watch import checksums
 from orzoo.core.batch import Batch
-from orzoo.core.errors import one_of
 from orzoo.core.family import Policy
-from orzoo.core.showing import Step
-from orzoo.core.watching import checksums
+from orzoo.core.timestep import Step
 from orzoo.dispatch.game import DispatchGame
 from orzoo.dispatch.policies import SOLUTIONS
 from orzoo.learn.policy import Attention
@@ -24,6 +23,7 @@ from orzoo.offline.task import describe, digest
 from orzoo.policies import OTHERS, POLICIES, is_learned, make_policy
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.policies import Greedy
+from orzoo.utils.validate import one_of
 
 MARKS = {"low": 0.25, "medium": 0.5, "high": 0.75}
 OWN = "own"  # what files and seeds call any policy that is not in `NAMES`

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, switch, whole
 from orzoo.core.family import Policy
-from orzoo.core.files import PathLike, sweep
-from orzoo.core.progress import progress
 from orzoo.offline.dataset import Dataset, fits, unpack
 from orzoo.offline.folder import Folder
-from orzoo.offline.playing import MOST_EPISODES
 from orzoo.offline.recipe import Recipe
+from orzoo.offline.rollout import MOST_EPISODES
 from orzoo.offline.scale import measured
 from orzoo.offline.shards import Shard, decode
-from orzoo.offline.spreading import Job, spread
 from orzoo.offline.store import Store
 from orzoo.offline.task import Task
+from orzoo.offline.workers import Job, spread
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, sweep
+from orzoo.utils.progress import progress
+from orzoo.utils.validate import check_bool, check_int
 
 _TRIALS = 8  # episodes that are played to guess the size of a large request
 
@@ -28,7 +29,7 @@ class Collection:
 
     def __init__(self, recipe: Recipe, episodes: int, path: PathLike) -> None:
         self._recipe, self._folder = recipe, Folder(path)
-        self._episodes = whole("episodes", episodes)
+        self._episodes = check_int("episodes", episodes)
         if self._episodes > MOST_EPISODES:
             raise InputError(f"episodes must be at most {MOST_EPISODES:,}, not {episodes:,}")
         self._store = Store(self._folder, recipe.name, recipe.layout.size)
@@ -81,7 +82,7 @@ class Collection:
 
     def fill(self, workers: int = 0) -> dict[str, Any]:
         """Check every shard, play what is missing, and return the record."""
-        workers = whole("workers", workers, least=0)
+        workers = check_int("workers", workers, least=0)
         sweep(self._folder.path, "*", ".npz")
         found: dict[int, tuple[np.ndarray, int]] = {}
         with progress() as bar:
@@ -139,7 +140,7 @@ def prepare(
 ) -> Collection:
     """Everything is checked before the scale is measured, and no trajectory is played yet."""
     collection = Collection(Recipe.of(task, policy, part, None, iterations), episodes, path)
-    if not switch("measure", measure):
+    if not check_bool("measure", measure):
         return collection
     return Collection(Recipe.of(task, policy, part, measured(task), iterations), episodes, path)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, affordable
-from orzoo.core.layout import Layout
+from orzoo.core.timestep import Layout
 from orzoo.offline.shards import Shard
+from orzoo.utils.errors import InputError
+from orzoo.utils.memory import check_memory
 
 _COPIED = ("action", "reward", "agent", "agent_reward", "seed")
 
@@ -71,7 +72,7 @@ def starts(ends: np.ndarray) -> np.ndarray:
 def fits(size: float) -> bool:
     """Whether arrays of so many bytes leave half of the machine's memory free."""
     try:
-        affordable("a dataset", 2 * int(size))
+        check_memory("a dataset", 2 * int(size))
     except InputError:
         return False
     return True

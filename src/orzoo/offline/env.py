@@ -6,9 +6,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from orzoo.catalog import FAMILY_OF, name_of
-from orzoo.core.errors import InputError, number, one_of, switch, whole
-from orzoo.core.files import PathLike
 from orzoo.offline import neorl
 from orzoo.offline.behavior import MARKS, spelled
 from orzoo.offline.collection import Collection, load_together
@@ -18,6 +15,10 @@ from orzoo.offline.recipe import Recipe
 from orzoo.offline.relabel import Relabel, labels
 from orzoo.offline.scale import Scale, measured
 from orzoo.offline.task import Task
+from orzoo.registry import FAMILY_OF, name_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 MOST_TRAJECTORIES = 10_000
 
@@ -75,13 +76,13 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         """Training and validation data: found in `path`, else downloaded, else generated."""
         task, level = self._chosen(task_name_version), _level(data_type)
         reward_func = self._reward(use_data_reward)
-        counts = {"train": whole("train_num", train_num)}
+        counts = {"train": check_int("train_num", train_num)}
         if train_num > MOST_TRAJECTORIES:
             raise InputError(
                 f"train_num goes up to {MOST_TRAJECTORIES:,}; stream_dataset() goes further"
             )
-        if switch("need_val", need_val):
-            counts["val"] = max(1, round(train_num * number("val_ratio", val_ratio, most=1)))
+        if check_bool("need_val", need_val):
+            counts["val"] = max(1, round(train_num * check_number("val_ratio", val_ratio, most=1)))
         if isinstance(task, str):
             folder = Folder(path)
             found = [neorl.load(task, level, *count, folder) for count in counts.items()]
@@ -129,7 +130,7 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         return Recipe.of(task, level, split, self._scale if task is self._task else None)
 
     def _reward(self, use_data_reward: bool) -> Relabel | None:
-        if switch("use_data_reward", use_data_reward):
+        if check_bool("use_data_reward", use_data_reward):
             return None
         if self.reward_func is None:
             raise InputError("use_data_reward=False needs the reward_func of make()")

@@ -12,12 +12,12 @@ import gymnasium
 import numpy as np
 from filelock import FileLock
 
-from orzoo.core.environ import variables
-from orzoo.core.errors import InputError, require
-from orzoo.core.portable import portable
 from orzoo.offline.dataset import Dataset
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.task import Task
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.portable import portable
+from orzoo.utils.process import variables
 
 if TYPE_CHECKING:
     from orzoo.offline.collection import Collection

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, expanded, read_text
-from orzoo.core.parsing import parse_json
-from orzoo.core.progress import progress
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, expanded, read_text
+from orzoo.utils.parsing import parse_json
+from orzoo.utils.progress import progress
 
 MOST_BYTES = 50 * 10**9  # of one download
 

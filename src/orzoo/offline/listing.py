@@ -4,13 +4,13 @@ import warnings
 from collections import defaultdict
 from typing import Any
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike
 from orzoo.offline import neorl
 from orzoo.offline.archive import Damaged, report_damage
 from orzoo.offline.folder import Folder
 from orzoo.offline.shards import Name, public
 from orzoo.offline.store import read
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
 
 
 def cached(path: PathLike = "./data") -> list[dict[str, Any]]:

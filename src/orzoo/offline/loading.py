@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.catalog import FAMILY_OF, make_batch, name_of, options_of
-from orzoo.core.errors import InputError, affordable
-from orzoo.core.files import PathLike, as_input, is_file
 from orzoo.core.game import Spec
-from orzoo.core.layout import Layout
+from orzoo.core.timestep import Layout
 from orzoo.grid.board import MOVES
 from orzoo.offline.archive import Damaged
 from orzoo.offline.dataset import Dataset, unpack
 from orzoo.offline.shards import Name, Shard, decode, public
 from orzoo.offline.store import read
-from orzoo.routing.features import Feature
+from orzoo.registry import FAMILY_OF, make_batch, name_of, options_of
+from orzoo.routing.observations.features import Feature
 from orzoo.routing.problems import PROBLEMS
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, as_input, is_file
+from orzoo.utils.memory import check_memory
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -33,7 +34,7 @@ def load(file: PathLike) -> Dataset:
     if not is_file(path):
         cause = "is a folder; name a shard in it" if path.is_dir() else "no such file"
         raise InputError(f"{file}: {cause}")
-    affordable(f"reading {file}", 2 * path.stat().st_size)
+    check_memory(f"reading {file}", 2 * path.stat().st_size)
     try:
         name = Name.parse(path.name)
         shard, record = read(path.parent, name) if name else decode(path.read_bytes(), str(file))
@@ -42,7 +43,7 @@ def load(file: PathLike) -> Dataset:
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     steps = len(shard.reward)
-    affordable(f"unpacking {file}", 8 * steps * shard.size)
+    check_memory(f"unpacking {file}", 8 * steps * shard.size)
     game = record["game"]
     layout = Layout.of(game.shapes if game else _inferred(shard, record))
     arrays = unpack([shard], steps, layout, bool(game and game.pays_cut))

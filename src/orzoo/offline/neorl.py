@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orzoo.catalog import FAMILY_OF
-from orzoo.core.errors import InputError
 from orzoo.offline.archive import Archive, Damaged, report_damage
 from orzoo.offline.dataset import Dataset, starts
 from orzoo.offline.folder import Folder
+from orzoo.registry import FAMILY_OF
+from orzoo.utils.errors import InputError
 
 # The names that NeoRL's `make` takes, and the task's name in its files, if we can read them.
 _SIMULATORS = {

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, one_of, whole
 from orzoo.core.family import Policy
-from orzoo.core.layout import Layout
+from orzoo.core.timestep import Layout
 from orzoo.offline import shards
 from orzoo.offline.behavior import MARKS, Behavior, spelled
-from orzoo.offline.playing import SPLITS, layout_of, seeds_of
 from orzoo.offline.recording import recorded
 from orzoo.offline.revisions import revision
+from orzoo.offline.rollout import SPLITS, layout_of, seeds_of
 from orzoo.offline.scale import Scale, committed, known
 from orzoo.offline.shards import FORMAT_VERSION, Name, Shard
 from orzoo.offline.task import Task, digest, md5
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int, one_of
 
 # Trajectories in a shard, by the most numbers in an observation. Fewer if it has still more.
 SHARD_SIZES = {2**12: 100, 2**15: 10}
@@ -53,7 +54,7 @@ class Recipe:
         if iterations is not None:
             if policy != "expert":
                 raise InputError("iterations is for the expert")
-            settings = {"iterations": whole("iterations", iterations)}
+            settings = {"iterations": check_int("iterations", iterations)}
         if isinstance(policy, str) and policy in MARKS:
             settings = dict((scale or committed()[task.name]).levels[policy])  # type: ignore[arg-type]
         behavior, batch = Behavior(policy, settings), task.batch()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from orzoo.core.batch import Batch
-from orzoo.core.showing import Step
+from orzoo.core.timestep import Step
 from orzoo.offline.behavior import Behavior
-from orzoo.offline.playing import layout_of, play
+from orzoo.offline.rollout import layout_of, play
 from orzoo.offline.shards import Shard
 
 

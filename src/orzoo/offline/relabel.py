@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError
+from orzoo.utils.errors import InputError
 
 Relabel = Callable[[dict[str, Any]], Any]
 

@@ -8,8 +8,8 @@ did, and never take from it.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from orzoo.catalog import FAMILY_OF, options_of
 from orzoo.offline.task import Task
+from orzoo.registry import FAMILY_OF, options_of
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
 from orzoo.routing.loading import is_fixed_set

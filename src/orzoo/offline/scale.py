@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, whole
-from orzoo.core.files import cache_folder, is_file, read_text, write_text
-from orzoo.core.parsing import parse_json
-from orzoo.core.progress import progress
 from orzoo.offline.behavior import MARKS, Behavior, rules
-from orzoo.offline.playing import returns, seeds_of
 from orzoo.offline.revisions import revision
+from orzoo.offline.rollout import returns, seeds_of
 from orzoo.offline.task import Task, digest
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import cache_folder, is_file, read_text, write_text
+from orzoo.utils.parsing import parse_json
+from orzoo.utils.progress import progress
+from orzoo.utils.validate import check_int
 
 FORMAT_VERSION = 1
 COMMITTED = Path(__file__).with_name("levels.json")
@@ -95,7 +96,7 @@ def read(path: Path) -> Scale | None:
 
 def ends(task: Task, expert_episodes: int, quick_episodes: int) -> Scale:
     """The expert plays few instances, so its mean is corrected for how easy `greedy` found them."""
-    seeds = _seeds(task, max(quick_episodes, whole("episodes", expert_episodes, least=3)))
+    seeds = _seeds(task, max(quick_episodes, check_int("episodes", expert_episodes, least=3)))
     expert = returns(task, Behavior("expert"), seeds[:expert_episodes])
     random, greedy = (returns(task, Behavior(name), seeds) for name in ("random", "greedy"))
     paired = greedy[:expert_episodes]

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydantic
 
-from orzoo.core.errors import InputError
-from orzoo.core.parsing import parse_json
 from orzoo.offline.archive import Archive, Damaged
+from orzoo.utils.errors import InputError
+from orzoo.utils.parsing import parse_json
 
 FORMAT_VERSION = 1
 

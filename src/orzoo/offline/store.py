@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orzoo.core.errors import InputError, affordable
-from orzoo.core.files import replacing
 from orzoo.offline.archive import Damaged, report_damage
 from orzoo.offline.folder import Folder
 from orzoo.offline.shards import Name, Shard, decode
 from orzoo.offline.task import md5
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import replacing
+from orzoo.utils.memory import check_memory
 
 
 class Store:
@@ -95,7 +96,7 @@ class Store:
 def read(folder: Path, name: Name) -> tuple[Shard, dict[str, Any]]:
     """What is decoded is what was checked."""
     path = folder / str(name)
-    affordable(f"reading {path}", 2 * path.stat().st_size)
+    check_memory(f"reading {path}", 2 * path.stat().st_size)
     if md5(content := path.read_bytes()) != name.md5:
         raise Damaged("its MD5 is not the one in its name")
     shard, record = decode(content, str(path))

@@ -15,10 +15,11 @@ import cloudpickle
 import numpy as np
 from torch import Tensor
 
-from orzoo.catalog import make_batch, name_of, options_of
 from orzoo.core.batch import Batch
-from orzoo.core.errors import InputError, one_of
-from orzoo.core.files import expanded, is_file
+from orzoo.registry import make_batch, name_of, options_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import expanded, is_file
+from orzoo.utils.validate import one_of
 
 # Data is always played eagerly on the CPU, and never drawn.
 _UNRECORDED = ("render_mode", "viewer", "compile", "device")

@@ -1,7 +1,6 @@
 """Multi-vehicle routing: instances and their files, rules, features and the checker."""
 
 from orzoo.routing.checker import Report, Violation, check
-from orzoo.routing.features import Feature, Sight
 from orzoo.routing.formats import (
     Solution,
     read_instance,
@@ -11,6 +10,7 @@ from orzoo.routing.formats import (
 )
 from orzoo.routing.instance import Instance
 from orzoo.routing.move import Move, Side
+from orzoo.routing.observations.features import Feature, Sight
 from orzoo.routing.rules import (
     Backhauls,
     Capacity,

@@ -7,17 +7,18 @@ from typing import Any
 
 import torch
 
-from orzoo.core.errors import InputError, one_of, switch, whole
 from orzoo.routing.composing import as_rules, compose, refuse_clash, refuse_mismatch, stocked
-from orzoo.routing.default_features import default_features
-from orzoo.routing.feature_list import read_features
 from orzoo.routing.formats.instances import STOP_OPTIONS
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import ROUNDINGS, Instance
 from orzoo.routing.loading import is_fixed_set, load
+from orzoo.routing.observations.defaults import default_features
+from orzoo.routing.observations.feature_list import read_features
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.selectors import SELECTORS
 from orzoo.routing.sources import Generated, Given, Source
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool, check_int, one_of
 
 _COMMON: dict[str, Any] = {
     "instance": None,
@@ -70,7 +71,7 @@ def build(
                 if key in options and key not in (*_SIZES, *for_stops):
                     raise InputError(f"{key} is for generated instances; this one brings its own")
         if (size := options.get("num_agents")) is not None:
-            size = whole("num_agents", size)
+            size = check_int("num_agents", size)
             instances = [one.with_fleet(size * one.num_depots) for one in instances]
             instances = [one.replace(unlimited_fleet=False) for one in instances]
         instances = [
@@ -103,7 +104,7 @@ def build(
         read_features(features),
         SELECTORS["smallest_time"] if simultaneous else selector,
         simultaneous=simultaneous,
-        force_visit=switch("force_visit", chosen["force_visit"]),
+        force_visit=check_bool("force_visit", chosen["force_visit"]),
         rounding=rounding,
         dtype=_dtype(chosen["dtype"]),
     )

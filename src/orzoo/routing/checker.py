@@ -10,11 +10,12 @@ from itertools import accumulate, count, islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from orzoo.core.errors import InputError, number
 from orzoo.routing.allocation import allocate
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
 from orzoo.routing.loading import load_one
 from orzoo.routing.terms import Terms
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_number
 
 Routes = Sequence[Sequence[int]]
 
@@ -88,7 +89,7 @@ def check(
     instance, kept = _fit(load_one(instance), routes)
     if departures is not None and (order is None or len(order) != len(departures)):
         raise InputError("departures needs an order of the same length")
-    tolerance = None if tolerance is None else number("tolerance", tolerance)
+    tolerance = None if tolerance is None else check_number("tolerance", tolerance)
     judge = _Judge(instance, terms, tolerance, departures)
     moves = _moves(routes, kept, terms, order)
     tours = [

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, one_of
 from orzoo.routing import generators as parts
 from orzoo.routing import rules as known
 from orzoo.routing.instance import Instance
@@ -13,6 +12,8 @@ from orzoo.routing.move import NEUTRAL
 from orzoo.routing.objective import DISTANCE, PRIZE, PROFIT, TRAVEL_TIME
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.rules import Rule
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import one_of
 
 SUMMARY = "The rules that its instance carries, or those of `rules=`; with neither, CVRPTW"
 

@@ -20,9 +20,9 @@ from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions, tracing
 from orzoo.routing import selectors, spares, waiting
-from orzoo.routing.memory import check_names, depends_on_others, refuse_overrun
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
+from orzoo.routing.rule_state import check_names, depends_on_others, refuse_overrun
 from orzoo.routing.rules import Fields, Releases, Rule, is_built_in
 
 
@@ -169,7 +169,7 @@ class Engine:
     def done(self, state: Tensors) -> Tensor:
         return state.active.sum(1).logical_not()
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
         """Send home whoever is still out, and share the charge for the unserved equally."""
         fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
         forfeit = self.objective.forfeit(fleet, node, self.unserved(node))

@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.errors import require, whole
-from orzoo.core.showing import Step
 from orzoo.core.state import State
+from orzoo.core.timestep import Step
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
 from orzoo.routing.solvers import plan
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
-from orzoo.routing.solvers.effort import Effort
+from orzoo.routing.solvers.execution import Episode
 from orzoo.routing.solvers.fleet_size import plan_for_fleet
-from orzoo.routing.solvers.following import Episode
 from orzoo.routing.solvers.model import Routes
+from orzoo.routing.solvers.stopping import Effort
 from orzoo.routing.waiting import as_seen
+from orzoo.utils.errors import require
+from orzoo.utils.validate import check_int
 
 
 class Expert:
@@ -39,7 +40,7 @@ class Expert:
         assert isinstance(batch.game, RoutingGame)
         require("pyvrp", "solvers")
         self._batch, self._game, self._effort = batch, batch.game, Effort.of(seconds, iterations)
-        self._vehicles = None if vehicles is None else whole("vehicles", vehicles)
+        self._vehicles = None if vehicles is None else check_int("vehicles", vehicles)
         self._table: Any = None
         self._keys: dict[int, bytes] = {}  # for rows of the table
         self._plans: dict[bytes, tuple[Dispatcher, Routes]] = {}

@@ -5,15 +5,15 @@ from typing import Any
 
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy
-from orzoo.core.files import PathLike
 from orzoo.core.game import Game
-from orzoo.routing import building, composing, judging, loading, references
+from orzoo.routing import building, composing, loading, references, validation
 from orzoo.routing.formats import write_solution
 from orzoo.routing.formats.instances import is_instance
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.policies import Greedy
 from orzoo.routing.problems import PROBLEMS
 from orzoo.routing.selectors import SELECTORS
+from orzoo.utils.files import PathLike
 
 
 class Routing:
@@ -31,7 +31,7 @@ class Routing:
 
     options = staticmethod(building.options_of)
     build = staticmethod(building.build)
-    judge = staticmethod(judging.judge)
+    judge = staticmethod(validation.judge)
     reference = staticmethod(references.reference)
     recognises = staticmethod(is_instance)
 

@@ -11,15 +11,15 @@ from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.engine import Engine
-from orzoo.routing.feature_list import FeatureList
-from orzoo.routing.features import Sight
 from orzoo.routing.instance import VEHICLE_FIELDS, Instance
-from orzoo.routing.memory import refuse_overrun
 from orzoo.routing.move import Move, Side, distance, node_of
 from orzoo.routing.objective import PRIZE, totals
-from orzoo.routing.observer import Observer
+from orzoo.routing.observations.feature_list import FeatureList
+from orzoo.routing.observations.features import Sight
+from orzoo.routing.observations.observer import Observer
 from orzoo.routing.problems import Problem
 from orzoo.routing.roads import Roads, lost_customers
+from orzoo.routing.rule_state import refuse_overrun
 from orzoo.routing.selectors import Selector
 from orzoo.routing.sources import Given, Source
 from orzoo.routing.spares import Spares
@@ -141,10 +141,10 @@ class RoutingGame:
             step = move.node.prize
         return float(f"{(step * table.customer).sum() / table.customer.sum():.2g}") or 1.0
 
-    def draw(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> Instances:
         if self.source.fixed:
             return Instances(self._table, self.source.index(stream))
-        return Instances(self._prepared(self.source.draw(stream)), positions(stream.key))
+        return Instances(self._prepared(self.source.generate(stream)), positions(stream.key))
 
     def reset(self, instances: Instances, stream: Stream) -> Tensors:
         return self.engine.reset(instances, stream)
@@ -169,8 +169,8 @@ class RoutingGame:
     def done(self, state: Tensors) -> Tensor:
         return self.engine.done(state)
 
-    def close(self, instances: Instances, state: Tensors) -> Outcome:
-        return self.engine.close(instances, state)
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+        return self.engine.finalize(instances, state)
 
     def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
         refuse_overrun(self.engine.rules, state)
@@ -186,7 +186,7 @@ class RoutingGame:
             "unserved": unserved.count_nonzero(1),
         }
 
-    def overview(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
         """Who is still to be served, then all that the next vehicle sees."""
         seen = self.observer.observe(instances, state, state.who, everything=True)
         parts = [state.pending * self._known(instances, state), *map(seen.get, self.spec.fields)]
@@ -230,7 +230,7 @@ class RoutingGame:
         return routes
 
     def render(self, instances: Instances, state: Tensors) -> np.ndarray:
-        from orzoo.routing.view import Scene, draw
+        from orzoo.routing.viewer import Scene, draw
 
         instance = self.instance(instances, state)
         moves = list(self.moves(state))

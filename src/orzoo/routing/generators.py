@@ -13,12 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import InputError, affordable, number, one_of, switch, whole
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.instance import MAX_NODES, MAX_VEHICLES
 from orzoo.routing.servable import pulled_in, speed_of
 from orzoo.routing.table import Columns
+from orzoo.utils.errors import InputError
+from orzoo.utils.memory import check_memory
+from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 _LEAST_BYTES = 80  # that the columns of one node or vehicle take
 # CVRP's capacity by the number of customers, from 20 on after Kool et al. and RL4CO.
@@ -69,15 +71,15 @@ class Points:
     num_depots: int = 1
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
-        depots = whole("num_depots", self.num_depots)
-        nodes = whole("num_nodes", self.num_nodes, least=depots + 1)
-        vehicles = whole("num_agents", self.num_agents) * depots
+        depots = check_int("num_depots", self.num_depots)
+        nodes = check_int("num_nodes", self.num_nodes, least=depots + 1)
+        vehicles = check_int("num_agents", self.num_agents) * depots
         for what, count, most in ("nodes", nodes, MAX_NODES), ("vehicles", vehicles, MAX_VEHICLES):
             if count > most:
                 raise InputError(f"{count:,} {what} is over the limit of {most:,}")
         if stream.key.is_cpu:
             size = _LEAST_BYTES * len(stream.key) * (nodes + vehicles)
-            affordable(f"drawing instances of {nodes:,} nodes and {vehicles:,} vehicles", size)
+            check_memory(f"drawing instances of {nodes:,} nodes and {vehicles:,} vehicles", size)
         x, y = stream.uniform("coords", 2, nodes).unbind(1)
         counts = {"num_nodes": nodes, "num_vehicles": vehicles, "num_depots": depots}
         home = torch.arange(vehicles, device=x.device).repeat(len(x), 1) % depots
@@ -99,8 +101,8 @@ class Demands:
     max_demand: int = 10
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
-        least = whole("min_demand", self.min_demand, least=0)
-        most = whole("max_demand", self.max_demand, least)
+        least = check_int("min_demand", self.min_demand, least=0)
+        most = check_int("max_demand", self.max_demand, least)
         return {
             "demand": _at_customers(made, stream.integers("demand", least, most, _size(made)[0]))
         }
@@ -118,8 +120,8 @@ class Fleet:
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         capacity = self.usual_capacity(_size(made)[0]) if self.capacity is None else self.capacity
-        fleet = {"capacity": _per_vehicle(made, number("capacity", capacity, 1e-9))}
-        if number("speed", self.speed, 1e-9) != 1:
+        fleet = {"capacity": _per_vehicle(made, check_number("capacity", capacity, 1e-9))}
+        if check_number("speed", self.speed, 1e-9) != 1:
             fleet["speed"] = _per_vehicle(made, self.speed)
         return fleet
 
@@ -134,8 +136,8 @@ class MixedFleet:
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         fleet = {}
         for name in ("capacity", "speed"):
-            least = number(f"min_{name}", getattr(self, f"min_{name}"), 1e-9)
-            most = number(f"max_{name}", getattr(self, f"max_{name}"), least)
+            least = check_number(f"min_{name}", getattr(self, f"min_{name}"), 1e-9)
+            most = check_number(f"max_{name}", getattr(self, f"max_{name}"), least)
             fleet[name] = stream.between(name, least, most, made["vehicle_depot"].shape[1])
         return fleet
 
@@ -147,8 +149,8 @@ class Day:
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         return {
-            "horizon": _per_instance(made, number("horizon", self.horizon, 1e-9)),
-            "service_time": _at_customers(made, number("service_times", self.service_times)),
+            "horizon": _per_instance(made, check_number("horizon", self.horizon, 1e-9)),
+            "service_time": _at_customers(made, check_number("service_times", self.service_times)),
         }
 
 
@@ -241,7 +243,7 @@ class Requests:
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         nodes, horizon = _size(made)[0], 480.0
         late, early, windowed = (
-            stream.uniform(name, nodes) < number(name, share, most=1)
+            stream.uniform(name, nodes) < check_number(name, share, most=1)
             for name, share in vars(self).items()
         )
         release = (stream.integers("release", 1, 160, nodes) + 160 * ~early) * late
@@ -298,7 +300,7 @@ class Variants:
         way = ways.amax(1) / (made["speed"][:, :1] if "speed" in made else 1)
         opens = stream.between("window", way, horizon - service - width - way, nodes).relu()
 
-        ratio = number("backhaul_ratio", self.backhaul_ratio, most=1)
+        ratio = check_number("backhaul_ratio", self.backhaul_ratio, most=1)
         collects = hauls & (stream.uniform("is_backhaul", nodes) < ratio)
         shortest = 2 * ways[:, 0].amax(1, keepdim=True)
         limit = stream.between("length", shortest, shortest.clamp(min=2.8), 1)
@@ -319,7 +321,7 @@ class Variants:
         """bool [B, 1] for open, backhauls, length and windows; then if backhauls are strict."""
         preset = one_of("variant_preset", str(self.variant_preset).lower(), PRESETS)
         strict = one_of("backhaul_mode", self.backhaul_mode, ("strict", "mixed")) == "strict"
-        combine = switch("use_combinations", self.use_combinations) or preset == "all"
+        combine = check_bool("use_combinations", self.use_combinations) or preset == "all"
         draw = stream.uniform("variant", 4)
         if named := re.fullmatch("c?(o?)vrp(m?b)?(l?)(tw)?", preset):
             on = torch.tensor(
@@ -347,7 +349,7 @@ class InitialLoads:
         if self.initial_load is None:
             room = made["backhaul"].amax(1, keepdim=True) if "backhaul" in made else 0
             return {"initial_load": (made["capacity"] - room).relu()}
-        load = number("initial_load", self.initial_load, most=capacity)
+        load = check_number("initial_load", self.initial_load, most=capacity)
         return {"initial_load": _per_vehicle(made, load)}
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import InputError, one_of, switch, whole
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool, check_int, one_of
 
 ROUNDINGS = ("exact", "round", "round3", "trunc1", "trunc2")
 MAX_NUMBER = 1e30
@@ -238,7 +239,7 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
     nodes = len(data["distance"] if data["coords"] is None else data["coords"])
     if nodes > MAX_NODES:
         raise InputError(f"{nodes:,} nodes is over the limit of {MAX_NODES:,}")
-    depots = data["num_depots"] = whole("num_depots", data["num_depots"])
+    depots = data["num_depots"] = check_int("num_depots", data["num_depots"])
     if nodes <= depots:
         raise InputError(f"there is no customer: {nodes} node(s), of which {depots} depot(s)")
     for key in VEHICLE_FIELDS:
@@ -264,7 +265,7 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
         convert(key, ())
         data[key] = None if data[key] in (None, math.inf) else float(data[key])
     for key in ("unlimited_fleet", "open_routes", "length_counts_service", "backhaul_only_routes"):
-        data[key] = switch(key, data[key])
+        data[key] = check_bool(key, data[key])
     one_of("rounding", data["rounding"], ROUNDINGS)
     if data["backhaul"] is not None and data["backhaul_mode"] is None:
         raise InputError('backhaul needs a backhaul_mode, "strict" or "mixed"')
@@ -286,7 +287,7 @@ def _normalise(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fleet_size(size: Any) -> int:
-    if whole("num_vehicles", size) > MAX_VEHICLES:
+    if check_int("num_vehicles", size) > MAX_VEHICLES:
         raise InputError(f"{size} vehicles is over the limit of {MAX_VEHICLES:,}")
     return int(size)
 

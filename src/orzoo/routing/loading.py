@@ -9,14 +9,15 @@ from typing import Any
 import torch
 
 from orzoo import benchmarks
-from orzoo.core.errors import InputError, one_of
-from orzoo.core.files import expanded
 from orzoo.core.tensors import Tensors
 from orzoo.routing.formats.instances import read_instance, refuse_stop_options
 from orzoo.routing.instance import Instance
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.sources import generate, held_out
 from orzoo.routing.table import instance_at
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import expanded
+from orzoo.utils.validate import one_of
 
 SET_SIZE = 64
 # Customers and vehicles.

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import number, one_of
 from orzoo.routing.move import Move, Side
+from orzoo.utils.validate import check_number, one_of
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Objective:
 
     def __post_init__(self) -> None:
         one_of("objective", self.kind, ("distance", "time", "prize", "profit"))
-        number("travel_weight", self.travel_weight)
-        number("unserved_weight", self.unserved_weight)
+        check_number("travel_weight", self.travel_weight)
+        check_number("unserved_weight", self.unserved_weight)
 
     @property
     def reads(self) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.showing import Step
 from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.timestep import Step
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of, travel_time
 from orzoo.routing.roads import WayHome

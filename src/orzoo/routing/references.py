@@ -9,18 +9,18 @@ from typing import Any
 
 from orzoo import benchmarks
 from orzoo.core.family import Reference
-from orzoo.core.files import expanded
 from orzoo.routing.checker import Report, check
 from orzoo.routing.composing import compose
 from orzoo.routing.formats import read_solution
 from orzoo.routing.formats.solutions import is_sintef
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
-from orzoo.routing.judging import bare_game, own_rules, replayed
 from orzoo.routing.loading import is_benchmark, is_fixed_set
 from orzoo.routing.rules import RandomSpeed, Rule
 from orzoo.routing.stated import matches
 from orzoo.routing.terms import Terms
+from orzoo.routing.validation import bare_game, own_rules, replayed
+from orzoo.utils.files import expanded
 
 
 def reference(name: str, given: str, options: Mapping[str, Any]) -> Reference:

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import number, switch
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances
 from orzoo.routing.move import Move, Side
+from orzoo.utils.validate import check_bool, check_number
 
 Fields = dict[str, Tensor]
 
@@ -275,7 +275,7 @@ class SoftWindows(Rule):
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None or name.endswith("weight"):
-                number(name, value)
+                check_number(name, value)
 
     def applies(self, present: Collection[str]) -> bool:
         return any(name in present for name in self.reads)
@@ -392,7 +392,7 @@ class Releases(Rule):
     reads = ("release_time",)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "wait", switch("wait", self.wait))
+        object.__setattr__(self, "wait", check_bool("wait", self.wait))
 
     def allows(self, move: Move) -> Tensor:
         return move.released

@@ -7,12 +7,13 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from orzoo.core.errors import InputError, one_of, switch, whole
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.generators import Part
 from orzoo.routing.instance import Instance
 from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns, stack
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool, check_int, one_of
 
 
 class Source(Protocol):
@@ -22,7 +23,7 @@ class Source(Protocol):
     fixed: bool  # whether episodes play the rows of `sample` as they are
     origins: Sequence[Instance]
 
-    def draw(self, stream: Stream) -> Columns:
+    def generate(self, stream: Stream) -> Columns:
         """A new instance for each row. Not used if the source is fixed."""
 
     def index(self, stream: Stream) -> Tensor:
@@ -48,9 +49,9 @@ class Generated:
 
     def __init__(self, parts: Sequence[Part], device: torch.device) -> None:
         self._parts = parts
-        self.sample = self.draw(held_out(0, 64, device))
+        self.sample = self.generate(held_out(0, 64, device))
 
-    def draw(self, stream: Stream) -> Columns:
+    def generate(self, stream: Stream) -> Columns:
         return generate(self._parts, stream)
 
     def index(self, stream: Stream) -> Tensor:
@@ -68,7 +69,7 @@ class Given:
         num_nodes: int | None = None,
         subset: str = "first",
     ) -> None:
-        self.origins, self._shuffle = instances, switch("shuffle", shuffle)
+        self.origins, self._shuffle = instances, check_bool("shuffle", shuffle)
         self._all = stack(instances, device)
         rows = torch.arange(len(instances), device=device)
         self._all["origin"] = rows[:, None]
@@ -89,7 +90,7 @@ class Given:
             return (stream.uniform("instance") * len(self.origins)).long()
         return stream.place(len(self.origins))
 
-    def draw(self, stream: Stream) -> Columns:
+    def generate(self, stream: Stream) -> Columns:
         return self._keep(self.index(stream), stream.uniform("subset", self._all["x"].shape[1]))
 
     def _keep(self, rows: Tensor, rank: Tensor) -> Columns:
@@ -118,7 +119,7 @@ class Given:
 def _subset_size(instances: Sequence[Instance], num_nodes: int) -> int:
     for instance in instances:
         depots = instance.num_nodes - len(instance.customers)
-        if whole("num_nodes", num_nodes, least=depots + 1) > instance.num_nodes:
+        if check_int("num_nodes", num_nodes, least=depots + 1) > instance.num_nodes:
             raise InputError(
                 f"num_nodes is {num_nodes}, but {instance.name} has only {instance.num_nodes}"
             )

@@ -5,15 +5,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from orzoo.core.earth import Position, haversine
-from orzoo.core.errors import InputError, one_of
-from orzoo.dispatch.conditions import hourly_factors, servable
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.difficulty import Dice, Level
 from orzoo.dispatch.pipeline.events import with_events
 from orzoo.dispatch.pipeline.places import load_places
 from orzoo.dispatch.pipeline.roads import Roads, estimated
 from orzoo.dispatch.pipeline.weather import synthetic_weather
+from orzoo.dispatch.sim.conditions import hourly_factors, servable
 from orzoo.dispatch.task import (
     SPLITS,
     VEHICLE_TYPES,
@@ -27,6 +25,9 @@ from orzoo.dispatch.task import (
     Vehicle,
     Weather,
 )
+from orzoo.utils.errors import InputError
+from orzoo.utils.geo import Position, haversine
+from orzoo.utils.validate import one_of
 
 __all__ = ["generate_task", "task_ids"]
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from pydantic import RootModel
 
-from orzoo.core.errors import InputError, number
-from orzoo.core.files import PathLike, expanded, read_text
 from orzoo.dispatch.geography import zone
 from orzoo.dispatch.pipeline.web import Service
-from orzoo.dispatch.records import Record, validated
+from orzoo.dispatch.schema import Record, validated
 from orzoo.dispatch.task import Place
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, expanded, read_text
+from orzoo.utils.validate import check_number
 
 __all__ = ["POLICY", "Name", "Nominatim", "read_names"]
 
@@ -52,7 +53,7 @@ class Nominatim:
 
     def __init__(self, url: str, *, email: str | None = None, interval: float = 1.0) -> None:
         try:
-            self.service = Service("Nominatim", url, number("interval", interval, least=1))
+            self.service = Service("Nominatim", url, check_number("interval", interval, least=1))
         except InputError as error:
             raise InputError(f"{error}; {POLICY}") from None
         self.email = email

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from orzoo.core.earth import Position
-from orzoo.core.files import PathLike, expanded, read_text, write_text
-from orzoo.core.parsing import parse_json
 from orzoo.dispatch.geography import CHARING_CROSS, zone
-from orzoo.dispatch.records import Record, read_json, validated
+from orzoo.dispatch.schema import Record, read_json, validated
 from orzoo.dispatch.task import Place
+from orzoo.utils.files import PathLike, expanded, read_text, write_text
+from orzoo.utils.geo import Position
+from orzoo.utils.parsing import parse_json
 
 __all__ = [
     "GEONAMES",

@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from orzoo import __version__
-from orzoo.core.errors import InputError, require
-from orzoo.core.files import PathLike
-from orzoo.core.text import printable
 from orzoo.dispatch.formats import write_tasks
 from orzoo.dispatch.pipeline.places import GEONAMES, OPENSTREETMAP, read_gazetteer
 from orzoo.dispatch.pipeline.weather import OpenMeteo
 from orzoo.dispatch.pipeline.web import host_of
 from orzoo.dispatch.task import FORMAT_VERSION, Task
+from orzoo.utils.errors import InputError, require
+from orzoo.utils.files import PathLike
+from orzoo.utils.text import printable
 
 __all__ = ["dataset_card", "dataset_files", "publish"]
 

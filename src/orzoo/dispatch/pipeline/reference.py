@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from orzoo.dispatch.episode import Episode
 from orzoo.dispatch.reference import calm, follow, with_reference
 from orzoo.dispatch.task import Task
+from orzoo.dispatch.tools.episode import Episode
 
 __all__ = ["replay", "with_reference"]
 

@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from orzoo.core.earth import Position
-from orzoo.core.errors import InputError, number, switch, whole
 from orzoo.dispatch.geography import Matrix, as_matrix, estimated_roads
 from orzoo.dispatch.pipeline.web import Service, Unavailable
-from orzoo.dispatch.records import Record, validated
+from orzoo.dispatch.schema import Record, validated
+from orzoo.utils.errors import InputError
+from orzoo.utils.geo import Position
+from orzoo.utils.validate import check_bool, check_int, check_number
 
 __all__ = ["Osrm", "Roads", "estimated"]
 
@@ -62,9 +63,9 @@ class Osrm:
         fallback: bool = True,
     ) -> None:
         self.service = Service("OSRM", url, interval)
-        self.tile = whole("tile", tile)
-        self.snap_metres = number("snap_metres", snap_metres)
-        self.fallback = switch("fallback", fallback)
+        self.tile = check_int("tile", tile)
+        self.snap_metres = check_number("snap_metres", snap_metres)
+        self.fallback = check_bool("fallback", fallback)
 
     def __call__(self, positions: Sequence[Position]) -> Roads:
         size, guess = len(positions), estimated(positions)

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from orzoo.core.errors import InputError, number
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.web import Service
-from orzoo.dispatch.records import Record, validated
+from orzoo.dispatch.schema import Record, validated
 from orzoo.dispatch.task import Weather
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_number
 
 __all__ = ["HISTORICAL_FORECAST", "OpenMeteo", "synthetic_weather"]
 
@@ -27,7 +28,7 @@ _HOUR = 3600
 
 def synthetic_weather(rng: random.Random, severity: float) -> tuple[Weather, ...]:
     """One spell each of rain, wind and fog. From a severity of 0.8, each of them slows travel."""
-    severity = number("severity", severity, most=1)
+    severity = check_number("severity", severity, most=1)
     rain, wind, fog = (_spell(rng, severity) for _ in range(3))
     breeze, warmest = rng.uniform(6, 12), rng.uniform(10, 18)
     return tuple(
@@ -62,7 +63,7 @@ class OpenMeteo:
         self.service = Service("Open-Meteo", url, interval=1)
 
     def __call__(self, day: date) -> tuple[Weather, ...]:
-        number("the year", day.year, 1970, 3000)
+        check_number("the year", day.year, 1970, 3000)
         # Asked for a time zone, the service applies today's offset to every date. So ask in GMT.
         london = ZoneInfo("Europe/London")
         hours = [datetime.combine(day, time(hour), london).timestamp() for hour in range(24)]

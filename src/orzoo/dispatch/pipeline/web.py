@@ -14,9 +14,10 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
 from orzoo import __version__
-from orzoo.core.errors import InputError, number
-from orzoo.core.files import cache_folder, read_text, write_text
-from orzoo.core.urls import shown_host
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import cache_folder, read_text, write_text
+from orzoo.utils.http import shown_host
+from orzoo.utils.validate import check_number
 
 __all__ = ["Service", "Unavailable", "host_of"]
 
@@ -45,7 +46,7 @@ class Service:
 
     def __init__(self, name: str, url: str, interval: float) -> None:
         self.name, self.url, self.label = name, url, f"{name} at {host_of(name, url)}"
-        self.interval = number("interval", interval, most=3600)
+        self.interval = check_number("interval", interval, most=3600)
 
     def get(
         self, path: str, query: Mapping[str, Any], read: Callable[[Any], T], keep: bool = True

@@ -6,7 +6,7 @@ from typing import Any
 
 import uvicorn
 
-from orzoo.core.errors import InputError
+from orzoo.utils.errors import InputError
 
 MOST_BYTES = 65_536  # in a request; a tool call needs a few hundred
 

@@ -14,12 +14,12 @@ from mcp.shared.message import SessionMessage
 from pydantic_core import from_json
 
 from orzoo import __version__
-from orzoo.core.errors import InputError
 from orzoo.dispatch import Episode, Reply, Task, choosing, tool_schemas
-from orzoo.dispatch.parameters import as_integer
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Pool
-from orzoo.dispatch.wording import as_text
+from orzoo.dispatch.tools.parameters import as_integer
+from orzoo.dispatch.tools.wording import as_text
+from orzoo.utils.errors import InputError
 
 Json = dict[str, Any]
 

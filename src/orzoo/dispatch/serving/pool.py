@@ -7,8 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from orzoo.core.errors import InputError
 from orzoo.dispatch import Episode, Reply, Task
+from orzoo.utils.errors import InputError
 
 
 class Full(InputError):

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from orzoo.core.files import PathLike
+from orzoo.utils.files import PathLike
 
 
 def doubt_degrees(path: PathLike, coords: object, advice: str) -> None:

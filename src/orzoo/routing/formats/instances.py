@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orzoo.core.errors import InputError, one_of
-from orzoo.core.files import PathLike
 from orzoo.routing.formats import cordeau, native, solomon, stops, top, vrplib
 from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.headings import find_header
 from orzoo.routing.formats.lines import Fields, Line, Lines
 from orzoo.routing.instance import Instance
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+from orzoo.utils.validate import one_of
 
 _READERS: dict[str, Callable[..., Fields]] = {
     "solomon": solomon.read_solomon,

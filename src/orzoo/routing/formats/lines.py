@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from orzoo.core.errors import InputError
-from orzoo.core.files import PathLike, read_text
 from orzoo.routing.instance import MAX_NODES, MAX_NUMBER
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, read_text
 
 MAX_COUNT = MAX_NODES  # in a file, also of vehicles or routes
 

@@ -7,9 +7,9 @@ from itertools import dropwhile, islice
 
 import numpy as np
 
-from orzoo.core.files import PathLike
 from orzoo.routing.formats.lines import Lines
 from orzoo.routing.formats.sheet import SEPARATORS, Numbers, Record, records
+from orzoo.utils.files import PathLike
 
 _MOST_TITLES = 200  # rows above the table
 

@@ -4,10 +4,10 @@ import json
 import re
 import reprlib
 
-from orzoo.core.files import PathLike, write_text
-from orzoo.core.parsing import parse_json
 from orzoo.routing.formats.lines import Fields, Lines
 from orzoo.routing.instance import Instance
+from orzoo.utils.files import PathLike, write_text
+from orzoo.utils.parsing import parse_json
 
 _VERSION = 1
 _OPENING = re.compile(r"\{|\[\s*([\[\]{\d]|$)")

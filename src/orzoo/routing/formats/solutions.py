@@ -5,12 +5,12 @@ import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orzoo.core.errors import number
-from orzoo.core.files import PathLike, write_text
-from orzoo.core.parsing import parse_json
 from orzoo.routing.formats.lines import Line, Lines
 from orzoo.routing.formats.native import is_json
 from orzoo.routing.instance import MAX_NUMBER, Instance
+from orzoo.utils.files import PathLike, write_text
+from orzoo.utils.parsing import parse_json
+from orzoo.utils.validate import check_number
 
 _MAX_LABEL = 1_000_000  # an unlimited fleet has a vehicle for every customer at every depot
 _ROUTE = re.compile(r"route[\s;#]*(\d+)[\s;]*:(.*)", re.IGNORECASE)
@@ -126,5 +126,5 @@ def _read_json(lines: Lines) -> Solution:
             if type(node) not in (int, float) or node % 1 != 0:
                 raise lines.error(f"route {label} has {reprlib.repr(node)}, which is no node")
     if cost is not None:
-        cost = number(f"{lines.path}: the cost", cost, least=-MAX_NUMBER)
+        cost = check_number(f"{lines.path}: the cost", cost, least=-MAX_NUMBER)
     return Solution([[int(node) for node in route] for route in routes], cost)

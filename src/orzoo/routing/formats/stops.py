@@ -9,15 +9,16 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from orzoo.core.earth import haversine, offsets
-from orzoo.core.errors import InputError, number
-from orzoo.core.files import PathLike
 from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.headings import TIMES, find_header
 from orzoo.routing.formats.lines import Fields, Lines
 from orzoo.routing.formats.matrix import read_matrix
 from orzoo.routing.formats.sheet import Numbers, Record, is_clock, records
 from orzoo.routing.instance import MAX_NODES, euclidean
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+from orzoo.utils.geo import haversine, offsets
+from orzoo.utils.validate import check_number
 
 MAX_TABLED = 5_000  # stops, where distances or times are a table: 200 MB each
 
@@ -86,7 +87,7 @@ def read_stops(
         fields["duration"] = read_matrix(duration_matrix, *about, times=True)
     elif speed_per_hour is not None:
         lengths = fields["distance"] if "distance" in fields else euclidean(places)
-        fields["duration"] = lengths * 60 / number("speed_per_hour", speed_per_hour, 1e-9)
+        fields["duration"] = lengths * 60 / check_number("speed_per_hour", speed_per_hour, 1e-9)
     return fields
 
 

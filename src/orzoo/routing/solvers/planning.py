@@ -5,15 +5,15 @@ import time
 
 import numpy as np
 
-from orzoo.core.errors import number, whole
 from orzoo.routing.instance import Instance
 from orzoo.routing.solvers import with_ortools, with_pyvrp
-from orzoo.routing.solvers.effort import Effort
-from orzoo.routing.solvers.mending import mend
 from orzoo.routing.solvers.model import Model, Routes
 from orzoo.routing.solvers.modelling import describe
+from orzoo.routing.solvers.repair import mend
 from orzoo.routing.solvers.splitting import serve_by_splitting
+from orzoo.routing.solvers.stopping import Effort
 from orzoo.routing.terms import Terms
+from orzoo.utils.validate import check_int, check_number
 
 _TRIAL = 0.4  # the share of the effort after which to give up on serving everyone
 
@@ -40,12 +40,15 @@ def plan(
     known here: a policy that must not foresee them plans on what has been released.
     """
     began, effort = time.perf_counter(), Effort.of(seconds, iterations)
-    seed = whole("seed", seed, least=0) % 2**31
+    seed = check_int("seed", seed, least=0) % 2**31
     if travel_weight is None:
         travel_weight = 0.0 if terms.objective == "prize" else 1.0
     if unserved_weight is None:
         unserved_weight = 0.0 if terms.optional_customers else 10.0
-    weights = number("travel_weight", travel_weight), number("unserved_weight", unserved_weight)
+    weights = (
+        check_number("travel_weight", travel_weight),
+        check_number("unserved_weight", unserved_weight),
+    )
     model = describe(instance, terms, *weights)
     if not model.kinds():
         return [[] for _ in model.vehicles]

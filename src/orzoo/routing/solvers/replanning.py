@@ -7,10 +7,10 @@ import numpy as np
 
 from orzoo.routing.instance import Instance
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
-from orzoo.routing.solvers.effort import Effort
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.modelling import column
 from orzoo.routing.solvers.planning import plan
+from orzoo.routing.solvers.stopping import Effort
 from orzoo.routing.terms import Terms
 
 

@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from orzoo.routing.instance import Instance
-from orzoo.routing.solvers.mending import faults
 from orzoo.routing.solvers.model import Model, Routes
+from orzoo.routing.solvers.repair import faults
 from orzoo.routing.terms import Terms
 
 

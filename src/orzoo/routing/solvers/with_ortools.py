@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import require
-from orzoo.routing.solvers.effort import Effort
 from orzoo.routing.solvers.model import Model, Routes
+from orzoo.routing.solvers.stopping import Effort
+from orzoo.utils.errors import require
 
 _CHECKS_PER_NODE = 3  # makes an iteration about as much work as one of PyVRP's
 

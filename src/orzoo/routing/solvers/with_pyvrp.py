@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.core.errors import require
-from orzoo.routing.solvers.effort import Effort
 from orzoo.routing.solvers.model import Model, Routes
+from orzoo.routing.solvers.stopping import Effort
+from orzoo.utils.errors import require
 
 _DETOUR = 10**6  # by how many ticks a barred leg misses every deadline
 

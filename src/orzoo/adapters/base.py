@@ -1,0 +1,234 @@
+"""What all faces have in common."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from orzoo.adapters.arrays import Observations, array, box
+from orzoo.adapters.infos import Info
+from orzoo.adapters.spaces import Joint
+from orzoo.core.batch import RENDER_MODES
+from orzoo.core.tensors import Tensors
+from orzoo.core.timestep import Layout
+from orzoo.registry import FAMILY_OF, make_batch, name_of
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int
+
+METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 10}
+
+
+class Adapter:
+    """`batch` is the tensor environment underneath; `layout` names the parts of a flat vector."""
+
+    metadata: dict[str, Any]
+    render_mode: str | None
+    _spread = 1, 0  # a seed is multiplied by the first, and the second is added
+
+    def _open(
+        self,
+        env_id: str,
+        size: int,
+        options: dict[str, Any],
+        *,
+        joint: bool,
+        autoreset: Any = False,
+    ) -> None:
+        """`joint`: one policy acts for all the agents of a simultaneous game."""
+        for key, instead in (("batch_size", "num_envs"), ("autoreset", "autoreset_mode")):
+            if options.pop(key, False):
+                raise InputError(f"{key} is for orzoo.make_batch; gym.make_vec takes {instead}")
+        kind = options.pop("observation", "flat")
+        self.batch = make_batch(env_id, size, autoreset=autoreset, **options)
+        spec = self.batch.spec
+        self.layout = Layout(spec, joint and spec.simultaneous)
+        self._observations = Observations(self.layout, kind)
+        self._presenter = self.batch._presenter
+        self._presenter.flat = self.layout if self._observations.flat else None
+        self.render_mode = self.batch.render_mode
+        self.metadata = {**self.metadata, "render_fps": spec.render_fps}
+
+    @property
+    def max_cycles(self) -> int:
+        """How many decisions each agent may make."""
+        return self.batch.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, value: int) -> None:
+        self.batch.max_cycles = value
+
+    @property
+    def illegal_penalty(self) -> float:
+        """What an illegal action costs."""
+        return self.batch.illegal_penalty
+
+    @illegal_penalty.setter
+    def illegal_penalty(self, value: float) -> None:
+        self.batch.illegal_penalty = value
+
+    def unflatten(self, observation: Any) -> dict[str, Any]:
+        """The named fields of flat observations, as views."""
+        return self.layout.unflatten(observation)
+
+    def _own_seed(self, seed: Any) -> int:
+        return check_int("seed", seed, least=0) * self._spread[0] + self._spread[1]
+
+    def _shown(self) -> Tensors:
+        """The results of the reset or step just made. A `Step` of them would only cost time."""
+        if self.render_mode == "human":
+            self.batch.render()
+        return self.batch._latest()
+
+    def _seen(self, again: bool = False) -> Any:
+        """All observations, as fresh arrays. The flat one is copied only if asked for `again`."""
+        if not self._observations.flat:
+            return self._observations.all(self.batch.last.observation)
+        flat = self.batch._latest()._numpy("flat")
+        return flat.copy() if again else flat
+
+    def _team_action_space(self) -> spaces.Space:
+        spec = self.batch.spec
+        if spec.simultaneous:
+            return Joint([spec.num_actions] * len(spec.agents))
+        return spaces.Discrete(spec.num_actions)
+
+
+class SingleAdapter(Adapter):
+    """One episode at a time."""
+
+    _copied = False  # and not reset since
+
+    def metrics(self) -> dict[str, Any]:
+        """The episode's results so far."""
+        return self.batch.results()[0]
+
+    def solution(self) -> Any:
+        """What has been decided so far, as plain lists."""
+        return self.batch.solution(0)
+
+    def instance(self) -> Any:
+        """The instance being played."""
+        return self.batch.instance(0)
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self.batch.render()
+
+    def close(self) -> None:
+        self.batch.close()
+
+    def _begin(self, seed: int | None) -> Tensors:
+        goes_on = seed is None and self.batch._episodes is not None and not self._copied
+        self.batch.reset(None if goes_on else [None if seed is None else self._own_seed(seed)])
+        self._copied = False
+        return self._shown()
+
+    def _play(self, action: Any) -> Tensors:
+        self.batch._play(np.asarray(action)[None])
+        return self._shown()
+
+
+class MultiAgentAdapter(SingleAdapter):
+    """What PettingZoo's two faces share."""
+
+    def __init__(self, env_id: str, **options: Any) -> None:
+        self.metadata = {**METADATA, "is_parallelizable": False}
+        defaults = getattr(FAMILY_OF[name_of(env_id)], "agent_defaults", {})
+        self._open(env_id, 1, {**defaults, **options}, joint=False)
+        spec = self.batch.spec
+        self.metadata["name"] = re.sub("(?<=[a-z])(?=[A-Z])", "_", spec.name).lower() + "_v0"
+        self.possible_agents = list(spec.agents)
+        self.agents: list[str] = []
+        self._number = {agent: number for number, agent in enumerate(spec.agents)}
+        self.observation_spaces = dict.fromkeys(spec.agents, self._observations.space())
+        self.action_spaces: dict[str, spaces.Space] = {
+            agent: spaces.Discrete(spec.num_actions) for agent in spec.agents
+        }
+        self.state_space = box(spec.global_state)
+        self._idle = (np.arange(spec.num_actions) == 0).astype(np.int8)
+        self._going_on = dict.fromkeys(spec.agents, False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """SuperSuit makes its vector environments from copies, which must not all play alike."""
+        return {**vars(self), "_copied": True}
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def state(self) -> np.ndarray:
+        """The whole state as one vector, for a central critic."""
+        state = self.batch.state
+        global_state = self.batch.game.global_state(state.instances, state.rows)
+        return array(global_state[0], self.state_space.dtype)
+
+    def _acting(self, shown: Tensors) -> list[int]:
+        if shown.done.item():
+            return []
+        agent = shown._numpy("agent")
+        return agent.nonzero()[1].tolist() if agent.ndim > 1 else agent.tolist()
+
+    def _view(self, agent: int, idle: bool = False) -> Any:
+        """One agent's observation, as fresh arrays; if `idle`, with the mask of one who waits."""
+        arrays, shown = self._observations, self.batch._latest()
+        at = (0, agent) if self.batch.spec.simultaneous else (0,)
+        at_hand = len(at) > 1 or agent == shown._numpy("agent").item()
+        if at_hand and arrays.flat:
+            view = shown._numpy("flat")[at].copy()
+        else:
+            named = self.batch.last.observation if at_hand else self.batch.observe(agent)
+            view = arrays.one(arrays.all({name: value[at] for name, value in named.items()}))
+        if idle:
+            mask = view[: len(self._idle)] if arrays.flat else view["action_mask"]
+            mask[:] = self._idle
+        return view
+
+    def _infos(
+        self, shown: Tensors, mover: int | None, masks: Iterable[tuple[int, np.ndarray]]
+    ) -> list[dict[str, Any]]:
+        """For some agents, each given with its mask. `mover` has just acted, in a game by turns."""
+        spec, illegal = self.batch.spec, shown._numpy("illegal_action").tolist()[0]
+        if spec.simultaneous:
+            lost = shown._numpy("conflict").tolist()[0]
+            infos = [
+                {"action_mask": mask, "illegal_action": illegal[k], "conflict": lost[k]}
+                for k, mask in masks
+            ]
+        else:
+            infos = [{"action_mask": m, "illegal_action": illegal and k == mover} for k, m in masks]
+        for name in spec.info:
+            value = shown._numpy(name).item()
+            for info in infos:
+                info[name] = value
+        return infos if self._observations.flat else list(map(Info, infos))
+
+    def _rewards(self, shown: Tensors) -> dict[str, float]:
+        if self.batch.shared_reward:
+            return dict.fromkeys(self._number, shown.reward.item())
+        return dict(zip(self._number, shown._numpy("agent_rewards").tolist()[0], strict=True))
+
+    def _endings(self, shown: Tensors) -> tuple[dict[str, bool], dict[str, bool]]:
+        """Each agent's `terminated` and `truncated`."""
+        if not shown.done.item():
+            return self._going_on.copy(), self._going_on.copy()
+        terminated, truncated = shown.terminated.item(), shown.truncated.item()
+        return dict.fromkeys(self._number, bool(terminated)), dict.fromkeys(
+            self._number, bool(truncated)
+        )
+
+    def _whole(self, agent: str, action: Any) -> int:
+        """Refuses a bad action now, since it may be played only later."""
+        size = self.batch.spec.num_actions
+        if type(action) in (int, np.int64) and 0 <= action < size:
+            return action
+        value = np.asarray(action)
+        if value.size != 1 or value.dtype.kind not in "iu":
+            raise InputError(f"an action is a whole number, but {agent} gave {action!r}")
+        if not 0 <= value.item() < size:
+            raise InputError(
+                f"action {action} of {agent} is out of range: actions are 0 to {size - 1}"
+            )
+        return value.item()

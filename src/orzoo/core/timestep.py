@@ -1,0 +1,169 @@
+"""A timestep: what a batch returns, and the layout of its flat observation."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Field, Spec
+from orzoo.core.state import State
+from orzoo.core.tensors import Instances, Tensors, tracing
+from orzoo.utils.errors import InputError
+
+Array = TypeVar("Array", np.ndarray, Tensor)
+
+
+class Layout:
+    """Names, slices and shapes of the fields of a flat observation."""
+
+    def __init__(self, spec: Spec, joint: bool = False) -> None:
+        """`joint` puts the views of all agents into one vector, each field with an agent axis."""
+        fields = {"action_mask": Field((spec.num_actions,), dtype=torch.bool), **spec.fields}
+        lead = (len(spec.agents),) if joint else ()
+        self._place({k: replace(field, shape=lead + field.shape) for k, field in fields.items()})
+
+    @classmethod
+    def of(cls, shapes: Mapping[str, Sequence[int]]) -> "Layout":
+        """From the shapes alone, the mask's first."""
+        layout = cls.__new__(cls)
+        layout._place({name: Field(tuple(shape)) for name, shape in shapes.items()})
+        return layout
+
+    def _place(self, fields: dict[str, Field]) -> None:
+        self.fields = fields
+        self.slices: dict[str, slice] = {}
+        self.size = 0
+        for name, field in self.fields.items():
+            self.slices[name] = slice(self.size, self.size + math.prod(field.shape))
+            self.size = self.slices[name].stop
+
+    def flatten(self, observation: Mapping[str, Array]) -> Array:
+        """float32 [..., size] from named fields with any leading axes."""
+        mask: Any = observation["action_mask"]
+        shape = (*mask.shape[: -len(self.fields["action_mask"].shape)], self.size)
+        if tracing():
+            parts: Any = (observation[name] for name in self.fields)
+            return torch.cat([part.reshape(*shape[:-1], -1).float() for part in parts], -1)  # type: ignore[return-value]
+        flat: Any
+        if isinstance(mask, Tensor):
+            flat = mask.new_empty(shape, dtype=torch.float32)
+        else:
+            flat = np.empty(shape, np.float32)
+        for name, part in self.unflatten(flat).items():
+            part[...] = observation[name]
+        return flat
+
+    def unflatten(self, flat: Array) -> dict[str, Array]:
+        """Views of the named fields of a NumPy array or tensor [..., size]."""
+        if flat.shape[-1] != self.size:
+            raise InputError(f"a flat observation has {self.size} numbers, not {flat.shape[-1]}")
+        lead = tuple(flat.shape[:-1])
+        return {
+            name: flat[..., self.slices[name]].reshape(lead + field.shape)
+            for name, field in self.fields.items()
+        }
+
+
+@dataclass(frozen=True)
+class Final:
+    """The episodes that a same-step auto-reset has just replaced."""
+
+    rows: Tensor  # int64 [R]
+    observation: Any  # their last observation, [R, ...]
+    action_mask: Tensor
+    state: State  # for `batch.metrics(state)` and `batch.solution(state=state)`
+
+
+class _Deferred:
+    """Leaves the fields that few read until they are read, which halves the cost of a lone step."""
+
+    __slots__ = ("_source",)
+    _source: tuple[Tensors, tuple[str, ...], bool]  # what was shown, the keys of `info`, sharing
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in ("agent", "agent_rewards", "terminated", "truncated", "info"):
+                raise AttributeError(f"a step has no {name!r}")
+            shown, info, shared = self._source
+            if name == "info":
+                value = {key: getattr(shown, key) for key in info}
+            elif name == "agent_rewards" and shared:
+                value = shown.reward[:, None].expand_as(shown.agent_rewards)
+            else:
+                value = getattr(shown, name)
+            setattr(self, name, value)
+            return value
+
+
+@dataclass(slots=True)
+class Step(_Deferred):
+    """What a batch shows after a reset or a step. `(A)` is there in simultaneous games only."""
+
+    observation: Any  # named tensors [B, (A), ...], the mask too; or one flat tensor
+    action_mask: Tensor  # bool [B, (A), actions]
+    agent: Tensor  # by turns int64 [B], who acts next; simultaneous bool [B, A], who does
+    reward: Tensor  # [B], the team's, penalties included
+    agent_rewards: Tensor  # [B, A]
+    terminated: Tensor  # bool [B]
+    truncated: Tensor  # bool [B]
+    done: Tensor  # bool [B]
+    info: dict[str, Tensor]  # penalty [B], illegal_action [B, (A)]; simultaneous: conflict [B, A]
+    final: Final | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Step, tuple(getattr(self, field.name) for field in fields(self))
+
+
+class Presenter:
+    """With a `flat` layout it adds the flat observation; if not `named`, in place of the fields."""
+
+    def __init__(self, spec: Spec, flat: Layout | None = None, named: bool = True) -> None:
+        self.spec, self.flat, self.named = spec, flat, named
+        self.info = ("penalty", "illegal_action", *["conflict"] * spec.simultaneous, *spec.info)
+        # What is about the last action, and so stays when an auto-reset replaces the episode.
+        self.verdicts = ("reward", "agent_rewards", "terminated", "truncated", "done", *self.info)
+        self.seldom = {*self.verdicts, "agent", "ending"} - {"reward", "done"}
+
+    def __call__(self, instances: Instances, state: Tensors, shown: Tensors) -> Tensors:
+        """`shown` as users get it. Compiled with the step, this costs no pass of its own."""
+        mask = shown.mask.bool() if tracing() else shown.mask.view(torch.bool)
+        made = {**self.typed(vars(shown)), "mask": mask}
+        if self.spec.simultaneous:
+            made["agent"] = state.deciding.bool()
+        if self.flat:
+            made["flat"] = self.flat.flatten(self.fields(instances, Tensors(**made), mask))
+        return Tensors(**{k: v for k, v in made.items() if self.named or k not in self.spec.fields})
+
+    def typed(self, seen: dict[str, Tensor]) -> dict[str, Tensor]:
+        types = ((name, field.dtype) for name, field in self.spec.fields.items() if name in seen)
+        return seen | {name: seen[name].to(to) for name, to in types if seen[name].dtype != to}
+
+    def fields(self, instances: Instances, seen: Tensors, mask: Tensor) -> Any:
+        """The named observation, from `typed` fields."""
+        observation, together = {"action_mask": mask}, self.spec.simultaneous
+        for name, field in self.spec.fields.items():
+            if field.constant:
+                value = getattr(instances, name)
+                value = value if value.dtype == field.dtype else value.to(field.dtype)
+                value = value[:, None] if together else value
+            else:
+                value = getattr(seen, name)
+            if together and value.shape != (shape := (*mask.shape[:2], *field.shape)):
+                value = value.expand(shape)
+            observation[name] = value
+        return observation
+
+    def step(self, instances: Instances, shown: Tensors, shared: bool, final: Final | None) -> Step:
+        step = object.__new__(Step)
+        step.observation, step.action_mask = self.observation(instances, shown), shown.mask
+        step.reward, step.done, step.final = shown.reward, shown.done, final
+        step._source = shown, self.info, shared  # type: ignore[misc]
+        return step
+
+    def observation(self, instances: Instances, shown: Tensors) -> Any:
+        return self.fields(instances, shown, shown.mask) if self.named else shown.flat

@@ -1,0 +1,1 @@
+"""The day as a language model plays it: the tools, their replies, and an episode."""

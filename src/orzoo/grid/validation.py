@@ -1,0 +1,104 @@
+"""The verdict on a plan file: the checker's, and that of a replay through the game."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import torch
+
+from orzoo.core.batch import Batch
+from orzoo.core.family import Verdict
+from orzoo.grid.board import MOVES
+from orzoo.grid.building import build
+from orzoo.grid.checker import check
+from orzoo.grid.instance import Instance, Plan, Tasks
+from orzoo.grid.loading import load
+from orzoo.grid.plans import read_plan
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+
+
+def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+    """What the options and the instance leave open is taken from the plan."""
+    plan, notes = read_plan(path), []
+    stored, options = plan.instance, {"obstacle_map": given, "num_agents": len(plan), **options}
+    if given.lower() == "random":
+        if stored is None:
+            raise InputError(f"{path} holds no map; name the map that it is for")
+        options["obstacle_map"] = stored.rows
+    unstated = not {"on_goal", "disappear_on_goal"} & options.keys()
+    if unstated:
+        options["on_goal"] = stored.on_goal if stored else "stay"  # the literature's rule
+    options.setdefault("collisions", stored.collisions if stored else "mapf")
+    if not {"starts_xy", "goals_xy"} & options.keys():
+        _, walls, scenario, _ = load(options["obstacle_map"], options.get("scenario"))
+        if scenario is None:
+            starts = plan.starts or tuple(own[0] for own in plan)
+            goals = plan.goals or tuple(own[-1] for own in plan)
+            options |= {"starts_xy": starts, "goals_xy": goals, "scenario": None}
+            whose = "those that the file states" if plan.goals else "the plan's own"
+            notes.append(f"no scenario was given, so the starts and goals are {whose}")
+            try:
+                Tasks(starts, goals).check(walls)
+            except InputError as error:  # the plan is at fault, not the instance
+                return Verdict(
+                    False, False, sum(map(len, plan)) - len(plan), [str(error)], {}, notes
+                )
+    batch = Batch(build("Grid", True, torch.device("cpu"), options | {"obs_radius": 0}))
+    batch.reset(seed=0)
+    instance: Instance = batch.instance()
+    lifelong = instance.on_goal == "lifelong"
+    if lifelong and stored and len(plan) == len(instance.starts):
+        instance = replace(instance, later_goals=stored.later_goals)
+        notes.append("the throughput counts the later goals that the plan itself lists")
+    report = check(instance, plan)
+
+    stopped = _replay(batch, plan, instance)
+    results = batch.results()[0]
+    if not stopped and report.feasible and results["sum_of_costs"] != report.sum_of_costs:
+        stopped = f"it reaches the sum of costs {results['sum_of_costs']}"
+    notes += [f"replay: {stopped}"] if stopped else []
+    if not report.feasible:
+        notes += _likely_causes(instance, plan, unstated)
+    details = {
+        "makespan": report.makespan,
+        "lower_bound": None if lifelong else results["lower_bound"],
+        **batch.spec.about,
+    }
+    objective = report.throughput if lifelong else report.sum_of_costs
+    violations = [str(violation) for violation in report.violations]
+    return Verdict(report.feasible, not stopped, objective, violations, details, notes)
+
+
+def _replay(batch: Batch, plan: Plan, instance: Instance) -> str | None:
+    """Play the plan, and say where the game first does not follow it."""
+    if [own[0] for own in plan] != list(instance.starts):
+        return "the agents start elsewhere"
+    steps = max(map(len, plan)) - 1
+    actions = torch.zeros(steps, len(plan), dtype=torch.int64)
+    for agent, own in enumerate(plan):
+        moves = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(own)]
+        if not set(moves) <= set(MOVES):
+            return f"agent_{agent} makes a move that no action stands for"
+        actions[: len(moves), agent] = torch.tensor([MOVES.index(move) for move in moves])
+    batch.max_cycles = steps + 1
+    for time, action in enumerate(actions, 1):
+        allowed = batch.last.action_mask[0].gather(1, action[:, None])[:, 0]
+        for agent in (~allowed | batch.step(action[None]).info["conflict"][0]).nonzero()[:1, 0]:
+            cause = "is blocked by another agent" if allowed[agent] else "may not make its move"
+            return f"agent_{int(agent)} {cause} at time {time}"
+    return None
+
+
+def _likely_causes(instance: Instance, plan: Plan, rule_unstated: bool) -> Iterator[str]:
+    """Why a good plan may have been found infeasible."""
+    stored, starts = plan.instance, tuple(own[0] for own in plan)
+    if stored and stored.rows != instance.rows:
+        yield "the plan was made on another map"
+    elif plan.starts not in (None, instance.starts) or plan.goals not in (None, instance.goals):
+        yield "the plan was made for other tasks: use --set scenario=NUMBER, FILE or random"
+    elif starts != instance.starts == tuple(place[::-1] for place in starts):
+        yield "the plan seems to have its rows and columns exchanged"
+    elif rule_unstated and not stored and check(replace(instance, on_goal="finish"), plan).feasible:
+        yield "it holds if agents leave at their goals: use --set on_goal=finish"

@@ -1,0 +1,1 @@
+"""Drawing, and where pictures go."""

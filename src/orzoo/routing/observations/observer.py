@@ -1,0 +1,153 @@
+"""Assembles the chosen features into observations, and bounds them."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orzoo.core.game import Field
+from orzoo.core.tensors import Instances, Tensors, tracing
+from orzoo.routing.move import Move, Side
+from orzoo.routing.observations.feature_list import Column, FeatureList
+from orzoo.routing.observations.features import COUNTED, GROUPS, NORMS, Sight
+from orzoo.routing.table import finite
+from orzoo.routing.waiting import as_seen
+
+
+class Observer:
+    def __init__(self, features: FeatureList, force_visit: bool, hides: bool, padded: bool) -> None:
+        """`hides`: customers are released over time, so even static features change."""
+        self.features, self._force_visit = features, force_visit
+        self._masks_nodes = hides or padded
+        self._constant = () if hides else ("nodes_static",)
+        sources = [column.source for columns in features.values() for column in columns]
+        self.needs_counts = any(not isinstance(name, str) or name in COUNTED for name in sources)
+
+    def constants(self, table: Tensors) -> Tensors:
+        """The table with the features that never change as further columns."""
+        instances = Instances(table, torch.arange(len(table), device=table.x.device))
+        move = Move.of(instances, Tensors())
+        sight = Sight(move, move.vehicle)
+        groups = [group for group in self._constant if group in self.features]
+        return table.replace(**{GROUPS[group][0]: self._nodes(group, sight) for group in groups})
+
+    def observe(
+        self, instances: Instances, state: Tensors, vehicle: Tensor | None, everything: bool = False
+    ) -> dict[str, Tensor]:
+        """The view of `vehicle` [B, 1], or with None of all vehicles, along a second axis."""
+        state = as_seen(state)
+        move = (
+            Move.table(instances, state) if vehicle is None else Move.of(instances, state, vehicle)
+        )
+        fleet = Side("vehicle", instances, state, axis=1 if vehicle is None else None)
+        sight = Sight(move, fleet, force_visit=self._force_visit)
+        seen = {"agents_mask": fleet.active}
+        for group, columns in self.features.items():
+            if group in self._constant and not everything:
+                continue
+            if group.startswith("nodes"):
+                value = self._nodes(group, sight)
+            else:
+                rows = [column.feature.compute(sight) for column in columns]
+                if group == "global":
+                    value = torch.cat(_alike(rows), -1)
+                else:
+                    value = _vehicles(rows, fleet.active, group == "agent", vehicle)
+            seen[GROUPS[group][0]] = value
+        return seen
+
+    def _nodes(self, group: str, sight: Sight) -> Tensor:
+        rows = []
+        for column in self.features[group]:
+            values = column.feature.compute(sight)
+            if column.norm:
+                values = NORMS[column.norm](values, sight.known)
+            rows.append(values * sight.known if self._masks_nodes else values)
+        return _stack(rows)
+
+    def fields(
+        self, sample: Tensors, nodes: int, hard_horizon: bool, dtype: torch.dtype
+    ) -> dict[str, Field]:
+        """Shapes and bounds, from a table of typical instances."""
+        vehicles, units = sample.end.shape[1], _units(sample, hard_horizon)
+        fields = {}
+        for group, columns in self.features.items():
+            lead = (nodes,) if "nodes" in group else (vehicles,) if "agents" in group else ()
+            low, high = np.array([_bounds(column, units, nodes) for column in columns]).T
+            labels = tuple(column.label for column in columns)
+            fields[GROUPS[group][0]] = Field(
+                (*lead, len(columns)), low, high, dtype, labels, group in self._constant
+            )
+        return fields | {"agents_mask": Field((vehicles,), dtype=torch.bool)}
+
+
+def _alike(rows: list[Tensor]) -> list[Tensor]:
+    same = all(row.shape == rows[0].shape for row in rows)
+    return rows if same else list(torch.broadcast_tensors(*rows))
+
+
+def _stack(rows: list[Tensor]) -> Tensor:
+    """[..., entity, feature], stored feature by feature, which is far quicker to write."""
+    return torch.stack(_alike(rows)).movedim(0, -1)
+
+
+def _vehicles(rows: list[Tensor], active: Tensor, own: bool, vehicle: Tensor | None) -> Tensor:
+    """The fleet's features, zero once retired; with `own`, each observer's entry alone."""
+    if tracing() and own and vehicle is not None:  # compiled, only these entries are computed
+        return torch.cat([(row * active).gather(1, vehicle) for row in rows], 1)
+    if tracing():
+        values = _stack([row * active for row in rows])
+    else:
+        values = (torch.stack(_alike([*rows, active])[:-1]) * active).movedim(0, -1)
+    if not own:
+        return values
+    if vehicle is None:
+        return values.expand(-1, values.shape[2], -1, -1).diagonal(0, 1, 2).mT
+    return values.gather(1, vehicle.unsqueeze(2).expand(-1, 1, values.shape[2])).squeeze(1)
+
+
+def _bounds(
+    column: Column, units: dict[str, tuple[float, float]], nodes: int
+) -> tuple[float, float]:
+    if column.norm:
+        return (0.0, 1.0) if column.norm == "min_max" else (-math.sqrt(nodes), math.sqrt(nodes))
+    bounds = column.feature.bounds
+    low, high = units[bounds] if isinstance(bounds, str) else bounds
+    return min(low, 0.0), max(high, 0.0)  # hidden rows are zero
+
+
+def _units(sample: Tensors, hard_horizon: bool) -> dict[str, tuple[float, float]]:
+    """Bounds by unit, with room to spare, since a generator's sample misses its extremes."""
+    instances = Instances(sample, torch.arange(len(sample), device=sample.x.device))
+    move = Move.of(instances, Tensors())
+    node, fleet, instance = move.node, move.vehicle, move.instance
+
+    def most(*columns: Tensor) -> float:
+        return max(finite(column).abs().max().item() for column in columns)
+
+    low, high = (bound.item() for bound in torch.cat([node.x, node.y]).aminmax())
+    width = high - low or 1.0
+    matrices = [getattr(sample, name) for name in ("distance", "duration") if name in sample]
+    leg = most(*matrices) if matrices else 1.5 * width + 1.0 * ("grain" in sample)
+    stop = leg * most(1 / fleet.speed) + most(node.service_time)
+    if not hard_horizon or fleet.due.isinf().any():
+        slowest = min(0.1, sample.given_speeds.min().item()) if "given_speeds" in sample else 0.1
+        stop *= 2 * sample.x.shape[1] / (1 if hard_horizon else slowest)
+    readings = instance.horizon, node.opens, node.closes, node.release_time
+    clock = 2 * (most(*map(Sight(move, fleet).elapsed, readings)) + stop) or 1.0
+    day = max(1.0, clock * most(instance.per_horizon))
+    demand = max(1.0, 2 * most(node.demand, node.backhaul) * most(fleet.per_capacity))
+    length = max(10.0, 2 * most(instance.max_route_length))
+    load = 2 * most(fleet.capacity, node.demand.abs().sum(1) * fleet.capacity.isinf().any(1)) or 1.0
+    return {
+        "fraction": (0.0, 1.0),
+        "coordinate": (low - width, high + width),
+        "day": (-day, day),
+        "clock": (0.0, clock),
+        "demand": (-demand, demand),
+        "prize": (0.0, 2 * most(node.prize) or 1.0),
+        "load": (-load, load),
+        "speed": (0.0, 2 * most(fleet.speed)),
+        "length": (-length, length),
+    }

@@ -1,0 +1,55 @@
+"""All rules keep their memory in one state: its names must not clash, nor its log run over."""
+
+import warnings
+from collections.abc import Sequence
+
+import torch
+
+from orzoo.core.tensors import Instances, Tensors
+from orzoo.routing.move import Move
+from orzoo.routing.rules import Fields, Rule, is_built_in
+from orzoo.utils.errors import InputError
+
+
+def check_names(
+    rules: Sequence[Rule], memories: Sequence[Fields], *taken: Tensors | Instances
+) -> None:
+    """`taken`: what the engine and the instances hold."""
+    pairs = list(zip(rules, memories, strict=True))
+    built_in = {name for rule, memory in pairs if _extends_a_built_in(rule) for name in memory}
+    seen = set()
+    for rule, memory in pairs:
+        own, kind = not _extends_a_built_in(rule), type(rule).__name__
+        for name in memory:
+            if any(name in names for names in taken) or (own and name in built_in):
+                raise InputError(
+                    f"{kind} cannot name its memory {name!r}: the engine or another rule uses that"
+                )
+            if own and name in seen:  # which is sound if both advance it alike
+                warnings.warn(f"{kind} shares its memory {name!r} with another rule", stacklevel=1)
+            seen.add(name)
+
+
+def depends_on_others(rules: Sequence[Rule], instances: Instances, state: Tensors) -> bool:
+    """Whether a user's rule reads what the moves of other vehicles change."""
+    move = Move.of(instances, state, vehicle=torch.zeros_like(state.moves))
+    for rule in rules:
+        if not is_built_in(rule):
+            rule.allows(move)
+    read = {*move.node.fetched(), *move.instance.fetched()} - {"pending"}
+    return any(name in state for name in read | move.node._looked_up | move.vehicle._looked_up)
+
+
+def refuse_overrun(rules: Sequence[Rule], state: Tensors) -> None:
+    """Refuse to go on with an episode that has made more moves than its rules allowed for."""
+    if "overran" in state and state.overran.any():
+        own = " or ".join(type(rule).__name__ for rule in rules if not is_built_in(rule))
+        raise InputError(
+            f"an episode needs more than its {state.log.shape[1] - 1} moves: "
+            f"return a larger number from extra_moves in {own}"
+        )
+
+
+def _extends_a_built_in(rule: Rule) -> bool:
+    """Such rules may keep one memory together, as two kinds of `Capacity` do."""
+    return any(is_built_in(kind) for kind in type(rule).__mro__ if kind is not Rule)

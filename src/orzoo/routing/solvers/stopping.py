@@ -1,0 +1,38 @@
+"""How long a search may go on."""
+
+import time
+from dataclasses import dataclass
+
+from orzoo.utils.validate import check_int, check_number
+
+DEFAULT_ITERATIONS = 300
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A search stops at whichever of the two comes first. Without `seconds` it is repeatable."""
+
+    seconds: float | None
+    iterations: int | None
+
+    @classmethod
+    def of(cls, seconds: float | None, iterations: int | None) -> "Effort":
+        """From a user's options, of which neither need be given."""
+        if seconds is None and iterations is None:
+            return cls(None, DEFAULT_ITERATIONS)
+        return cls(
+            None if seconds is None else check_number("seconds", seconds),
+            None if iterations is None else check_int("iterations", iterations),
+        )
+
+    def part(self, share: float) -> "Effort":
+        return Effort(
+            None if self.seconds is None else self.seconds * share,
+            None if self.iterations is None else max(1, round(self.iterations * share)),
+        )
+
+    def left_since(self, began: float) -> "Effort":
+        """Less the time since `began`, a reading of `time.perf_counter`."""
+        if self.seconds is None:
+            return self
+        return Effort(max(0.0, self.seconds - (time.perf_counter() - began)), self.iterations)

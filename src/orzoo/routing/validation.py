@@ -1,0 +1,119 @@
+"""The verdict on a solution file: the checker's, and that of a replay through the masks."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from orzoo.core.batch import Batch
+from orzoo.core.family import Verdict
+from orzoo.routing.building import build
+from orzoo.routing.checker import assign, check
+from orzoo.routing.formats import Solution, read_solution
+from orzoo.routing.formats.instances import states_rounding
+from orzoo.routing.game import RoutingGame
+from orzoo.routing.instance import Instance
+from orzoo.routing.loading import is_benchmark, is_fixed_set
+from orzoo.routing.observations.feature_list import read_features
+from orzoo.routing.replay import replay
+from orzoo.routing.rules import is_built_in
+from orzoo.routing.selectors import SELECTORS
+from orzoo.routing.sources import Given
+from orzoo.routing.stated import agrees, matches
+from orzoo.routing.terms import Terms
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike
+
+_CPU = torch.device("cpu")
+
+
+def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+    name = name or "Routing"
+    game = bare_game(name, given, options)
+    if len(game.source.origins) > 1:
+        raise InputError(f"{given} is a set of instances; name one of them, such as {given}/0")
+    batch = Batch(game)
+    batch.reset(seed=0)
+    instance: Instance = batch.instance()
+    notes = []
+    if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
+        instance = instance.replace(speed_factor=[1.0])
+        notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
+    solution = read_solution(path, instance)
+    if options.get("rounding") is None and _leaves_rounding_open(given):
+        held = [match.rounding for match in matches(instance, solution, game.terms)]
+        if held and instance.rounding not in held:
+            verdict = judge(given, path, name, {**options, "rounding": held[0]})
+            cause = f"the stated cost holds under the rounding {held[0]}: it is judged by that"
+            verdict.notes.append(cause)
+            return verdict
+    report = check(instance, solution.routes, game.terms)
+
+    stopped, reached = replayed(game, instance, solution)
+    own = own_rules(game)
+    objective = reached if own and not stopped else report.objective  # such a rule may charge
+    if not stopped and not math.isclose(reached, objective, rel_tol=1e-9, abs_tol=1e-9):
+        stopped = f"it reaches the objective {reached}"
+
+    notes += [f"replay: {stopped}"] if stopped else []
+    if own:
+        notes.append(f"the checker does not know {', '.join(own)}; the replay alone judges that")
+    notes += _about_cost(instance, solution, game.terms, objective, report.feasible)
+    details = {
+        "distance": report.distance,
+        "vehicles": report.vehicles,
+        "unserved": len(report.unserved),
+        "rounding": instance.rounding,
+        "stated_cost": solution.cost,
+    }
+    violations = [str(violation) for violation in report.violations]
+    return Verdict(report.feasible, not stopped, objective, violations, details, notes)
+
+
+def bare_game(name: str, given: str, options: Mapping[str, Any]) -> RoutingGame:
+    """The game on an instance, with nothing to observe."""
+    return build(name, False, _CPU, {**options, "instance": given, "features": {}})
+
+
+def _leaves_rounding_open(given: str) -> bool:
+    return not (is_benchmark(given) or is_fixed_set(given) or states_rounding(given))
+
+
+def replayed(game: RoutingGame, instance: Instance, solution: Solution) -> tuple[str | None, float]:
+    """What stopped the routes under the game's rules, if anything, and the objective reached."""
+    instance, routes = assign(instance, solution.routes)
+    fitted = RoutingGame(
+        game.spec.name,
+        game.problem,
+        Given([instance], _CPU),
+        read_features({}),
+        SELECTORS["policy" if game.terms.split_delivery else "sequential"],
+        force_visit=game.engine.force_visit,
+        rounding=game.rounding,
+        dtype=game.spec.dtype,
+        scripted=True,
+    )
+    batch = Batch(fitted)
+    return replay(batch, routes), batch.results()[0]["objective"]
+
+
+def own_rules(game: RoutingGame) -> list[str]:
+    return [type(rule).__name__ for rule in game.engine.rules if not is_built_in(rule)]
+
+
+def _about_cost(
+    instance: Instance, solution: Solution, terms: Terms, objective: float, feasible: bool
+) -> list[str]:
+    """If the file's cost is not what we found, the rounding and the scale under which it is."""
+    stated = solution.cost
+    if stated is None or (feasible and agrees(objective, stated)):
+        return []
+    claim = f"the stated cost {stated:.12g}"
+    if not (held := matches(instance, solution, terms)):
+        return [f"{claim} holds under no rounding"]
+    rounding, scale, _ = held[0]
+    scaled = "" if scale == 1 else f" as {scale:g} times the objective"
+    if rounding == instance.rounding:
+        return [f"{claim} holds{scaled}"] if scaled else []
+    return [f"{claim} holds{scaled} under the rounding {rounding}: use --rounding {rounding}"]

@@ -1,0 +1,1 @@
+"""Plumbing that knows no game: errors, argument checks, files, memory and processes."""
