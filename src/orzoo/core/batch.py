@@ -14,11 +14,12 @@ from orzoo.core.autoreset import Episodes, Seed
 from orzoo.core.game import Game
 from orzoo.core.random import Stream
 from orzoo.core.state import Rows, State
-from orzoo.core.tensors import Instances, Tensors, form_of, keep_memory, outside_inference
+from orzoo.core.tensors import Instances, Tensors, form_of, outside_inference
 from orzoo.core.timestep import Final, Layout, Presenter, Step
 from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError, illegal
 from orzoo.utils.memory import check_memory, within_memory
+from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")

@@ -1,11 +1,10 @@
 """Records of batch-first tensors, and helpers that behave alike eager and compiled."""
 
-import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import wraps
 from multiprocessing.reduction import ForkingPickler
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -206,18 +205,3 @@ def chosen(flags: Tensor) -> Tensor:
 def as_bool(flags: Tensor) -> Tensor:
     """From float32 0/1, in two parts: bytes are quick to write, and `view(torch.bool)` is free."""
     return flags.to(torch.uint8) if tracing() else flags.bool()
-
-
-def survive_forks() -> None:
-    """A forked process inherits OpenMP's pool without its threads, and would wait for ever."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-
-@cache
-def keep_memory() -> None:
-    """Stop glibc from handing each step's tensors back to the system, only to fault them in again.
-
-    It raises its limit for that to the largest block freed so far. The block is never touched.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from orzoo.routing.move import Move, Side
+from orzoo.utils.options import option
 from orzoo.utils.validate import check_number, one_of
 
 
@@ -19,8 +20,8 @@ class Objective:
     """
 
     kind: Any = "distance"
-    travel_weight: float = 1.0
-    unserved_weight: float = 10.0
+    travel_weight: float = option(1.0, "The charge for each unit of travel")
+    unserved_weight: float = option(10.0, "Each unserved customer costs this times its distance")
 
     def __post_init__(self) -> None:
         one_of("objective", self.kind, ("distance", "time", "prize", "profit"))

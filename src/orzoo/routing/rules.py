@@ -11,6 +11,7 @@ from torch import Tensor
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances
 from orzoo.routing.move import Move, Side
+from orzoo.utils.options import option
 from orzoo.utils.validate import check_bool, check_number
 
 Fields = dict[str, Tensor]
@@ -266,10 +267,10 @@ class SoftWindows(Rule):
     day from the first depot's opening to the horizon. With None there is no bound.
     """
 
-    early_weight: float = 1.0
-    late_weight: float = 1.0
-    max_deviation: float | None = 0.1
-    max_wait: float | None = 0.1
+    early_weight: float = option(1.0, "The charge for each unit of time early")
+    late_weight: float = option(1.0, "The charge for each unit of time late")
+    max_deviation: float | None = option(0.1, "The most lateness, as a share of the day")
+    max_wait: float | None = option(0.1, "How much more of the day a vehicle may be early")
     reads = ("time_window", "horizon")
 
     def __post_init__(self) -> None:
@@ -388,7 +389,7 @@ class Releases(Rule):
     With `wait`, a vehicle that chooses the node it stands on waits for the next call.
     """
 
-    wait: bool = True
+    wait: bool = option(True, "Whether a vehicle may wait for the next call")
     reads = ("release_time",)
 
     def __post_init__(self) -> None:
