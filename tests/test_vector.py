@@ -90,3 +90,13 @@ def test_attributes_are_those_of_lone_environments():
 def test_what_does_not_fit_the_rows_is_refused(call, cause):
     with pytest.raises(InputError, match=cause):
         call(gym.make_vec(ID, 3, **SMALL))
+
+
+def test_rows_do_not_replay_one_another_in_a_long_list():
+    instances = [{"coords": [[0, 0], [k, 0]], "num_vehicles": 1} for k in range(200)]
+    envs, seen = gym.make_vec("orzoo/CVRP-v0", 8, instance=instances), set()
+    for episode in range(10):
+        envs.reset(seed=None if episode else 1)
+        seen |= {one.coords[1, 0] for one in envs.call("instance")}
+    assert len(seen) > 70
+    assert len({row.np_random.random() for row in envs.get_attr("unwrapped")}) == 8

@@ -36,15 +36,16 @@ def test_each_customer_can_be_served_alone(name):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("CVRPTW", {"horizon": 1.0}),
+        ("CVRPTW", {"horizon": 1.0, "capacity": 8}),
+        ("CVRP", {"capacity": 5.5}),
         ("CVRPSTW", {"speed": 0.4}),
         ("MDVRPTW", {"horizon": 0.7}),
-        ("PDPTW", {"horizon": 1.5, "speed": 0.7}),
+        ("PDPTW", {"horizon": 1.5, "speed": 0.7, "capacity": 4}),
         ("GMTVRP", {"variant_preset": "vrpmbltw", "speed": 0.4}),
         ("MTVRP", {"instance": "test/servs_50_agents_25"}),
     ],
 )
-def test_also_in_a_short_day(name, options):
+def test_also_in_a_short_day_or_a_small_vehicle(name, options):
     assert_each_can_be_served_alone(orzoo.make_batch(name, 16, features={}, **options), 16)
 
 

@@ -261,15 +261,18 @@ def test_force_visit_bars_only_a_vehicle_that_stays_home_with_work_in_reach():
     "traits",
     [
         "length matrix shortcuts",
-        "horizon traffic shortcuts prizes",
+        "horizon matrix shortcuts prizes",
         "duration traffic shortcuts fleet depots",
         "load matrix closed",
         "horizon traffic closed end",
+        "pairs length matrix shortcuts costs",
     ],
 )
 def test_the_masks_keep_routes_that_get_home_only_by_way_of_other_customers(traits):
     for seed in range(12)[::-1]:
         batch = begin("Routing", tiny(traits, seed))
+        if "cut_off" not in batch.state.rows:  # its shortcuts are too slight to count on
+            continue
         feasible = {routes for routes, found in judged(batch).items() if not found}
         careful = {
             routes
@@ -282,6 +285,19 @@ def test_the_masks_keep_routes_that_get_home_only_by_way_of_other_customers(trai
         if careful < feasible:
             return
     pytest.fail("no shortcut ever mattered")
+
+
+@pytest.mark.parametrize("traits", ["windows matrix closed", "load shifts matrix closed luck hire"])
+def test_a_stranded_vehicle_is_charged_as_if_it_had_turned_back_in_time(traits):
+    rules = ["capacity", "soft_windows", "horizon", "random_speed"][: 3 + ("luck" in traits)]
+    stranded = False
+    for seed in range(3):
+        batch = begin("Routing", tiny(traits, seed), rules=rules, unserved_weight=0)
+        for _, report, results, paid in episodes(batch):
+            assert not broken(report)
+            assert [results["objective"], -paid] == pytest.approx([report.objective] * 2, abs=1e-4)
+            stranded |= "cut_off" in batch.state.rows and bool(batch.state.cut_off.any())
+    assert stranded
 
 
 def test_rounding_can_make_such_a_shortcut():
@@ -299,6 +315,7 @@ def test_rounding_can_make_such_a_shortcut():
         ("fleet costs depots three", {}),
         ("load matrix closed three", {}),
         ("load windows releases three", {}),
+        ("pairs", {}),
         ("load three", {"rules": ["split_delivery"]}),
     ],
 )
@@ -310,7 +327,7 @@ def test_no_play_strands_a_customer_of_an_unlimited_fleet(traits, options):
         for k in instance.vehicle_kinds()
         for node in instance.customers
     ]
-    servable = {*instance.customers} - {*instance.customers}.intersection(
+    servable = {*instance.customers} - {*instance.customers * (traits != "pairs")}.intersection(
         *(instance.customers if broken(report) else report.unserved for report in alone)
     )
     found = reached(batch)

@@ -7,9 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from orzoo.routing import Instance, check, read_instance, write_instance
+from orzoo import InputError
+from orzoo.routing import Instance, check, read_instance, write_instance, write_solution
 from orzoo.routing.instance import euclidean
-from tests.routing.playing import bits, mask_after, outcome, play, start
+from tests.routing.playing import bits, earned, mask_after, outcome, play, start
 
 CLOSED = [999_999_999, 2**31 - 1, 1e30, math.inf]
 
@@ -82,7 +83,33 @@ def test_a_vehicle_on_the_ring_cannot_turn_back():
     assert masks == ["1100", "0010", "0001", "1000"]
 
 
-def test_a_stranded_vehicle_has_served_nobody():
+def test_slight_shortcuts_strand_nobody_and_still_replay(command):
+    distance = [[0, 10, 20, 20], [10, 0, 12, 11], [25, 10, 0, 9], [20, 12, 9, 0]]
+    instance = Instance(distance=distance, time_window=[[0, 52]] * 4)
+    assert mask_after("CVRPTW", instance, 1, 3) == "1000"
+    write_instance("town.json", instance)
+    write_solution("town.sol", [[3, 2, 1]])
+    assert "feasible; replayed" in command("check town.json town.sol").out
+
+
+@pytest.mark.parametrize("closed", [999_999_999, math.inf])
+def test_a_stranded_vehicle_keeps_its_earlier_stops_and_pays_for_no_closed_road(closed):
+    distance = [[0, 10, 20], [10, 0, 10], [closed, 10, 0]]
+    instance = Instance(distance=distance, time_window=[[0, 100]] * 3, num_vehicles=1)
+    batch = start("CVRPTW", instance)
+    assert earned(play(batch, 1, 2, 0)) == -20 - 10 * 20
+    assert batch.solution(0) == [[1]]
+    assert outcome("CVRPTW", instance, "greedy")["unserved"] == 0
+
+
+def test_a_ring_with_soft_windows_is_served_and_one_with_split_deliveries_refused():
+    instance = ring(5, 99_999, demand=[0, 1, 1, 1, 1], capacity=9)
+    assert outcome("CVRPSTW", instance)["unserved"] == 0
+    with pytest.raises(InputError, match="matrix some customers get home only by way of others"):
+        start("SDVRPTW", instance)
+
+
+def test_a_stranded_vehicle_gives_its_prizes_back():
     # Customer 2 is 1's only way home, and the first vehicle takes it.
     distance = [[0, 1, 1], [math.inf, 0, 1], [1, 1, 0]]
     batch = start("TOP", Instance(distance=distance, prize=[0, 5, 3], num_vehicles=2))
@@ -139,3 +166,8 @@ def test_other_coordinates_are_not(tmp_path, text):
     (tmp_path / "stops.csv").write_text(text)
     with warnings.catch_warnings(action="error"):
         assert read_instance(tmp_path / "stops.csv").num_nodes == text.count("\n") - 1
+
+
+def test_degrees_in_a_mapping_are_doubted():
+    with pytest.warns(UserWarning, match="look like degrees"):
+        start("CVRP", {"coords": [[-1.55, 53.8], [-1.45, 53.85]]})

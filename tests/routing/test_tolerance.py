@@ -124,3 +124,9 @@ def test_unix_times_through_the_maenvs_api():
             td["action"] = torch.tensor([[node]])
             td = env.step(td)
         assert env.td_state["cur_agent", "action_mask"][0, 3] == legal
+
+
+@pytest.mark.parametrize(("share", "distance"), [(0.16666667, 12), (0.166667, 14)])
+def test_the_expert_reads_shares_that_were_written_as_text(share, distance):
+    fields = line(*range(1, 7), demand=[0] + [share] * 6, capacity=1, num_vehicles=3)
+    assert outcome("CVRP", fields)["distance"] == distance

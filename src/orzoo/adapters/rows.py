@@ -14,6 +14,7 @@ _COMMON = (*SHARED, "batch", "layout", "metadata", "render_mode", "spec", "unfla
 class Row:
     def __init__(self, envs: "VectorEnv", number: int) -> None:
         self._envs, self._number = envs, number
+        self._random: tuple[int | None, np.random.Generator] | None = None
         self.observation_space = envs.single_observation_space
         self.action_space = envs.single_action_space
 
@@ -21,6 +22,17 @@ class Row:
         if name not in _COMMON:
             raise AttributeError(f"a row of a vector environment has no attribute {name!r}")
         return getattr(self._envs, name)
+
+    @property
+    def unwrapped(self) -> "Row":
+        return self
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """For a user's own draws: the episodes have streams of their own."""
+        if self._random is None or self._random[0] != self.np_random_seed:
+            self._random = self.np_random_seed, np.random.default_rng(self.np_random_seed)
+        return self._random[1]
 
     @property
     def np_random_seed(self) -> int | None:

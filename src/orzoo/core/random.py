@@ -15,6 +15,7 @@ from orzoo.core.errors import whole
 _GOLDEN, _FIRST, _SECOND = (
     n - 2**64 for n in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
+_SHORT_LIST = 64
 
 
 def _mix(bits: Tensor) -> Tensor:
@@ -52,8 +53,16 @@ class Stream:
         return Stream(*(part[rows] for part in vars(self).values()))
 
     def place(self, length: int) -> Tensor:
-        """int64 [B]: which of a list of instances each episode plays, going through it in order."""
-        return (self.first + self.row + self.episode) % length
+        """int64 [B]: which of a list of instances each episode plays, each in turn.
+
+        Those that begin inside a long list go through it in strides, or every row of a vector
+        environment would play next what its neighbour has just played.
+        """
+        stride = round(0.618 * length) if length > _SHORT_LIST else 1
+        while math.gcd(stride, length) > 1:
+            stride += 1
+        steps = torch.where(self.first % length == 0, self.episode, self.episode * stride)
+        return (self.first + self.row + steps) % length
 
     def bits(self, label: str, counter: Tensor) -> Tensor:
         """int64 [B, *counter.shape]: the 64 random bits at each place, from 0 to 2**31 - 1."""

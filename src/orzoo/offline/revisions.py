@@ -5,6 +5,7 @@ never joined. Add to the list whenever a seed and a policy would give another tr
 did, and never take from it.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -41,8 +42,14 @@ def _is_made_servable(task: Task) -> bool:
     if origins := game.source.origins:
         return any(map(_plays_otherwise, origins))
     usual = options.get("num_agents", options_of(task.name)["num_agents"])
-    timed = not options.keys().isdisjoint(("horizon", "service_times", "speed", "rules"))
-    return timed or game.problem.options()["num_agents"] != usual
+    repaired = not options.keys().isdisjoint(("horizon", "service_times", "speed", "rules"))
+    now = game.problem.options()
+    largest = now.get("capacity") or now.get("max_capacity") or math.inf
+    return (
+        repaired
+        or now.get("max_demand", 0) > largest
+        or game.problem.options()["num_agents"] != usual
+    )
 
 
 def _plays_otherwise(instance: Instance) -> bool:

@@ -23,6 +23,7 @@ from orzoo.routing import selectors, spares, waiting
 from orzoo.routing.memory import check_names, depends_on_others, refuse_overrun
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
+from orzoo.routing.roads import lost_customers, strands
 from orzoo.routing.rules import Fields, Releases, Rule, is_built_in
 
 
@@ -187,7 +188,7 @@ class Engine:
         return Outcome(state, self._shares(reward), self._shares(penalty))
 
     def unserved(self, node: Side) -> Tensor:
-        unserved = node.pending
+        unserved = node.pending + lost_customers(node) if "lost" in node else node.pending
         for rule in self.rules:
             unserved = rule.unserved(node, unserved)
         return unserved
@@ -273,6 +274,12 @@ class Engine:
             reward, penalty, after["charged"] = reward - charged, -charged, state.charged + charged
         for rule in self.rules:
             after |= rule.amend(move, after)
+        if "cut_off" in state:  # a stranded vehicle pays for the route that it keeps
+            stranded = strands(planned) & moved
+            refund = self.objective.refund(vehicle, after["length"], after["stops"])
+            if penalty is not None:
+                penalty = torch.where(stranded, state.charged - after["charged"], penalty)
+            reward = torch.where(stranded, refund if penalty is None else refund + penalty, reward)
 
         old = vars(state)
         fields = {name: torch.where(moved, value, old[name]) for name, value in after.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.core.errors import InputError
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Instances, Tensors, positions
@@ -64,10 +65,15 @@ class RoutingGame:
         self.observer = Observer(features, force_visit, "release_time" in plain, padded)
 
         whole = source.whole if isinstance(source, Given) else plain
-        self._roads = Roads(whole)
+        self._roads = Roads(whole, scripted)
         widest = self._prepared(whole)
         if not self.terms.split_delivery:  # a stranded vehicle's part could not be told apart
             self._roads.find_shortcuts(widest)
+        elif not scripted and self._roads.needs_shortcuts(widest):
+            raise InputError(
+                "in this distance or duration matrix some customers get home only by way of "
+                "others, which split deliveries cannot play; give the shortest ways, or use CVRPTW"
+            )
         self._table = (
             self._roads.with_shortcuts(widest) if whole is plain else self._prepared(plain)
         )
@@ -219,9 +225,9 @@ class RoutingGame:
         for vehicle, node in self.moves(state):
             routes += [[] for _ in range(len(routes), vehicle + 1)]
             routes[vehicle].append(node)
-        if "lost" in state:
+        if "lost" in state and state.done:
             lost = lost_customers(Side("node", instances, state))[0].tolist()
-            routes = [[] if route and lost[route[0]] and state.done else route for route in routes]
+            routes = [[node for node in route if not lost[node]] for route in routes]
         for route in routes:
             while route and not is_customer[route[-1]]:
                 route.pop()

@@ -12,6 +12,7 @@ from orzoo import benchmarks
 from orzoo.core.errors import InputError, one_of
 from orzoo.core.files import expanded
 from orzoo.core.tensors import Tensors
+from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.instances import read_instance, refuse_stop_options
 from orzoo.routing.instance import Instance
 from orzoo.routing.problems import PROBLEMS, Problem
@@ -47,7 +48,10 @@ def load(
     if isinstance(given, Instance):
         return [given]
     if isinstance(given, Mapping):
-        return [Instance.from_dict(dict(item for item in given.items() if item != ("format", 1)))]
+        instance = Instance.from_dict(dict(item for item in given.items() if item != ("format", 1)))
+        if instance.distance is None:
+            doubt_degrees(instance.name, instance.coords)
+        return [instance]
     if not isinstance(given, str):
         raise InputError(
             f"an instance is a path, a benchmark's name, an Instance or a mapping, not {given!r}"

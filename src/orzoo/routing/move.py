@@ -183,6 +183,12 @@ class Move:
             Side("instance", instances, state, axis=1),
         )
 
+    def home_instead(self) -> "Move":
+        """The vehicle's move to the end of its route, in place of this one."""
+        end = Side("node", self.node._instances, self.node._state, self.vehicle.end.flatten(1))
+        end._axis = self.vehicle._axis
+        return Move(self.vehicle, end, self.instance, self._speed_factor)
+
     def fits(self, value: Tensor, limit: Tensor) -> Tensor:
         """`value <= limit`, with the one tolerance that all rules share. Neither is negative."""
         if "tolerance" not in self.instance:

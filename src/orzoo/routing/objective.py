@@ -34,16 +34,17 @@ class Objective:
 
     def reward(self, move: Move) -> Tensor:
         """For the travel alone."""
-        vehicle, cost = move.vehicle, move.leg
-        if "leg_cost" in vehicle:
-            cost = cost * vehicle.leg_cost
-        elif "speed" in vehicle:
-            cost = cost / vehicle.speed
+        vehicle, cost = move.vehicle, _priced(move.vehicle, move.leg)
         if "fixed_cost" in vehicle:
             cost = cost + torch.where(
                 vehicle.stops == 0, vehicle.fixed_cost * move.node.customer, 0
             )
         return -cost if self.travel_weight == 1 else cost * -self.travel_weight
+
+    def refund(self, vehicle: Side, length: Tensor, stops: Tensor) -> Tensor:
+        """What sets the travel paid so far right, if the route turns out to be another."""
+        unused = vehicle.fixed_cost * (vehicle.stops.sign() - stops.sign())
+        return (_priced(vehicle, vehicle.length - length) + unused) * self.travel_weight
 
     def forfeit(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
         """[B, 1]. Where vehicles have costs it is priced at the dearest, so that serving pays."""
@@ -68,6 +69,12 @@ class Objective:
             return (length / fleet.speed).sum(1) + charged
         cost = length * fleet.distance_cost + fleet.fixed_cost * routes
         return cost.sum(1) + (node.prize * unserved).sum(1) + charged
+
+
+def _priced(vehicle: Side, length: Tensor) -> Tensor:
+    if "leg_cost" in vehicle:
+        return length * vehicle.leg_cost
+    return length / vehicle.speed if "speed" in vehicle else length
 
 
 def totals(fleet: Side) -> tuple[Tensor, Tensor, Tensor]:

@@ -86,10 +86,9 @@ class Greedy:
             if not self._game.terms.multi_trip:  # else it had better reload meanwhile
                 otherwise = torch.where((mask & here).any(-1, keepdim=True), here, otherwise)
         for rule in self._game.engine.rules:
-            if isinstance(rule, WayHome):  # it risks being cut off only with nothing to lose
+            if isinstance(rule, WayHome):  # first those who need others on their way home
                 safe = rule.advance(move)["cut_off"] == 0
-                at_stake = (move.vehicle.stops > 0) & (move.vehicle.cut_off == 0)
-                wanted = _unless_none(wanted, safe) & (safe | ~at_stake)
+                wanted = _unless_none(wanted, safe == (move.vehicle.cut_off > 0))
         for better in self._preferences(move):
             wanted = _unless_none(wanted, better)
         worthwhile = self._worthwhile(move)

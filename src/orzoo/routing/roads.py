@@ -1,7 +1,8 @@
 """Travel matrices with closed roads, or in which the quickest way home leads past customers.
 
 The masks let a vehicle serve a customer if it can still get home. Between points on a plane the
-direct way is the shortest. In a matrix it need not be, as on a one-way ring.
+direct way is the shortest. In a matrix it need not be, as on a one-way ring. A way past customers
+may be gone when it is needed, so the masks count on one only in an instance that depends on them.
 """
 
 import math
@@ -13,18 +14,21 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Tensors, positions
+from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of
-from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.rules import Fields, Horizon, RouteDuration, RouteLength, Rule, TimeWindows
 from orzoo.routing.table import MATRICES, Columns, finite
 
 _NOISE = 1e-6  # a way round must be shorter by this share to count
+_FAR_SHORTER = 2  # a direct way that is so many times another is no real road
 
 
 class Roads:
     """What the matrices of some instances call for, found once so that all tables have one form."""
 
-    def __init__(self, plain: Columns) -> None:
+    def __init__(self, plain: Columns, scripted: bool) -> None:
+        """`scripted`: the routes are known, so any shortcut can be counted on."""
+        self._scripted = scripted
         self._closed = any(plain[name].isinf().any() for name in MATRICES if name in plain)
         ends = plain.get("end_depot", plain["vehicle_depot"])
         self._slot = ends.unique(dim=1, return_inverse=True)[1]  # for each vehicle, which end
@@ -45,6 +49,11 @@ class Roads:
         found = self._ways(table, list(_measures(table)))
         self._shortcuts = [name for name, ways in found.items() if ways.isfinite().any()]
 
+    def needs_shortcuts(self, table: Tensors) -> bool:
+        """Whether some customer can be served only on a way home past others."""
+        found = self._ways(table, list(_measures(table)))
+        return any((ways.isfinite().any(2) & ~_alone(table)).any() for ways in found.values())
+
     def with_shortcuts(self, table: Tensors) -> Tensors:
         if not self._shortcuts:
             return table
@@ -59,6 +68,7 @@ class Roads:
     def _ways(self, table: Tensors, names: Sequence[str]) -> Columns:
         """[I, N, E] each: the least way from a node to each end; infinite if that is direct."""
         measures, ways = _measures(table), {}
+        depends = torch.full_like(table.num_nodes, self._scripted, dtype=torch.bool)
         for name in names:
             legs, stops = measures[name]
             if "closed" in table:
@@ -68,9 +78,34 @@ class Roads:
             for slot in self._slot.unique():
                 end = table.end[:, self._slot == slot][:, 0]
                 direct, least = legs[positions(end), :, end], least_ways(legs, stops, end)
-                to_each.append(torch.where((least < direct) & stops.isfinite(), least, math.inf))
+                shorter = (least < direct) & stops.isfinite()
+                to_each.append(torch.where(shorter, least, math.inf))
+                vital = shorter & ((least * _FAR_SHORTER < direct) | ~_alone(table))
+                depends = depends | vital.any(1, keepdim=True)
             ways[name] = torch.stack(to_each, 2)
-        return ways
+        return {name: way.masked_fill(~depends[..., None], math.inf) for name, way in ways.items()}
+
+
+def _alone(table: Tensors) -> Tensor:
+    """bool [I, N]: some vehicle could drive straight to the node, and straight home."""
+    instances = Instances(table, positions(table.num_nodes[:, 0]))
+    start = Side("vehicle", instances, Tensors())
+    state = Tensors(
+        at=table.vehicle_depot,
+        at_x=table.x.gather(1, table.vehicle_depot),
+        at_y=table.y.gather(1, table.vehicle_depot),
+        clock=start.leaves,
+        length=torch.zeros_like(start.leaves),
+    )
+    rules = TimeWindows(), Horizon(), RouteLength(), RouteDuration(), ClosedRoads()
+    for rule in rules:
+        state = state.replace(**rule.start(Side("vehicle", instances, state)))
+    fleet = torch.stack([table.vehicle_depot, table.end, start.speed]).flatten(0, 1)
+    kinds = fleet.unique(dim=1, return_inverse=True)[1].tolist()
+    firsts = table.end.new_tensor([kinds.index(kind) for kind in set(kinds)])
+    move = Move.table(instances, state, firsts.expand(len(table), -1))
+    tests = (rule.allows(move) for rule in rules[: 4 + ("closed" in table)])
+    return reduce(operator.and_, tests).any(1)
 
 
 def _measures(table: Tensors) -> dict[str, tuple[Tensor, Tensor]]:
@@ -116,45 +151,65 @@ class ClosedRoads(Rule):
 class WayHome(Rule):
     """A vehicle that cannot go straight home is `cut_off`, and must drive on to a customer.
 
-    If none is left on its way, it is stranded. Its route is then void, and its customers count as
-    unserved, so that no solution breaks a limit.
+    If none is left on its way, it is stranded. Its route then ends at the last stop from which it
+    could have gone home, and the customers after that are `lost`, so no solution breaks a limit.
+    `safe_length` and the like are what that shorter route comes to.
     """
 
     others: tuple[Rule, ...]
 
     def start(self, vehicle: Side) -> Fields:
-        return {"cut_off": torch.zeros_like(vehicle.active)}
+        none = torch.zeros_like(vehicle.active)
+        sums = dict.fromkeys(("safe_length", "safe_charged"), vehicle.length)
+        return {"cut_off": none, "safe_stops": none, **sums}
 
     def start_nodes(self, node: Side) -> Fields:
-        return {"served_by": torch.full_like(node.pending, -1), "lost": node.pending * 0}
+        none = torch.zeros_like(node.pending)
+        return {"served_by": none - 1, "served_after": none, "lost": none}
 
     def holds(self, vehicle: Side) -> Tensor:
         return vehicle.cut_off > 0
 
     def advance(self, move: Move) -> Fields:
-        direct = Move(move.vehicle, move.node, move.instance, shortcuts=False)
+        vehicle, home = move.vehicle, move.home_instead()
+        direct = Move(vehicle, move.node, move.instance, shortcuts=False)
         tests = [test.float() for rule in self.others if (test := rule.allows(direct)) is not None]
-        safe = reduce(operator.mul, tests)
-        return {"cut_off": torch.where(move.node.customer > 0, 1 - safe, move.vehicle.cut_off)}
+        charges = [charge for rule in self.others if (charge := rule.charge(home)) is not None]
+        if_safe = {
+            "safe_stops": vehicle.stops,
+            "safe_length": vehicle.length + home.leg,
+            "safe_charged": sum(charges, vehicle.charged),
+        }
+        after = {
+            name: torch.where(vehicle.cut_off > 0, getattr(vehicle, name), value)
+            for name, value in if_safe.items()
+        }
+        unsafe = 1 - reduce(operator.mul, tests)
+        return after | {"cut_off": torch.where(move.node.customer > 0, unsafe, vehicle.cut_off)}
 
     def visit(self, move: Move) -> Fields:
-        return {"served_by": (move.vehicle.id + 1) * move.node.customer}
+        vehicle, customer = move.vehicle, move.node.customer
+        return {"served_by": (vehicle.id + 1) * customer, "served_after": vehicle.stops * customer}
 
     def amend(self, move: Move, after: Fields) -> Fields:
-        kept = 1 - after["cut_off"] * (1 - move.node.customer)
-        void = ("active", "length", "stops", "charged", "profit")
-        return {name: after[name] * kept for name in void if name in after}
+        stranded = strands(move)
+        sums = (name for name in ("length", "stops", "charged") if name in after)
+        fields = {name: torch.where(stranded, after[f"safe_{name}"], after[name]) for name in sums}
+        return fields | {"active": torch.where(stranded, 0.0, after["active"])}
 
     def forget(self, node: Side, vehicle: Tensor) -> Fields:
         its = node.served_by == vehicle
         lost = torch.where(its, lost_customers(node), node.lost)
         return {"served_by": torch.where(its, -1.0, node.served_by), "lost": lost}
 
-    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
-        return torch.maximum(unserved, lost_customers(node))
+
+def strands(move: Move) -> Tensor:
+    """Whether it is the way home of a vehicle that is cut off."""
+    return move.vehicle.cut_off * (1 - move.node.customer) > 0
 
 
 def lost_customers(node: Side) -> Tensor:
-    """0/1 [B, N]: those of vehicles that are cut off."""
-    cut_off = node.lookup("cut_off", node.served_by.clamp(min=0).long())
-    return torch.where(node.served_by < 0, node.lost, cut_off)
+    """0/1 [B, N]: those that vehicles have served since they were cut off."""
+    vehicle = node.served_by.clamp(min=0).long()
+    since = node.served_after >= node.lookup("safe_stops", vehicle)
+    return torch.where(node.served_by < 0, node.lost, node.lookup("cut_off", vehicle) * since)

@@ -52,8 +52,22 @@ class Servable:
         self._terms = terms
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
-        if "horizon" not in made or "pickup_of" in made:  # pairs are drawn so that they fit
+        # Pairs are drawn so that they fit the day.
+        timed = "horizon" in made and "pickup_of" not in made
+        return self._loads(made) | (self._times(made) if timed else {})
+
+    def _loads(self, made: Columns) -> Columns:
+        if "capacity" not in made or self._terms.split_delivery:
             return {}
+        room, loads = made["capacity"], {}
+        for name, limit in ("demand", made.get("initial_load", room)), ("backhaul", room):
+            if name in made:
+                most = limit.amax(1, keepdim=True)
+                most = torch.where(most < 1, most, most.floor())
+                loads[name] = made[name].clamp(-most, most)
+        return loads
+
+    def _times(self, made: Columns) -> Columns:
         horizon, service, speed = made["horizon"], made["service_time"], speed_of(made)
         legs = 2 - made.get("open_routes", 0)
         (way, depot), most = nearest_depot(made), (horizon - service) / legs * speed

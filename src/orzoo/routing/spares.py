@@ -39,13 +39,20 @@ class Spares(Rule):
         none = torch.zeros_like(vehicle.active)
         earlier = dict.fromkeys(("past_length", "past_longest", "past_charged"), vehicle.length)
         number = vehicle.id + torch.zeros_like(vehicle.at)
-        return {"recalled": none, "past_routes": none, "route_number": number, **earlier}
+        pairs = {"aboard": none} if "pickup_of" in vehicle else {}
+        return {"recalled": none, "past_routes": none, "route_number": number, **earlier, **pairs}
 
     def holds(self, vehicle: Side) -> Tensor:
-        return vehicle.recalled > 0
+        """No other vehicle could deliver the pairs that it has `aboard`."""
+        return vehicle.recalled + (vehicle.aboard if "aboard" in vehicle else 0) > 0
 
     def advance(self, move: Move) -> Fields:
-        return {"recalled": move.vehicle.recalled * (1 - move.node.customer)}
+        vehicle, node = move.vehicle, move.node
+        after = {"recalled": vehicle.recalled * (1 - node.customer)}
+        if "aboard" in vehicle:
+            change = torch.where(node.pickup_of < 0, (node.partner != node.id).float(), -1.0)
+            after["aboard"] = vehicle.aboard + change * node.customer
+        return after
 
     def extra_moves(self, nodes: int, vehicles: int) -> int:
         return nodes + self.kinds + 2 * self.refills

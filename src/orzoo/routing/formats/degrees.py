@@ -6,8 +6,10 @@ import numpy as np
 
 from orzoo.core.files import PathLike
 
+_ADVICE = "For distances in km, give a matrix, or a CSV of stops with longitude and latitude."
 
-def doubt_degrees(path: PathLike, coords: object, advice: str) -> None:
+
+def doubt_degrees(path: PathLike, coords: object, advice: str = _ADVICE) -> None:
     """Warn of points that lie close together, far from the origin, and have several decimals."""
     points = np.asarray(coords, float)
     low, high = points.min(0), points.max(0)

@@ -46,10 +46,7 @@ def read_instance(path: PathLike, format: str | None = None, **stop_options: Any
     except InputError as error:
         raise lines.error(str(error).removeprefix(f"{fields['name']}: ")) from None
     if layout in ("json", "vrplib") and instance.distance is None:
-        advice = (
-            "For distances in km, give a matrix, or a CSV of stops with longitude and latitude."
-        )
-        doubt_degrees(path, instance.coords, advice)
+        doubt_degrees(path, instance.coords)
     return instance
 
 

@@ -103,11 +103,14 @@ class _Parts:
     def nodes(self, name: str) -> np.ndarray:
         return column(self.instance, name)[self.rows]
 
+    def ruler(self, *amounts: np.ndarray) -> Ruler:
+        return Ruler(*amounts, rounded=self.instance.tolerance > 1e-9)
+
     def add_lengths(self) -> None:
         limit = self.instance.max_route_length
         counts = limit is not None and self.instance.length_counts_service
         counted = self.nodes("service_time") * counts
-        ruler = self.lengths = Ruler(self.distance, counted)
+        ruler = self.lengths = self.ruler(self.distance, counted)
         self.fields |= {
             "length": ruler.up(self.distance),
             "counted": ruler.up(counted),
@@ -117,7 +120,7 @@ class _Parts:
     def add_loads(self) -> None:
         instance, demand, backhaul = self.instance, self.nodes("demand"), self.nodes("backhaul")
         capacity, initial = column(instance, "capacity"), instance.initial_load
-        ruler = Ruler(demand, backhaul)
+        ruler = self.ruler(demand, backhaul)
         drop, gain = ruler.up(demand), ruler.up(backhaul)
         if self.terms.split_delivery:  # an empty vehicle may not even call where nothing is due
             drop = np.maximum(drop, self.is_customer)
@@ -132,7 +135,9 @@ class _Parts:
             capacity, initial = initial, None
         plenty = drop.sum() + np.abs(gain).sum()
         self.fields |= {"drop": drop, "gain": gain}
-        self.fleet["capacity"] = ruler.down(capacity, plenty)
+        # A search hardly minds an overload of a few ticks, so leave no room that nothing fits.
+        unit = 1 if self.terms.split_delivery else max(1, np.gcd.reduce([*drop, *gain]))
+        self.fleet["capacity"] = ruler.down(capacity, plenty) // unit * unit
         self.fleet["initial_load"] = [None] * len(capacity)
         if initial is not None:
             stock = self.fleet["initial_load"] = ruler.down(initial, plenty)
@@ -179,7 +184,7 @@ class _Parts:
         opens, closes, latest, due, release = (
             np.maximum(readings - begins, 0) for readings in (opens, closes, latest, due, release)
         )
-        ruler = self.times = Ruler(*travel, service, opens)
+        ruler = self.times = self.ruler(*travel, service, opens)
         travel, service, opens = [ruler.up(t) for t in travel], ruler.up(service), ruler.up(opens)
         release = ruler.up(release * timed)
         never = max(opens.max(), release.max() * terms.wait) + service.sum()

@@ -59,11 +59,20 @@ def plan(
     routes = start and mend(instance, start, unsplit)
     if model.required.any():
         routes = search(model, effort.left_since(began).part(_TRIAL), routes)
-        if not set(model.required.nonzero()[0]) <= {node for route in routes for node in route}:
+        hard = dataclasses.replace(model, soft=None, release=None)
+        if model.tabled and _misses(model, routes) and not with_pyvrp.expresses(model):
+            # OR-Tools adds one stop at a time, so it finds no route that is open only as a chain.
+            chained = search(hard, effort.left_since(began).part(_TRIAL), None)
+            routes = routes if _misses(model, chained) else chained
+        if _misses(model, routes):
             model = dataclasses.replace(model, required=np.zeros_like(model.required))
         effort = Effort(effort.seconds, effort.part(1 - _TRIAL).iterations)
     routes = search(model, effort.left_since(began), routes)
     return serve_by_splitting(instance, terms, model, routes) if terms.split_delivery else routes
+
+
+def _misses(model: Model, routes: Routes) -> bool:
+    return not set(model.required.nonzero()[0]) <= {node for route in routes for node in route}
 
 
 def _as_nodes(model: Model, routes: Routes) -> Routes:

@@ -14,22 +14,21 @@ _MOST_PARTS = 10_000  # that a common unit may cut the largest amount into
 class Ruler:
     """Measures one kind of quantity in ticks.
 
-    The largest of `amounts` gets six digits, or up to nine if all amounts are then whole. Failing
-    that, they may be multiples of another unit, as demands are that were divided by the capacity.
+    The largest of `amounts` gets six digits, or up to nine if all amounts are then whole. Amounts
+    that may have been `rounded` to float32 can also be near multiples of another unit, as demands
+    are that were divided by the capacity.
     Amounts are rounded up and limits down, so that what fits in ticks fits in fact.
     """
 
-    def __init__(self, *amounts: np.ndarray) -> None:
+    def __init__(self, *amounts: np.ndarray, rounded: bool) -> None:
         largest = max(float(np.abs(values).max()) for values in amounts) or 1.0
         digits = math.ceil(math.log10(largest))
-        self.exact, self._noise = True, _NOISE
-        for extra in range(4):
-            self.scale = 10.0 ** (6 + extra - digits)
-            if self._all_whole(amounts):
-                return
-        self._noise = _FLOAT32_NOISE
-        for parts in _likely_parts(amounts, largest):
-            self.scale = parts * 10.0 ** (6 - math.ceil(math.log10(parts))) / largest
+        trials = [(10.0 ** (6 + extra - digits), _NOISE) for extra in range(4)]
+        for parts in reversed(_likely_parts(amounts, largest) if rounded else []):
+            scale = parts * 10.0 ** (6 - math.ceil(math.log10(parts))) / largest
+            trials.insert(1, (scale, _FLOAT32_NOISE))
+        self.exact = True
+        for self.scale, self._noise in trials:
             if self._all_whole(amounts):
                 return
         self.scale, self.exact, self._noise = 10.0 ** (6 - digits), False, _NOISE
