@@ -10,6 +10,7 @@ import torch
 
 from orzoo import benchmarks
 from orzoo.core.tensors import Tensors
+from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.instances import read_instance, refuse_stop_options
 from orzoo.routing.instance import Instance
 from orzoo.routing.problems import PROBLEMS, Problem
@@ -48,7 +49,10 @@ def load(
     if isinstance(given, Instance):
         return [given]
     if isinstance(given, Mapping):
-        return [Instance.from_dict(dict(item for item in given.items() if item != ("format", 1)))]
+        instance = Instance.from_dict(dict(item for item in given.items() if item != ("format", 1)))
+        if instance.distance is None:
+            doubt_degrees(instance.name, instance.coords)
+        return [instance]
     if not isinstance(given, str):
         raise InputError(
             f"an instance is a path, a benchmark's name, an Instance or a mapping, not {given!r}"
