@@ -27,7 +27,7 @@ _RUNNER_SEEDS = 2**40 + 15  # a prime, so that runners also begin a list of inst
 
 
 def register(env_id: str, face: str = "gymnasium") -> str:
-    """The name for `config.environment` of a face: `gymnasium`, `aec` or `parallel`.
+    """The name for `config.environment` of one API, `face`: `gymnasium`, `aec` or `parallel`.
 
     `env_config` holds the environment's options, and under `"preprocess"` those of `preprocess`.
     """
@@ -50,7 +50,9 @@ def _make(env_id: str, face: str, config: Mapping[str, Any]) -> Any:
         return wrappers[face](env) if face in wrappers else env
     # RLlib adds `num_envs` under gym_env_vectorize_mode="vector_entry_point".
     if steps:
-        raise InputError('"preprocess" wraps lone environments: use gym_env_vectorize_mode="sync"')
+        raise InputError(
+            '"preprocess" wraps single environments: use gym_env_vectorize_mode="sync"'
+        )
     env = gymnasium.make_vec(env_id, **options)
     env._spread = env.num_envs, 0
     return env

@@ -1,1 +1,1 @@
-"""The faces of a batch: Gymnasium's and PettingZoo's, each written once for all games."""
+"""The adapters of a batch: Gymnasium's and PettingZoo's, each written once for all games."""

@@ -1,4 +1,4 @@
-"""PettingZoo's face by turns. In a simultaneous game, a round is played once all have chosen."""
+"""PettingZoo's AEC API. In a simultaneous game, a round is played once all have chosen."""
 
 from functools import cached_property
 from typing import Any
@@ -21,14 +21,16 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
     @cached_property
     def infos(self) -> dict[str, dict[str, Any]]:
         """Made only if read, since `last` needs just one of them."""
-        infos = self._infos(self._told, self._mover, map(self._with_mask, self.agents))
+        infos = self._infos(self._latest_outputs, self._mover, map(self._with_mask, self.agents))
         return dict(zip(self.agents, infos, strict=True)) | self._early
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._early or "infos" in self.__dict__:
             return super().last(observe)
         agent = self.agent_selection
-        (self._early[agent],) = self._infos(self._told, self._mover, [self._with_mask(agent)])
+        (self._early[agent],) = self._infos(
+            self._latest_outputs, self._mover, [self._with_mask(agent)]
+        )
         return (
             self.observe(agent) if observe else None,
             self._cumulative_rewards[agent],
@@ -38,10 +40,10 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         )
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
-        shown = self._begin(seed)
+        outputs = self._begin(seed)
         self.agents = list(self._number)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self._receive(shown)
+        self._receive(outputs)
 
     def observe(self, agent: str) -> Any:
         waits = self.batch.spec.simultaneous and agent != self.agent_selection
@@ -55,28 +57,28 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
             self._was_dead_step(action)
             return
         mover = self._number[agent]
-        self._chosen[mover] = action = self._whole(agent, action)
+        self._chosen[mover] = action = self._checked(agent, action)
         if len(self._waiting) > 1:
             # Later the error would fall on another agent, who could not put it right.
-            if self.batch.on_illegal == "raise" and not self._told.mask[0, mover, action]:
+            if self.batch.on_illegal == "raise" and not self._latest_outputs.mask[0, mover, action]:
                 raise illegal(action, agent)
             self._cumulative_rewards[agent] = 0.0
             self.rewards = dict.fromkeys(self.rewards, 0)
             self._call(self._waiting[1:])
             return
-        shown = self._play(self._chosen if self.batch.spec.simultaneous else action)
+        outputs = self._play(self._chosen if self.batch.spec.simultaneous else action)
         self._cumulative_rewards[agent] = 0.0
-        self._receive(shown, mover)
+        self._receive(outputs, mover)
 
-    def _receive(self, shown: Tensors, mover: int | None = None) -> None:
-        self._told, self._mover = shown, mover
-        self.rewards = self._rewards(shown)
+    def _receive(self, outputs: Tensors, mover: int | None = None) -> None:
+        self._latest_outputs, self._mover = outputs, mover
+        self.rewards = self._rewards(outputs)
         for agent, reward in self.rewards.items():
             if reward:
                 self._cumulative_rewards[agent] += reward
-        self.terminations, self.truncations = self._endings(shown)
+        self.terminations, self.truncations = self._endings(outputs)
         self._chosen = [0] * len(self._number)
-        self._call(self._acting(shown) or [0])
+        self._call(self._acting(outputs) or [0])
 
     def _call(self, waiting: list[int]) -> None:
         """Give the turn to the first of those who have yet to choose."""
@@ -89,5 +91,5 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         number = self._number[agent]
         if number != self._waiting[0]:
             return number, self._idle.copy()
-        mask = self._told._numpy("mask")
+        mask = self._latest_outputs._numpy("mask")
         return number, (mask[0, number] if mask.ndim > 2 else mask[0]).astype(np.int8)

@@ -25,7 +25,7 @@ def box(field: Field) -> spaces.Box:
 
 
 def _part(field: Field) -> spaces.Space:
-    """A lone integer is a `Discrete`, since trainers cannot flatten a `Box` that has no axis."""
+    """A single integer is a `Discrete`, since trainers cannot flatten a `Box` that has no axis."""
     if field.shape or field.dtype.is_floating_point:
         return box(field)
     return spaces.Discrete(int(field.high - field.low) + 1, start=int(field.low))
@@ -37,7 +37,7 @@ def _dtype(field: Field) -> Any:
 
 
 class Observations:
-    """Observations as a face hands them out: one flat vector, or named arrays."""
+    """Observations as an adapter hands them out: one flat vector, or named arrays."""
 
     def __init__(self, layout: Layout, kind: str) -> None:
         self.layout = layout

@@ -1,4 +1,4 @@
-"""What all faces have in common."""
+"""What all adapters have in common."""
 
 import re
 from collections.abc import Iterable
@@ -45,8 +45,8 @@ class Adapter:
         spec = self.batch.spec
         self.layout = Layout(spec, joint and spec.simultaneous)
         self._observations = Observations(self.layout, kind)
-        self._presenter = self.batch._presenter
-        self._presenter.flat = self.layout if self._observations.flat else None
+        self._formatter = self.batch.formatter
+        self._formatter.flat = self.layout if self._observations.flat else None
         self.render_mode = self.batch.render_mode
         self.metadata = {**self.metadata, "render_fps": spec.render_fps}
 
@@ -75,17 +75,17 @@ class Adapter:
     def _own_seed(self, seed: Any) -> int:
         return check_int("seed", seed, least=0) * self._spread[0] + self._spread[1]
 
-    def _shown(self) -> Tensors:
+    def _outputs(self) -> Tensors:
         """The results of the reset or step just made. A `Step` of them would only cost time."""
         if self.render_mode == "human":
             self.batch.render()
-        return self.batch._latest()
+        return self.batch.outputs
 
     def _seen(self, again: bool = False) -> Any:
         """All observations, as fresh arrays. The flat one is copied only if asked for `again`."""
         if not self._observations.flat:
             return self._observations.all(self.batch.last.observation)
-        flat = self.batch._latest()._numpy("flat")
+        flat = self.batch.outputs._numpy("flat")
         return flat.copy() if again else flat
 
     def _team_action_space(self) -> spaces.Space:
@@ -119,18 +119,18 @@ class SingleAdapter(Adapter):
         self.batch.close()
 
     def _begin(self, seed: int | None) -> Tensors:
-        goes_on = seed is None and self.batch._episodes is not None and not self._copied
+        goes_on = seed is None and self.batch.started and not self._copied
         self.batch.reset(None if goes_on else [None if seed is None else self._own_seed(seed)])
         self._copied = False
-        return self._shown()
+        return self._outputs()
 
     def _play(self, action: Any) -> Tensors:
-        self.batch._play(np.asarray(action)[None])
-        return self._shown()
+        self.batch.play(np.asarray(action)[None])
+        return self._outputs()
 
 
 class MultiAgentAdapter(SingleAdapter):
-    """What PettingZoo's two faces share."""
+    """What PettingZoo's two APIs share."""
 
     def __init__(self, env_id: str, **options: Any) -> None:
         self.metadata = {**METADATA, "is_parallelizable": False}
@@ -165,19 +165,19 @@ class MultiAgentAdapter(SingleAdapter):
         global_state = self.batch.game.global_state(state.instances, state.rows)
         return array(global_state[0], self.state_space.dtype)
 
-    def _acting(self, shown: Tensors) -> list[int]:
-        if shown.done.item():
+    def _acting(self, outputs: Tensors) -> list[int]:
+        if outputs.done.item():
             return []
-        agent = shown._numpy("agent")
+        agent = outputs._numpy("agent")
         return agent.nonzero()[1].tolist() if agent.ndim > 1 else agent.tolist()
 
     def _view(self, agent: int, idle: bool = False) -> Any:
         """One agent's observation, as fresh arrays; if `idle`, with the mask of one who waits."""
-        arrays, shown = self._observations, self.batch._latest()
+        arrays, outputs = self._observations, self.batch.outputs
         at = (0, agent) if self.batch.spec.simultaneous else (0,)
-        at_hand = len(at) > 1 or agent == shown._numpy("agent").item()
+        at_hand = len(at) > 1 or agent == outputs._numpy("agent").item()
         if at_hand and arrays.flat:
-            view = shown._numpy("flat")[at].copy()
+            view = outputs._numpy("flat")[at].copy()
         else:
             named = self.batch.last.observation if at_hand else self.batch.observe(agent)
             view = arrays.one(arrays.all({name: value[at] for name, value in named.items()}))
@@ -187,12 +187,12 @@ class MultiAgentAdapter(SingleAdapter):
         return view
 
     def _infos(
-        self, shown: Tensors, mover: int | None, masks: Iterable[tuple[int, np.ndarray]]
+        self, outputs: Tensors, mover: int | None, masks: Iterable[tuple[int, np.ndarray]]
     ) -> list[dict[str, Any]]:
-        """For some agents, each given with its mask. `mover` has just acted, in a game by turns."""
-        spec, illegal = self.batch.spec, shown._numpy("illegal_action").tolist()[0]
+        """For some agents, each with its mask. In a turn-based game `mover` has just acted."""
+        spec, illegal = self.batch.spec, outputs._numpy("illegal_action").tolist()[0]
         if spec.simultaneous:
-            lost = shown._numpy("conflict").tolist()[0]
+            lost = outputs._numpy("conflict").tolist()[0]
             infos = [
                 {"action_mask": mask, "illegal_action": illegal[k], "conflict": lost[k]}
                 for k, mask in masks
@@ -200,33 +200,33 @@ class MultiAgentAdapter(SingleAdapter):
         else:
             infos = [{"action_mask": m, "illegal_action": illegal and k == mover} for k, m in masks]
         for name in spec.info:
-            value = shown._numpy(name).item()
+            value = outputs._numpy(name).item()
             for info in infos:
                 info[name] = value
         return infos if self._observations.flat else list(map(Info, infos))
 
-    def _rewards(self, shown: Tensors) -> dict[str, float]:
+    def _rewards(self, outputs: Tensors) -> dict[str, float]:
         if self.batch.shared_reward:
-            return dict.fromkeys(self._number, shown.reward.item())
-        return dict(zip(self._number, shown._numpy("agent_rewards").tolist()[0], strict=True))
+            return dict.fromkeys(self._number, outputs.reward.item())
+        return dict(zip(self._number, outputs._numpy("agent_rewards").tolist()[0], strict=True))
 
-    def _endings(self, shown: Tensors) -> tuple[dict[str, bool], dict[str, bool]]:
+    def _endings(self, outputs: Tensors) -> tuple[dict[str, bool], dict[str, bool]]:
         """Each agent's `terminated` and `truncated`."""
-        if not shown.done.item():
+        if not outputs.done.item():
             return self._going_on.copy(), self._going_on.copy()
-        terminated, truncated = shown.terminated.item(), shown.truncated.item()
+        terminated, truncated = outputs.terminated.item(), outputs.truncated.item()
         return dict.fromkeys(self._number, bool(terminated)), dict.fromkeys(
             self._number, bool(truncated)
         )
 
-    def _whole(self, agent: str, action: Any) -> int:
+    def _checked(self, agent: str, action: Any) -> int:
         """Refuses a bad action now, since it may be played only later."""
         size = self.batch.spec.num_actions
         if type(action) in (int, np.int64) and 0 <= action < size:
             return action
         value = np.asarray(action)
         if value.size != 1 or value.dtype.kind not in "iu":
-            raise InputError(f"an action is a whole number, but {agent} gave {action!r}")
+            raise InputError(f"an action is an integer, but {agent} gave {action!r}")
         if not 0 <= value.item() < size:
             raise InputError(
                 f"action {action} of {agent} is out of range: actions are 0 to {size - 1}"

@@ -35,5 +35,5 @@ class _Ordered(OrderEnforcingWrapper):
 
 
 def ordered(env_id: str, **options: object) -> AnyAECEnv:
-    """The AEC face behind PettingZoo's check that `reset` comes first."""
+    """The AEC API behind PettingZoo's check that `reset` comes first."""
     return _Ordered(AECEnv(env_id, **options))

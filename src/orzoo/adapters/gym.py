@@ -1,4 +1,4 @@
-"""The Gymnasium face: one policy drives whoever acts, and is paid the team's reward."""
+"""The Gymnasium API: one policy drives whoever acts, and is paid the team's reward."""
 
 from typing import Any
 
@@ -19,28 +19,28 @@ class GymEnv(SingleAdapter, gymnasium.Env):
         self.action_space = self._team_action_space()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        shown = self._begin(seed)
+        outputs = self._begin(seed)
         super().reset(seed=None if seed is None else int(seed))
-        return self._observations.one(self._seen(), 0), self._info(shown)
+        return self._observations.one(self._seen(), 0), self._info(outputs)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        shown = self._play(action)
+        outputs = self._play(action)
         return (
             self._observations.one(self._seen(), 0),
-            shown.reward.item(),
-            shown._numpy("terminated").item(),
-            shown._numpy("truncated").item(),
-            self._info(shown),
+            outputs.reward.item(),
+            outputs._numpy("terminated").item(),
+            outputs._numpy("truncated").item(),
+            self._info(outputs),
         )
 
     def action_masks(self) -> np.ndarray:
         """The mask as MaskablePPO asks for it."""
-        return array(self.batch._latest().mask).ravel()
+        return array(self.batch.outputs.mask).ravel()
 
-    def _info(self, shown: Tensors) -> dict[str, Any]:
+    def _info(self, outputs: Tensors) -> dict[str, Any]:
         """The keys are the same at every step."""
-        info = {"action_mask": shown._numpy("mask")[0].astype(np.int8)}
-        for name in ("agent", *self._presenter.info):
-            value = shown._numpy(name)
+        info = {"action_mask": outputs._numpy("mask")[0].astype(np.int8)}
+        for name in ("agent", *self._formatter.info):
+            value = outputs._numpy(name)
             info[name] = value[0].copy() if value.ndim > 1 else value.item()
         return info

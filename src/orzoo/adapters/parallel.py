@@ -1,4 +1,4 @@
-"""PettingZoo's simultaneous face. All agents stay until the end; an idle one has action 0 alone."""
+"""PettingZoo's simultaneous API. All agents stay until the end; an idle one has action 0 alone."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,13 +17,13 @@ class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
         super().__init__(env_id, **{"simultaneous": True, **options})
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
-        shown = self._begin(seed)
+        outputs = self._begin(seed)
         self.agents = list(self._number)
-        return self._observe(), self._all_infos(shown)
+        return self._observe(), self._all_infos(outputs)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         """Agents that do not act may be left out."""
-        acting = self._acting(self.batch._latest())
+        acting = self._acting(self.batch.outputs)
         if not self.agents:
             return {}, {}, {}, {}, {}
         if not isinstance(actions, Mapping):
@@ -32,31 +32,31 @@ class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
         for agent, action in actions.items():
             if agent not in self._number:
                 one_of("agent", agent, self._number)
-            chosen[self._number[agent]] = self._whole(agent, action)
+            chosen[self._number[agent]] = self._checked(agent, action)
         for number in acting if len(actions) < len(chosen) else ():
             if (agent := self.batch.spec.agents[number]) not in actions:
                 raise InputError(f"{agent} is to act, but has no action")
         mover = acting[0] if acting else 0
-        shown = self._play(chosen if self.batch.spec.simultaneous else chosen[mover])
-        self.agents = [] if shown.done.item() else self.agents
+        outputs = self._play(chosen if self.batch.spec.simultaneous else chosen[mover])
+        self.agents = [] if outputs.done.item() else self.agents
         return (
             self._observe(),
-            self._rewards(shown),
-            *self._endings(shown),
-            self._all_infos(shown, mover),
+            self._rewards(outputs),
+            *self._endings(outputs),
+            self._all_infos(outputs, mover),
         )
 
-    def _all_infos(self, shown: Tensors, mover: int | None = None) -> dict[str, dict[str, Any]]:
-        infos = self._infos(shown, mover, enumerate(self._masks(shown)))
+    def _all_infos(self, outputs: Tensors, mover: int | None = None) -> dict[str, dict[str, Any]]:
+        infos = self._infos(outputs, mover, enumerate(self._masks(outputs)))
         return dict(zip(self._number, infos, strict=True))
 
-    def _masks(self, shown: Tensors) -> np.ndarray:
+    def _masks(self, outputs: Tensors) -> np.ndarray:
         """A fresh one for each agent."""
-        mask = shown._numpy("mask")[0].astype(np.int8)
+        mask = outputs._numpy("mask")[0].astype(np.int8)
         if mask.ndim > 1:
             return mask
         masks = self._idle[None].repeat(len(self._number), 0)
-        masks[shown._numpy("agent").item()] = mask
+        masks[outputs._numpy("agent").item()] = mask
         return masks
 
     def _observe(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""Preparing a face for a trainer, with SuperSuit's wrappers in an order that keeps the mask right.
+"""Preparing an environment for a trainer: SuperSuit's wrappers, in an order that keeps the mask.
 
 What is handed to SuperSuit is an object or a partial, never a closure, so that a copy of the
-wrapped environment refers to its own face.
+wrapped environment refers to its own adapter.
 """
 
 import copy
@@ -38,23 +38,23 @@ def preprocess(
     agent_indicator: bool = False,
     clip_reward: float | None = None,
 ) -> Any:
-    """Wrap a Gymnasium, AEC or Parallel face. The options apply in the order given here.
+    """Wrap a Gymnasium, AEC or Parallel environment. The options apply in the order given here.
 
     `info["action_mask"]` stays as it is, and a flat observation still starts with the mask.
     `resize` is (height, width). Stacked frames lie along the last axis, the newest first.
     """
     supersuit = require("supersuit", "supersuit")
 
-    face, given = _face_of(env, "preprocess"), env
+    adapter, given = _adapter_of(env, "preprocess"), env
     if check_bool("pixels", pixels):
-        env = _pictures(env, face, resize, check_bool("grayscale", grayscale))
+        env = _pictures(env, adapter, resize, check_bool("grayscale", grayscale))
     elif resize is not None or grayscale:
         raise InputError("resize and grayscale are for pictures: add pixels=True")
     frames = check_int("frame_stack", frame_stack)
     changes = (check_bool("normalize", normalize), check_bool("agent_indicator", agent_indicator))
     if (any(changes) or dtype is not None or frames > 1) and not isinstance(_space(env), Box):
         raise InputError('SuperSuit cannot change a dict of fields: use observation="flat"')
-    if _space(given) != _space(face):
+    if _space(given) != _space(adapter):
         raise InputError("a wrapper has changed the observations already: apply preprocess first")
     if normalize:
         # Any range but 0 to 1 would move the mask's values.
@@ -62,17 +62,17 @@ def preprocess(
     if dtype is not None:
         env = supersuit.dtype_v0(env, _floating(dtype))
     if frames > 1:
-        turns = face if isinstance(face, AECEnv) and not pixels else None
+        turns = adapter if isinstance(adapter, AECEnv) and not pixels else None
         env = supersuit.frame_stack_v2(env, frames)
         env = supersuit.observation_lambda_v0(env, partial(_newest_first, frames, turns), _same)
     if agent_indicator:
-        if isinstance(face, gymnasium.Env):
-            raise InputError("agent_indicator is for the PettingZoo faces, which have agents")
+        if isinstance(adapter, gymnasium.Env):
+            raise InputError("agent_indicator is for the PettingZoo APIs, which have agents")
         env = supersuit.observation_lambda_v0(supersuit.agent_indicator_v0(env), _inside, _same)
     if clip_reward is not None:
         most = check_number("clip_reward", clip_reward, least=1e-9)
-        # By turns, SuperSuit's carries a reward over a reset in mid-episode. PettingZoo's does not.
-        clip = ClipRewardV1 if isinstance(face, AECEnv) else supersuit.clip_reward_v0
+        # Under AEC SuperSuit's carries a reward over a mid-episode reset; PettingZoo's does not.
+        clip = ClipRewardV1 if isinstance(adapter, AECEnv) else supersuit.clip_reward_v0
         env = clip(env, -most, most)
     return env
 
@@ -82,22 +82,22 @@ def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
 
     It has the masks and the seeding that MaskablePPO asks for. `parallel_env` is left as it is.
     """
-    _face_of(parallel_env, "to_vec_env")
+    _adapter_of(parallel_env, "to_vec_env")
     if not isinstance(parallel_env, pettingzoo.ParallelEnv):
-        raise InputError('to_vec_env takes the Parallel face: pettingzoo.make("parallel", ID)')
+        raise InputError('to_vec_env takes the Parallel API: pettingzoo.make("parallel", ID)')
     require("stable_baselines3", "sb3")
     from orzoo.adapters.sb3 import SharedPolicyEnv
 
     return SharedPolicyEnv(parallel_env, check_int("copies", copies))
 
 
-def _face_of(env: Any, caller: str) -> SingleAdapter:
-    face = getattr(env, "unwrapped", env)
-    if not isinstance(face, SingleAdapter):
+def _adapter_of(env: Any, caller: str) -> SingleAdapter:
+    adapter = getattr(env, "unwrapped", env)
+    if not isinstance(adapter, SingleAdapter):
         raise InputError(
-            f"{caller} takes one of orzoo's lone environments, not a {type(face).__name__}"
+            f"{caller} takes one of orzoo's single environments, not a {type(adapter).__name__}"
         )
-    return face
+    return adapter
 
 
 def _space(env: Any) -> Any:
@@ -115,18 +115,18 @@ def _floating(dtype: DTypeLike) -> np.dtype:
     raise InputError(f"dtype must be a floating type, which keeps the fractions, not {dtype!r}")
 
 
-def _pictures(env: Any, face: SingleAdapter, resize: Any, grayscale: bool) -> Any:
+def _pictures(env: Any, adapter: SingleAdapter, resize: Any, grayscale: bool) -> Any:
     """uint8 [height, width, channels] in place of the observation."""
     supersuit = require("supersuit", "supersuit")
 
     if resize is not None and np.shape(resize) != (2,):
         raise InputError(f"resize is (height, width), not {resize!r}")
     picture: Callable[..., np.ndarray]
-    own = face.layout.fields.get("pixels")
+    own = adapter.layout.fields.get("pixels")
     if own is not None and len(own.shape) == 3:
-        shape, picture = own.shape, partial(_own_picture, face)
+        shape, picture = own.shape, partial(_own_picture, adapter)
     else:
-        camera = _Camera(face)
+        camera = _Camera(adapter)
         shape, picture = camera.shape, camera
     env = supersuit.observation_lambda_v0(env, picture, partial(_picture_space, shape))
     if resize is not None:
@@ -140,12 +140,12 @@ def _pictures(env: Any, face: SingleAdapter, resize: Any, grayscale: bool) -> An
 class _Camera:
     """Draws each step once, however many agents look."""
 
-    def __init__(self, face: SingleAdapter) -> None:
-        if face.render_mode == "human":
+    def __init__(self, adapter: SingleAdapter) -> None:
+        if adapter.render_mode == "human":
             raise InputError('pixels=True needs frames, which render_mode="human" does not return')
-        trial = copy.deepcopy(face.batch)  # the face itself must not begin an episode
+        trial = copy.deepcopy(adapter.batch)  # the adapter itself must not begin an episode
         trial.reset(seed=0)
-        self._batch = face.batch
+        self._batch = adapter.batch
         self._step: Step | None = None
         self._frame = np.asarray(trial.render())
         self.shape = self._frame.shape
@@ -156,8 +156,8 @@ class _Camera:
         return self._frame.copy()
 
 
-def _own_picture(face: SingleAdapter, observation: Any, *_: Any) -> np.ndarray:
-    fields = observation if isinstance(observation, dict) else face.unflatten(observation)
+def _own_picture(adapter: SingleAdapter, observation: Any, *_: Any) -> np.ndarray:
+    fields = observation if isinstance(observation, dict) else adapter.unflatten(observation)
     return fields["pixels"].astype(np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""A row of a vector environment as a lone one, for `call`, `get_attr` and `set_attr`."""
+"""A row of a vector environment as a single one, for `call`, `get_attr` and `set_attr`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ class Row:
         return self._envs._seeds[self._number]
 
     def action_masks(self) -> np.ndarray:
-        return self._envs.batch._latest().mask[self._number].flatten().numpy(force=True).copy()
+        return self._envs.batch.outputs.mask[self._number].flatten().numpy(force=True).copy()
 
     def metrics(self) -> dict[str, Any]:
         batch = self._envs.batch

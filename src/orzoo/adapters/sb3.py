@@ -1,4 +1,4 @@
-"""Copies of a Parallel face as one Stable-Baselines3 vector environment.
+"""Copies of a Parallel environment as one Stable-Baselines3 vector environment.
 
 SuperSuit's own has no seeding and no masks, and its auto-reset overwrites the last step's infos.
 """
@@ -74,21 +74,22 @@ class SharedPolicyEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        """A method of the face is called once for each copy, and its result given to each row."""
+        """A method is called once for each copy, and its result is given to each row."""
         if method_name == "action_masks":
             return list(self.action_masks()[list(self._get_indices(indices))])
-        faces = self._faces(indices)
+        adapters = self._adapters(indices)
         results = {
-            face: getattr(face, method_name)(*args, **kwargs) for face in dict.fromkeys(faces)
+            adapter: getattr(adapter, method_name)(*args, **kwargs)
+            for adapter in dict.fromkeys(adapters)
         }
-        return [results[face] for face in faces]
+        return [results[adapter] for adapter in adapters]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(face, attr_name) for face in self._faces(indices)]
+        return [getattr(adapter, attr_name) for adapter in self._adapters(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        for face in self._faces(indices):
-            setattr(face, attr_name, value)
+        for adapter in self._adapters(indices):
+            setattr(adapter, attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Never, since it asks after Gymnasium's wrappers."""
@@ -101,7 +102,7 @@ class SharedPolicyEnv(VecEnv):
         for env in self.envs:
             env.close()
 
-    def _faces(self, indices: VecEnvIndices) -> list[Any]:
+    def _adapters(self, indices: VecEnvIndices) -> list[Any]:
         return [self.envs[row // len(self._agents)].unwrapped for row in self._get_indices(indices)]
 
     def _begin(self, number: int, seed: int | None = None) -> tuple[dict[str, Any], dict[str, Any]]:

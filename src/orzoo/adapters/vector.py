@@ -1,4 +1,4 @@
-"""Gymnasium's vector face, on one batch and with no processes."""
+"""Gymnasium's vector API, on one batch and with no processes."""
 
 from functools import cached_property
 from typing import Any
@@ -21,7 +21,7 @@ _MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 
 
 class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
-    """Row i plays what a lone environment would with the seed `seed + i`."""
+    """Row i plays what a single environment would with the seed `seed + i`."""
 
     metadata = METADATA
 
@@ -57,33 +57,33 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
             raise InputError(f"a reset_mask has {self.num_envs} flags, one for each row")
         rows, given = chosen.nonzero()[0].tolist(), self._each_seed(seed)
         seeds = {row: given[row] for row in rows if given[row] is not None}
-        if self.batch._episodes is None or len(seeds) == self.num_envs:
+        if not self.batch.started or len(seeds) == self.num_envs:
             first = np.random.SeedSequence().entropy  # neighbours, so that they share out a list
             self._seeds = [seeds.get(row, first + row) for row in range(self.num_envs)]  # type: ignore[operator]
             self.batch.reset(self._seeds)
         else:
             if seeds:
-                self.batch._episodes.reseed(seeds)
+                self.batch.reseed(seeds)
                 self._seeds = [seeds.get(row, old) for row, old in enumerate(self._seeds)]
             self.batch.reset() if chosen.all() else self.batch.reset_rows(rows)
         self._elapsed[chosen] = 0
         if self._limit:
-            self.batch._keep_cut(self._late((self._elapsed < 0) | (self._elapsed >= self._limit)))
-        return self._seen(again=True), self._infos(self._shown())
+            self.batch.truncate(self._late((self._elapsed < 0) | (self._elapsed >= self._limit)))
+        return self._seen(again=True), self._infos(self._outputs())
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         self._play(actions)
-        shown = self._shown()
+        outputs = self._outputs()
         return (
             self._seen(),
-            array(shown.reward, np.float64),
-            shown._numpy("terminated").copy(),
-            shown._numpy("truncated").copy(),
-            self._infos(shown),
+            array(outputs.reward, np.float64),
+            outputs._numpy("terminated").copy(),
+            outputs._numpy("truncated").copy(),
+            self._infos(outputs),
         )
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """An attribute of each row's lone environment, or what that method returns."""
+        """An attribute of each row's single environment, or what that method returns."""
         found = (getattr(row, name) for row in self._rows)
         return tuple(one(*args, **kwargs) if callable(one) else one for one in found)
 
@@ -106,7 +106,7 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
             )
 
     def action_masks(self) -> np.ndarray:
-        return array(self.batch._latest().mask).reshape(self.num_envs, -1)
+        return array(self.batch.outputs.mask).reshape(self.num_envs, -1)
 
     def metrics(self) -> dict[str, np.ndarray]:
         """Each row's results so far."""
@@ -141,37 +141,37 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
 
     def _play(self, actions: Any) -> None:
         if self._limit is None:
-            return self.batch._play(actions)
-        self.batch._play(actions, self._late(self._elapsed + 1 >= self._limit))
+            return self.batch.play(actions)
+        self.batch.play(actions, self._late(self._elapsed + 1 >= self._limit))
         self._elapsed += 1
         if self.batch.autoreset:
-            ended = self.batch._latest()._numpy("done")
+            ended = self.batch.outputs._numpy("done")
             self._elapsed[ended] = -(self.batch.autoreset == "next_step")
         return None
 
     def _late(self, flags: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(flags).to(self.batch.device)
 
-    def _infos(self, shown: Tensors) -> dict[str, Any]:
+    def _infos(self, outputs: Tensors) -> dict[str, Any]:
         """The keys are the same at every step, but for those of the episodes that have ended."""
         info = {
-            "action_mask": array(shown.mask, np.int8),
+            "action_mask": array(outputs.mask, np.int8),
         }
-        info |= {name: shown._numpy(name).copy() for name in ("agent", *self._presenter.info)}
+        info |= {name: outputs._numpy(name).copy() for name in ("agent", *self._formatter.info)}
         everywhere = np.ones(self.num_envs, bool)
-        if self.batch._ended is None:
+        if self.batch.replaced is None:
             return _with_flags(info, everywhere)
         # The verdict on the last action belongs to the episode that has ended.
-        numbers, state, before = self.batch._ended
-        rows, ended = array(numbers), array(shown.done)
+        numbers, state, before = self.batch.replaced
+        rows, ended = array(numbers), array(outputs.done)
         last: dict[str, Any] = {name: np.zeros_like(value) for name, value in info.items()}
         last["action_mask"][rows] = array(before.mask)
-        for name in self._presenter.info:
+        for name in self._formatter.info:
             last[name][rows], info[name][rows] = info[name][rows], 0
         if self._observations.flat:
             seen = array(before.flat)
         else:
-            seen = self._observations.all(self._presenter.observation(state.instances, before))
+            seen = self._observations.all(self._formatter.observation(state.instances, before))
         final = np.full(self.num_envs, None)
         for place, row in enumerate(rows):
             final[row] = self._observations.one(seen, place)

@@ -12,7 +12,7 @@ from orzoo.compiler.trace import Unsupported
 from orzoo.compiler.watch import Watch
 from orzoo.core.game import Game
 from orzoo.core.tensors import Instances, Tensors
-from orzoo.core.timestep import Presenter
+from orzoo.core.timestep import Formatter
 from orzoo.core.transition import Kernel, Transition
 
 # What following a changed rule costs, and may cost before it must pay, in eager steps of one row.
@@ -21,10 +21,10 @@ _ROWS_PER_STEP = 128  # so many more rows take as long as a step of one
 
 
 class Stepper:
-    """A transition and its presenter, on the quickest path that is right for them."""
+    """A transition and its formatter, on the quickest path that is right for them."""
 
-    def __init__(self, transition: Transition, presenter: Presenter, compile: bool) -> None:
-        self._transition, self._present = transition, presenter
+    def __init__(self, transition: Transition, formatter: Formatter, compile: bool) -> None:
+        self._transition, self._present = transition, formatter
         spec = transition.game.spec
         self._apart = spec.settles_apart
         self._rules, self._generators = map(Watch, _users_code(transition.game))
@@ -73,7 +73,7 @@ class Stepper:
         step = partial(self._shown, self._transition.play if self._apart else self._transition)
         for _ in range(2):  # the first run may fill a cache
             before = self._rules.imprint()
-            native = NativeStep(step, instances, state, given, self._present.seldom)
+            native = NativeStep(step, instances, state, given, self._present.lazy)
             if self._rules.imprint() == before:
                 return native
         raise Unsupported("a rule that draws random numbers, or changes itself, at each call")

@@ -18,7 +18,7 @@ def checked(action: Any, mask: Tensor) -> Tensor:
     """Contiguous int64, in range, one for each row of `mask`; perhaps with a last axis of 1."""
     size, shape = mask.shape[-1], mask.shape[:-1]
     if not (isinstance(action, Tensor) and action.dtype == torch.int64 and action.is_cpu):
-        action = _whole_numbers(action)
+        action = _integers(action)
     if action.shape != shape and action.shape != (*shape, 1):
         raise InputError(f"expected actions of shape {list(shape)}, not {list(action.shape)}")
     if not action.is_cpu:
@@ -32,14 +32,14 @@ def checked(action: Any, mask: Tensor) -> Tensor:
     return (action if action.is_cpu and mask.is_cpu else action.to(mask.device)).contiguous()
 
 
-def _whole_numbers(given: Any) -> Tensor:
+def _integers(value: Any) -> Tensor:
     try:
-        if isinstance(given, np.ndarray):
-            action = torch.from_numpy(given.copy())  # torch takes no reversed or read-only view
+        if isinstance(value, np.ndarray):
+            action = torch.from_numpy(value.copy())  # torch takes no reversed or read-only view
         else:
-            action = torch.as_tensor(given)
+            action = torch.as_tensor(value)
     except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"an action is a whole number, not {given!r}") from None
+        raise InputError(f"an action is a whole number, not {value!r}") from None
     if action.dtype == torch.int64:
         return action
     if action.is_floating_point() or action.dtype == torch.bool:

@@ -15,7 +15,7 @@ from orzoo.utils.errors import InputError
 
 Seed = int | Sequence[int | None] | None
 Pack = Callable[[Tensors], Tensors] | None  # puts a state into the form that native code steps
-_AHEAD, _AHEAD_BYTES = 1024, 2**23  # the most episodes to keep in stock, beyond one for each row
+_AHEAD, _AHEAD_BYTES = 1024, 2**23  # the most episodes to prefetch, beyond one for each row
 
 
 class Episodes:
@@ -28,7 +28,7 @@ class Episodes:
         self._keys = self._places = torch.zeros_like(self._all)
         self._row = self._all
         self._begun = np.zeros(size, np.int64)  # counts stay on the host, where they cost least
-        self._room = 0  # how many episodes a row may have in stock
+        self._room = 0  # how many episodes a row may have prefetched
         if not isinstance(seed, list | tuple | range):
             self._keys = seed_keys([seed], device).repeat(size)  # type: ignore[list-item]
             self.forget()
@@ -38,7 +38,7 @@ class Episodes:
             raise InputError(f"got {len(seed)} seeds for {size} environments")
 
     def reseed(self, seeds: dict[int, int | None]) -> None:
-        """Make some rows the lone environments of their seeds, from their next episodes on."""
+        """Make some rows the single environments of their seeds, from their next episodes on."""
         keys, rows = seed_keys(list(seeds.values()), self._all.device), np.array(list(seeds))
         pairs = zip(seeds.values(), keys.tolist(), strict=True)
         places = keys.new_tensor(
@@ -94,18 +94,18 @@ class Episodes:
     def _next(
         self, rows: np.ndarray, state: State | None, pack: Pack
     ) -> tuple[State | None, State]:
-        """Making episodes has a high fixed cost, so when one row runs out, all are stocked up."""
+        """Making episodes has a high fixed cost, so when one row runs out, all are prefetched."""
         used = self._begun[rows] - self._first[rows]
         if self._spare is None or used.max() >= self._depth:
-            state, used = self._stock_up(state, pack), 0
+            state, used = self._prefetch(state, pack), 0
         assert self._spare is not None
         self._begun = self._begun.copy()  # `_first` may be the same array
         self._begun[rows] += 1
         fresh = self._spare.rows.take(self._sent(rows * self._depth + used))
         return state, State(self._spare.table, fresh)
 
-    def _stock_up(self, state: State | None, pack: Pack) -> State | None:
-        """Beside a native step even that cost shows, so the stock doubles while there is room."""
+    def _prefetch(self, state: State | None, pack: Pack) -> State | None:
+        """With a compiled step, double the prefetch depth up to the memory limit."""
         depth = max(1, self._depth if pack is None else min(2 * self._depth, self._room))
         episode = self._begun[:, None] + np.arange(depth)
         place = episode - self._first[:, None]

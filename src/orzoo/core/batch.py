@@ -15,7 +15,7 @@ from orzoo.core.game import Game
 from orzoo.core.random import Stream
 from orzoo.core.state import Rows, State
 from orzoo.core.tensors import Instances, Tensors, form_of, outside_inference
-from orzoo.core.timestep import Final, Layout, Presenter, Step
+from orzoo.core.timestep import Final, Formatter, Layout, Step
 from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError, illegal
 from orzoo.utils.memory import check_memory, within_memory
@@ -23,7 +23,9 @@ from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")
-_Ended = tuple[Tensor, State, Tensors]  # the rows that an auto-reset replaced, and their last step
+Replaced = tuple[
+    Tensor, State, Tensors
+]  # the rows that an auto-reset replaced, and their last step
 
 
 class Batch:
@@ -60,23 +62,23 @@ class Batch:
         self.shared_reward = check_bool("shared_reward", shared_reward)
         self.render_mode = one_of("render_mode", render_mode, (None, *RENDER_MODES))
         sparse = one_of("reward", reward, ("dense", "sparse", *self.spec.rewards)) == "sparse"
-        self._transition = Transition(game, on_illegal == "terminate", sparse)
+        self.transition = Transition(game, on_illegal == "terminate", sparse)
         if illegal_penalty is None and on_illegal == "terminate":
             illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
-        self._settings = Tensors()  # what a step is given besides the action
+        self._settings = Tensors()  # what a step takes besides the action
         self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
         keep_memory()
         self._compile = check_bool("compile", compile) and self.spec.compiles
         flat = self.observation == "flat"
-        self._presenter = Presenter(self.spec, self.layout if flat else None, named=not flat)
+        self.formatter = Formatter(self.spec, self.layout if flat else None, named=not flat)
         self._stepper: Stepper | None = None
         self._episodes: Episodes | None = None
         self._instances: Instances | None = None
         self._last: Step | None = None
-        self._shown: Tensors
+        self._outputs: Tensors
         self._window: Any = None
 
     @property
@@ -110,7 +112,7 @@ class Batch:
     def state(self) -> State:
         """The episodes as they stand. Assign `batch.state[rows]`, or an earlier state, to fork."""
         self._started()
-        self._lent = True
+        self._aliased = True
         return self._state
 
     @state.setter
@@ -121,31 +123,31 @@ class Batch:
         if self.autoreset and len(state) != self.batch_size:
             raise InputError(f"with autoreset a state keeps its {self.batch_size} rows")
         self._started().forget()
-        self._show(state)
+        self._observe_again(state)
 
     @property
     @within_memory
     def last(self) -> Step:
         """What the latest reset, step or assignment of the state showed."""
         self._started()
-        return self._last or self._present()
+        return self._last or self._timestep()
 
     @outside_inference
     @within_memory
     def reset(self, seed: Seed = None) -> Step:
         """Begin an episode in every row: the first of a seed, or without one the next.
 
-        A list of seeds makes each row the lone environment of its seed.
+        A list of seeds makes each row the single environment of its seed.
         """
         if seed is not None or self._episodes is None:
-            self._episodes = Episodes(self._transition, seed, self.batch_size, self.device)
+            self._episodes = Episodes(self.transition, seed, self.batch_size, self.device)
             self._samplers: dict[int, Sampler] = {}
         self._keep(*self._advance(self._episodes.start(self._current(), self._pack)))
         return self.last
 
     def step(self, action: Any) -> Step:
         """Play one action per row, [B], or in a simultaneous game one per agent, [B, A]."""
-        self._play(action)
+        self.play(action)
         return self.last
 
     @outside_inference
@@ -156,13 +158,13 @@ class Batch:
         if not len(chosen := self.state.numbers(rows).unique()):
             return self.last
         state, fresh = self._restart(self.state, chosen)
-        self._show(State(state.table, state.rows.put(chosen, fresh.rows)))
+        self._observe_again(State(state.table, state.rows.put(chosen, fresh.rows)))
         return self.last
 
     @outside_inference
     def sample_action(self) -> Tensor:
         """A uniformly random legal action for each row, repeatable from the seed."""
-        episodes, mask = self._started(), self._shown.mask
+        episodes, mask = self._started(), self._outputs.mask
         if (size := mask.shape[0]) not in self._samplers:
             stream = episodes.stream(size, -1 - len(self._samplers))
             self._samplers[size] = Sampler(stream, compile=self._pack is not None)
@@ -174,14 +176,14 @@ class Batch:
 
     @outside_inference
     def observe(self, agent: int) -> Any:
-        """What one agent sees in each row of a game by turns, whether or not it acts."""
-        state, shown, presenter = self.state, self._shown, self._presenter
-        asked, instances = torch.full_like(shown.agent, agent), self._instances_of(state)
+        """What one agent sees in each row of a turn-based game, whether or not it acts."""
+        state, outputs, formatter = self.state, self._outputs, self.formatter
+        asked, instances = torch.full_like(outputs.agent, agent), self._instances_of(state)
         first = torch.arange(self.spec.num_actions, device=self.device) == 0
-        mask = torch.where((shown.agent == asked)[:, None], shown.mask, first)
-        seen = presenter.typed(self.game.observe(instances, state.rows, asked[:, None]))
-        named = presenter.fields(instances, Tensors(**seen), mask)
-        return named if presenter.named else self.layout.flatten(named)
+        mask = torch.where((outputs.agent == asked)[:, None], outputs.mask, first)
+        seen = formatter.typed(self.game.observe(instances, state.rows, asked[:, None]))
+        named = formatter.fields(instances, Tensors(**seen), mask)
+        return named if formatter.named else self.layout.flatten(named)
 
     def metrics(self, state: State | None = None) -> dict[str, Tensor]:
         """Each row's results so far, [B]. An episode that was cut short counts as ended there."""
@@ -225,23 +227,34 @@ class Batch:
             self._window = None
 
     def __getstate__(self) -> dict[str, Any]:
-        self._lent = True
+        self._aliased = True
         return {**vars(self), "_stepper": None, "_window": None}
+
+    @property
+    def started(self) -> bool:
+        """Whether it has been reset."""
+        return self._episodes is not None
+
+    @property
+    def outputs(self) -> Tensors:
+        """The latest step's raw tensors, which the adapters read in place of a `Step`."""
+        self._started()
+        return self._outputs
+
+    def reseed(self, seeds: dict[int, int | None]) -> None:
+        """Give some rows seeds of their own, from their next episodes on."""
+        self._started().reseed(seeds)
 
     def _started(self) -> Episodes:
         if self._episodes is None:
             raise RuntimeError("call reset() first")
         return self._episodes
 
-    def _latest(self) -> Tensors:
-        self._started()
-        return self._shown
-
     @outside_inference
-    def _present(self) -> Step:
+    def _timestep(self) -> Step:
         instances = self._instances_of(self._state)
-        final = self._ended and self._final(*self._ended)
-        self._last = self._presenter.step(instances, self._shown, self.shared_reward, final)
+        final = self.replaced and self._final(*self.replaced)
+        self._last = self.formatter.step(instances, self._outputs, self.shared_reward, final)
         return self._last
 
     def _current(self) -> bool:
@@ -258,47 +271,51 @@ class Batch:
 
     @outside_inference
     @within_memory
-    def _play(self, action: Any, late: Tensor | None = None) -> None:
-        """A step that leaves its results in `_shown`, which is all that the faces need.
+    def play(self, action: Any, late: Tensor | None = None) -> None:
+        """`step` without building a `Step`: the results are in `outputs`.
 
-        `late` flags the rows that a time limit ends here, with no charge.
+        Args:
+            action: As for `step`.
+            late: bool [B], the rows that a time limit ends here, with no charge.
         """
-        action, state = checked(action, self._latest().mask), self._state
+        action, state = checked(action, self.outputs.mask), self._state
         if self.on_illegal == "raise":
             self._refuse_illegal(action.view(len(state), -1))
-        spent = not self._lent and isinstance(state.rows, Packed)
-        if self.autoreset == "next_step" and len(rows := _flagged(self._shown.done)):
+        donated = not self._aliased and isinstance(state.rows, Packed)
+        if self.autoreset == "next_step" and len(rows := _flagged(self._outputs.done)):
             state, fresh = self._restart(state, rows)
-            state = State(state.table, state.rows.put(rows, fresh.rows, spent))
-        state, shown = self._advance(state, action, spent)
-        shown = shown if late is None else _cut(shown, late)
-        if self.autoreset == "same_step" and len(rows := _flagged(shown.done)):
-            self._replace_finished(state, shown, rows)
+            state = State(state.table, state.rows.put(rows, fresh.rows, donated))
+        state, outputs = self._advance(state, action, donated)
+        outputs = outputs if late is None else _cut(outputs, late)
+        if self.autoreset == "same_step" and len(rows := _flagged(outputs.done)):
+            self._replace_finished(state, outputs, rows)
         else:
-            self._keep(state, shown)
+            self._keep(state, outputs)
 
-    def _keep_cut(self, late: Tensor) -> None:
-        """Showing a state again forgets which rows a time limit had ended."""
-        self._shown, self._last = _cut(self._latest(), late), None
+    def truncate(self, late: Tensor) -> None:
+        """Mark the rows in `late` as ended by a time limit, which a partial reset forgets."""
+        self._outputs, self._last = _cut(self.outputs, late), None
 
     def _refuse_illegal(self, action: Tensor) -> None:
-        legal = self._shown.mask.reshape(*action.shape, -1).gather(2, action[..., None]).squeeze(2)
+        legal = (
+            self._outputs.mask.reshape(*action.shape, -1).gather(2, action[..., None]).squeeze(2)
+        )
         for row, agent in (self._state.deciding > legal).nonzero()[:1].tolist():
             chosen = action[row, agent if self.spec.simultaneous else 0]
             raise illegal(int(chosen), f"{self.spec.agents[agent]} in row {row}")
 
     def _advance(
-        self, state: State, action: Tensor | None = None, spent: bool = False
+        self, state: State, action: Tensor | None = None, donated: bool = False
     ) -> tuple[State, Tensors]:
         """Play an action. A state in which nobody is deciding needs none, and is only observed."""
         if action is None:
             width = len(self.spec.agents) if self.spec.simultaneous else 1
             action = state.rows.instance.new_zeros(len(state), width)
         if self._stepper is None:
-            self._stepper = Stepper(self._transition, self._presenter, self._compile)
+            self._stepper = Stepper(self.transition, self.formatter, self._compile)
         instances = self._instances_of(state)
-        rows, shown = self._stepper(instances, state.rows, action, self._settings, spent)
-        return state if rows is state.rows else State(state.table, rows), shown
+        rows, outputs = self._stepper(instances, state.rows, action, self._settings, donated)
+        return state if rows is state.rows else State(state.table, rows), outputs
 
     def _instances_of(self, state: State) -> Instances:
         """Keeps the gathered columns for as long as the rows keep their instances."""
@@ -307,26 +324,28 @@ class Batch:
             kept = self._instances = state.instances
         return kept
 
-    def _show(self, state: State) -> None:
+    def _observe_again(self, state: State) -> None:
         waiting = state.rows.replace(deciding=torch.zeros_like(state.deciding))
         self._keep(*self._advance(State(state.table, waiting)))
 
-    def _keep(self, state: State, shown: Tensors, ended: _Ended | None = None) -> None:
-        self._state, self._shown, self._ended = state, shown, ended
+    def _keep(self, state: State, outputs: Tensors, ended: Replaced | None = None) -> None:
+        self._state, self._outputs, self.replaced = state, outputs, ended
         self._last = None
-        self._lent = False  # whether a user may hold the state
+        self._aliased = False  # whether a user may hold the state
 
-    def _replace_finished(self, state: State, shown: Tensors, rows: Tensor) -> None:
-        ended = rows, state[rows], shown.take(rows)
+    def _replace_finished(self, state: State, outputs: Tensors, rows: Tensor) -> None:
+        ended = rows, state[rows], outputs.take(rows)
         state, fresh = self._restart(state, rows)
         fresh, first = self._advance(fresh)
-        verdicts, ours = self._presenter.verdicts, self._pack is not None
-        seen = Tensors(**{k: v for k, v in vars(shown).items() if k not in verdicts})
+        of_last_action, ours = self.formatter.of_last_action, self._pack is not None
+        seen = Tensors(**{k: v for k, v in vars(outputs).items() if k not in of_last_action})
         state = State(state.table, state.rows.put(rows, fresh.rows, ours))
-        self._keep(state, shown.replace(**vars(seen.put(rows, first, ours))), ended)
+        self._keep(state, outputs.replace(**vars(seen.put(rows, first, ours))), ended)
 
-    def _final(self, rows: Tensor, state: State, shown: Tensors) -> Final:
-        return Final(rows, self._presenter.observation(state.instances, shown), shown.mask, state)
+    def _final(self, rows: Tensor, state: State, outputs: Tensors) -> Final:
+        return Final(
+            rows, self.formatter.observation(state.instances, outputs), outputs.mask, state
+        )
 
     def _settled(self, state: State) -> tuple[Instances, Tensors]:
         """The state with its ended rows closed, as their reward has already assumed."""
@@ -340,8 +359,8 @@ def _flagged(flags: Tensor) -> Tensor:
     return flags.nonzero().squeeze(1)
 
 
-def _cut(shown: Tensors, late: Tensor) -> Tensors:
-    return shown.replace(done=shown.done | late, truncated=shown.truncated | late)
+def _cut(outputs: Tensors, late: Tensor) -> Tensors:
+    return outputs.replace(done=outputs.done | late, truncated=outputs.truncated | late)
 
 
 def _form(state: State) -> list[dict[str, Any]]:

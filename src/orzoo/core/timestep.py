@@ -79,23 +79,23 @@ class Final:
 
 
 class _Deferred:
-    """Leaves the fields that few read until they are read, which halves the cost of a lone step."""
+    """Reads the rarely used fields lazily, which halves the cost of a step of one row."""
 
     __slots__ = ("_source",)
-    _source: tuple[Tensors, tuple[str, ...], bool]  # what was shown, the keys of `info`, sharing
+    _source: tuple[Tensors, tuple[str, ...], bool]  # the outputs, the keys of `info`, sharing
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             if name not in ("agent", "agent_rewards", "terminated", "truncated", "info"):
                 raise AttributeError(f"a step has no {name!r}")
-            shown, info, shared = self._source
+            outputs, info, shared = self._source
             if name == "info":
-                value = {key: getattr(shown, key) for key in info}
+                value = {key: getattr(outputs, key) for key in info}
             elif name == "agent_rewards" and shared:
-                value = shown.reward[:, None].expand_as(shown.agent_rewards)
+                value = outputs.reward[:, None].expand_as(outputs.agent_rewards)
             else:
-                value = getattr(shown, name)
+                value = getattr(outputs, name)
             setattr(self, name, value)
             return value
 
@@ -106,7 +106,7 @@ class Step(_Deferred):
 
     observation: Any  # named tensors [B, (A), ...], the mask too; or one flat tensor
     action_mask: Tensor  # bool [B, (A), actions]
-    agent: Tensor  # by turns int64 [B], who acts next; simultaneous bool [B, A], who does
+    agent: Tensor  # turn-based int64 [B], who acts next; simultaneous bool [B, A], who does
     reward: Tensor  # [B], the team's, penalties included
     agent_rewards: Tensor  # [B, A]
     terminated: Tensor  # bool [B]
@@ -119,20 +119,27 @@ class Step(_Deferred):
         return Step, tuple(getattr(self, field.name) for field in fields(self))
 
 
-class Presenter:
+class Formatter:
     """With a `flat` layout it adds the flat observation; if not `named`, in place of the fields."""
 
     def __init__(self, spec: Spec, flat: Layout | None = None, named: bool = True) -> None:
         self.spec, self.flat, self.named = spec, flat, named
         self.info = ("penalty", "illegal_action", *["conflict"] * spec.simultaneous, *spec.info)
         # What is about the last action, and so stays when an auto-reset replaces the episode.
-        self.verdicts = ("reward", "agent_rewards", "terminated", "truncated", "done", *self.info)
-        self.seldom = {*self.verdicts, "agent", "ending"} - {"reward", "done"}
+        self.of_last_action = (
+            "reward",
+            "agent_rewards",
+            "terminated",
+            "truncated",
+            "done",
+            *self.info,
+        )
+        self.lazy = {*self.of_last_action, "agent", "ending"} - {"reward", "done"}
 
-    def __call__(self, instances: Instances, state: Tensors, shown: Tensors) -> Tensors:
-        """`shown` as users get it. Compiled with the step, this costs no pass of its own."""
-        mask = shown.mask.bool() if tracing() else shown.mask.view(torch.bool)
-        made = {**self.typed(vars(shown)), "mask": mask}
+    def __call__(self, instances: Instances, state: Tensors, outputs: Tensors) -> Tensors:
+        """`outputs` as users get it. Compiled with the step, this costs no pass of its own."""
+        mask = outputs.mask.bool() if tracing() else outputs.mask.view(torch.bool)
+        made = {**self.typed(vars(outputs)), "mask": mask}
         if self.spec.simultaneous:
             made["agent"] = state.deciding.bool()
         if self.flat:
@@ -145,25 +152,27 @@ class Presenter:
 
     def fields(self, instances: Instances, seen: Tensors, mask: Tensor) -> Any:
         """The named observation, from `typed` fields."""
-        observation, together = {"action_mask": mask}, self.spec.simultaneous
+        observation, simultaneous = {"action_mask": mask}, self.spec.simultaneous
         for name, field in self.spec.fields.items():
             if field.constant:
                 value = getattr(instances, name)
                 value = value if value.dtype == field.dtype else value.to(field.dtype)
-                value = value[:, None] if together else value
+                value = value[:, None] if simultaneous else value
             else:
                 value = getattr(seen, name)
-            if together and value.shape != (shape := (*mask.shape[:2], *field.shape)):
+            if simultaneous and value.shape != (shape := (*mask.shape[:2], *field.shape)):
                 value = value.expand(shape)
             observation[name] = value
         return observation
 
-    def step(self, instances: Instances, shown: Tensors, shared: bool, final: Final | None) -> Step:
+    def step(
+        self, instances: Instances, outputs: Tensors, shared: bool, final: Final | None
+    ) -> Step:
         step = object.__new__(Step)
-        step.observation, step.action_mask = self.observation(instances, shown), shown.mask
-        step.reward, step.done, step.final = shown.reward, shown.done, final
-        step._source = shown, self.info, shared  # type: ignore[misc]
+        step.observation, step.action_mask = self.observation(instances, outputs), outputs.mask
+        step.reward, step.done, step.final = outputs.reward, outputs.done, final
+        step._source = outputs, self.info, shared  # type: ignore[misc]
         return step
 
-    def observation(self, instances: Instances, shown: Tensors) -> Any:
-        return self.fields(instances, shown, shown.mask) if self.named else shown.flat
+    def observation(self, instances: Instances, outputs: Tensors) -> Any:
+        return self.fields(instances, outputs, outputs.mask) if self.named else outputs.flat

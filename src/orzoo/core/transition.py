@@ -50,25 +50,27 @@ class Transition:
         return Tensors(**{name: value.contiguous() for name, value in vars(state).items()})
 
     def __call__(
-        self, instances: Instances, state: Tensors, given: Tensors
+        self, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
-        """`given` holds `action` [B, 1 or A], `max_cycles` and `illegal_penalty` (no axes)."""
-        return self.settle(instances, *self.play(instances, state, given))
+        """`inputs` holds `action` [B, 1 or A], `max_cycles` and `illegal_penalty` (no axes)."""
+        return self.settle(instances, *self.play(instances, state, inputs))
 
-    def play(self, instances: Instances, state: Tensors, given: Tensors) -> tuple[Tensors, Tensors]:
+    def play(
+        self, instances: Instances, state: Tensors, inputs: Tensors
+    ) -> tuple[Tensors, Tensors]:
         """All of a step but what the end of an episode adds."""
         game = self.game
         mask = game.action_mask(instances, state)
         if game.spec.simultaneous:
-            legal = mask.gather(2, given.action[..., None]).squeeze(2)
+            legal = mask.gather(2, inputs.action[..., None]).squeeze(2)
         else:
-            legal = mask.gather(1, given.action)
+            legal = mask.gather(1, inputs.action)
         plays = state.deciding * legal
         minus_illegal = plays - state.deciding
         decisions = state.decisions + state.deciding
-        spent = decisions * state.deciding >= given.max_cycles
-        outcome = game.step(instances, state, Turn(given.action, plays.bool(), spent))
-        after, penalty = outcome.state, minus_illegal * given.illegal_penalty
+        spent = decisions * state.deciding >= inputs.max_cycles
+        outcome = game.step(instances, state, Turn(inputs.action, plays.bool(), spent))
+        after, penalty = outcome.state, minus_illegal * inputs.illegal_penalty
         reward = outcome.reward + penalty
         if outcome.penalty is not None:
             penalty = penalty + outcome.penalty
@@ -81,15 +83,17 @@ class Transition:
         goes_on = deciding.sum(1, keepdim=True)
         done = goes_on.logical_not().squeeze(1)
         mask = game.action_mask(instances, after)
-        shown = {"truncated": done ^ terminated, "ending": done ^ state.done}
-        shown |= {"terminated": done if self.pays_cut else terminated, "done": done}
+        outputs = {"truncated": done ^ terminated, "ending": done ^ state.done}
+        outputs |= {"terminated": done if self.pays_cut else terminated, "done": done}
         if game.spec.simultaneous:
-            shown["mask"] = _or_first(mask, deciding[..., None])
-            shown["illegal_action"] = minus_illegal.bool()
-            shown["conflict"] = minus_illegal > 0 if outcome.conflict is None else outcome.conflict
+            outputs["mask"] = _or_first(mask, deciding[..., None])
+            outputs["illegal_action"] = minus_illegal.bool()
+            outputs["conflict"] = (
+                minus_illegal > 0 if outcome.conflict is None else outcome.conflict
+            )
         else:
-            shown["mask"] = _or_first(mask, goes_on)
-            shown["illegal_action"], shown["agent"] = anyone_illegal, chosen(deciding)
+            outputs["mask"] = _or_first(mask, goes_on)
+            outputs["illegal_action"], outputs["agent"] = anyone_illegal, chosen(deciding)
 
         reward, penalty = reward.to(game.spec.dtype), penalty.sum(1).to(game.spec.dtype)
         if self.sparse:
@@ -100,32 +104,32 @@ class Transition:
         after = after.replace(
             deciding=deciding, decisions=decisions, terminated=terminated, done=done
         )
-        shown |= {"reward": reward.sum(1), "agent_rewards": reward, "penalty": penalty}
-        return after, Tensors(**shown, **game.observe(instances, after))
+        outputs |= {"reward": reward.sum(1), "agent_rewards": reward, "penalty": penalty}
+        return after, Tensors(**outputs, **game.observe(instances, after))
 
     def settle(
-        self, instances: Instances, state: Tensors, shown: Tensors
+        self, instances: Instances, state: Tensors, outputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         """Pay the rows that have just ended what closing costs, and what was held back."""
-        ending = shown.ending
+        ending = outputs.ending
         if self.game.spec.settles_apart:
             state = self.game.tidy(state)  # type: ignore[attr-defined]
         if not maybe(ending):
-            return state, shown
+            return state, outputs
         closed, dtype = (
             self.game.finalize(instances, state.replace(done=ending)),
-            shown.reward.dtype,
+            outputs.reward.dtype,
         )
         reward = closed.reward.to(dtype)
         penalty = None if closed.penalty is None else closed.penalty.sum(1).to(dtype)
         if self.sparse:
             reward = reward + state.owed
             penalty = state.owed_penalty if penalty is None else penalty + state.owed_penalty
-        reward = shown.agent_rewards + reward * ending[:, None]
-        shown = shown.replace(reward=reward.sum(1), agent_rewards=reward)
+        reward = outputs.agent_rewards + reward * ending[:, None]
+        outputs = outputs.replace(reward=reward.sum(1), agent_rewards=reward)
         if penalty is not None:
-            shown = shown.replace(penalty=shown.penalty + penalty * ending)
-        return state, shown
+            outputs = outputs.replace(penalty=outputs.penalty + penalty * ending)
+        return state, outputs
 
 
 def _or_first(mask: Tensor, deciding: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ class Recipe:
         identity = {"format_version": FORMAT_VERSION, **task.description}
         identity |= revision(task, behavior.label)
         identity |= {"policy": behavior.description(batch), "part": one_of("part", split, SPLITS)}
-        pays_cut = batch._transition.pays_cut
+        pays_cut = batch.transition.pays_cut
         return cls(task, behavior, split, scale, layout_of(batch), identity, pays_cut)
 
     @cached_property
