@@ -8,7 +8,7 @@ from statistics import fmean
 
 import pytest
 
-from orzoo.coloring.best_known import best_known
+from orzoo.coloring.references import best_known
 from tests.support import BENCHMARKS, needs_shared
 
 # Nearest first drives 15 here, and the best tour 13.

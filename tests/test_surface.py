@@ -17,9 +17,8 @@ from tests.support import ROOT
 # A part imports only from the layers before its own.
 LAYERS = [
     {"utils", "maps"},
-    {"render"},
+    {"render", "benchmarks"},
     {"core", "compiler"},
-    {"benchmarks"},
     {"routing", "grid", "coloring", "dispatch"},
     {"registry"},
     {"adapters", "learn", "maenvs"},

@@ -44,7 +44,8 @@ def options_of(env_id: str) -> dict[str, Any]:
     """Every option of `make_batch` for an environment, with its default."""
     name = name_of(env_id)
     family = FAMILY_OF[name]
-    return {**family.options(name), "simultaneous": False, **_RUNNER, **family.defaults}
+    own = {key: option.default for key, option in family.options(name).items()}
+    return {**own, "simultaneous": False, **_RUNNER, **family.defaults}
 
 
 @outside_inference

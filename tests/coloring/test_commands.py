@@ -7,7 +7,7 @@ import pytest
 
 from orzoo import benchmarks
 from orzoo.cli import main
-from orzoo.coloring.best_known import FEWEST
+from orzoo.coloring.references import FEWEST
 from tests.support import BENCHMARKS, expected_rows, needs_shared
 
 

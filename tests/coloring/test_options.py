@@ -72,7 +72,7 @@ def test_a_graph_keeps_its_own_copy():
         ({"instance": 7}, "a graph is a DIMACS file"),
         ({"instance": "nowhere.col"}, "nowhere.col: No such file"),
         ({"instance": "dimacs/queen5_6"}, "did you mean"),
-        ({"instance": "solomon/C101"}, "is no graph"),
+        ({"instance": "solomon/C101"}, "for another problem; use a name like dimacs/NAME"),
         ({"instance": PATH, "num_nodes": 5}, "num_nodes does not go with instance"),
         ({"instance": PATH, "generator": ErdosRenyi()}, "generator does not go with instance"),
         ({"generator": ErdosRenyi(), "edge_probability": 0.1}, "edge_probability does not go"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 import orzoo
 from orzoo.grid import read_map, read_plan, read_scenario
 from orzoo.grid.formats import kind_of
-from orzoo.grid.validation import judge
+from orzoo.grid.validation import validate
 from tests.damage import damaged, memory_to_refuse, outcome
 from tests.grid.test_formats import BY_AGENT, BY_TIME, MAP, SCENARIO
 from tests.grid.test_stored import PLAN
@@ -53,7 +53,7 @@ def test_a_plan_has_only_places_that_are_written(path, text):
 def test_a_stored_plan_is_read_as_json_has_it_and_both_judges_agree(path, text):
     if (plan := outcome(read_plan, path, text)) is not None:
         assert json.loads(json.dumps(plan)) == json.loads(text.rstrip("\x1a"))["paths"]
-        verdict = judge("4x4", path, None, {})
+        verdict = validate("4x4", path, None, {})
         assert verdict.replayed or not verdict.feasible
 
 

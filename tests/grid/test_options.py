@@ -58,7 +58,7 @@ REFUSED = [
     ({"obstacle_map": "8x9"}, "unknown map '8x9'; did you mean '8x8'"),
     ({"obstacle_map": "nowhere.map"}, "nowhere.map: No such file"),
     ({"obstacle_map": "movingai/den312"}, "did you mean 'movingai/den312d'"),
-    ({"obstacle_map": "solomon/C101"}, "no grid map"),
+    ({"obstacle_map": "solomon/C101"}, "a name like movingai/NAME"),
     ({"obstacle_map": ["0" * 2049]}, "row 0: .* 2,048 cells"),
     ({"obstacle_map": ["00"] * 2049}, "at most 2,048 rows"),
     ({"obstacle_map": "4x4", "num_agents": 13}, "largest region has 12"),

@@ -4,7 +4,7 @@ import pytest
 
 import orzoo
 from orzoo.grid import Instance, read_plan, write_plan
-from orzoo.grid.validation import judge
+from orzoo.grid.validation import validate
 from tests.support import ROOT
 
 PLAN = ROOT / "tests" / "stored" / "grid-plan-v1.json"
@@ -17,7 +17,7 @@ def test_a_plan_of_version_1(tmp_path):
         [(0, 2), (1, 2), (2, 2), (2, 1), (2, 0)],
     ]
     assert plan.instance == Instance(rows, ((0, 0), (0, 2)), ((0, 3), (2, 0)), "stay", "priority")
-    verdict = judge("random", PLAN, None, {})
+    verdict = validate("random", PLAN, None, {})
     assert (verdict.feasible, verdict.replayed, verdict.objective) == (True, True, 7)
     write_plan(tmp_path / "again.json", plan)
     assert (tmp_path / "again.json").read_text() == PLAN.read_text()

@@ -2,31 +2,53 @@
 
 import reprlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from orzoo.coloring.game import VIEWS, ColoringGame
-from orzoo.coloring.generators import Batched, ErdosRenyi, Generator, Given, OneByOne, Source
+from orzoo.coloring.generators import ErdosRenyi, Generator
 from orzoo.coloring.loading import load
 from orzoo.coloring.rules import ORDERS
+from orzoo.coloring.sources import Batched, Given, OneByOne, Source
 from orzoo.coloring.viewer import draw
 from orzoo.utils.errors import InputError
+from orzoo.utils.options import Option, describe, option
 from orzoo.utils.validate import one_of
 
-OPTIONS: Mapping[str, Any] = {
-    "instance": None,
-    **vars(ErdosRenyi()),
-    "generator": None,
-    "order": "index",
-    "view": None,  # local if nodes choose at once, else global
-    "viewer": None,
-}
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `GraphColoring`."""
+
+    instance: Any = option(None, "A DIMACS file, dimacs/NAME, a matrix, a graph, or a list of them")
+    num_nodes: int = option(ErdosRenyi().num_nodes, "The size of the random graphs")
+    edge_probability: float = option(ErdosRenyi().edge_probability, "The p of the random G(n, p)")
+    generator: Any = option(None, "A function from a NumPy generator to a graph, or a Generator")
+    order: str = option("index", "Which node is next: by index, degree or saturation")
+    view: str | None = option(None, "global or local; by default local if nodes choose at once")
+    viewer: Any = option(None, "A function from a Scene to a picture, in place of draw")
 
 
-def build(simultaneous: bool, device: torch.device, options: Mapping[str, Any]) -> ColoringGame:
-    given = {key: value for key, value in options.items() if value is not None}
-    order = one_of("order", given.pop("order", OPTIONS["order"]), ORDERS)
+def options(name: str) -> dict[str, Option]:
+    """The options of the environment `name`, with their defaults and help."""
+    return describe(Options())
+
+
+def build(
+    name: str, simultaneous: bool, device: torch.device, given: Mapping[str, Any]
+) -> ColoringGame:
+    """Make the game.
+
+    Args:
+        name: The environment's name.
+        simultaneous: Whether all agents act at once.
+        device: Where its tensors are.
+        given: The options that the user gave.
+    """
+    given = {key: value for key, value in given.items() if value is not None}
+    order = one_of("order", given.pop("order", Options.order), ORDERS)
     view = one_of("view", given.pop("view", "local" if simultaneous else "global"), VIEWS)
     if not callable(viewer := given.pop("viewer", draw)):
         raise InputError(f"viewer must be a function of a Scene, not {reprlib.repr(viewer)}")

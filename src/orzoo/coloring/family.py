@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
-
-from orzoo.coloring import best_known, building, formats, validation
+from orzoo.coloring import building, formats, references, validation
 from orzoo.coloring.game import NAME, ColoringGame
-from orzoo.coloring.generators import Given
 from orzoo.coloring.policies import Expert, Greedy
+from orzoo.coloring.sources import Given
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy, Reference, Verdict
+from orzoo.core.family import Policy, Reference
 from orzoo.core.game import Game
 from orzoo.utils.files import PathLike
 
@@ -30,15 +28,10 @@ class Coloring:
     charges_shortfall = False
     checks_memory = True
 
+    options = staticmethod(building.options)
+    build = staticmethod(building.build)
+    judge = staticmethod(validation.validate)
     recognises = staticmethod(formats.looks_like_dimacs)
-
-    def options(self, name: str) -> dict[str, Any]:
-        return dict(building.OPTIONS)
-
-    def build(
-        self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
-    ) -> Game:
-        return building.build(simultaneous, device, options)
 
     def greedy(self, batch: Batch) -> Policy:
         return Greedy(batch)
@@ -52,16 +45,11 @@ class Coloring:
         return []
 
     def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
-        return Reference(best_known.best_known(instance))
+        return Reference(references.best_known(instance))
 
     def varies(self, game: Game) -> bool:
         assert isinstance(game, ColoringGame)
-        return not isinstance(game.source, Given) or len(game.source.graphs) > 1
+        return not isinstance(game.source, Given) or len(game.source.origins) > 1
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         formats.write_solution(path, solution)
-
-    def judge(
-        self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
-    ) -> Verdict:
-        return validation.judge(instance, solution, options)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.coloring.generators import Given, Source, stacked
 from orzoo.coloring.instance import Graph
 from orzoo.coloring.rules import ByTurns, Together, neighbors, standing
+from orzoo.coloring.sources import Given, Source, stacked
 from orzoo.coloring.viewer import Scene
 from orzoo.core.game import Field, Outcome, Spec, Turn
 from orzoo.core.random import Stream
@@ -35,7 +35,7 @@ class ColoringGame:
         self.rules = (Together if simultaneous else ByTurns)(order)
         size = source.num_nodes
         if isinstance(source, Given):
-            self._table = self._prepared(*stacked(source.graphs, size, device))
+            self._table = self._prepared(*stacked(source.origins, size, device))
         last = max(size - 1, 1)  # Gymnasium warns of a range of one value
         colors, node = Field((size,), -1, last, torch.int32), Field((), 0, last, torch.int32)
         flags = Field((size,), dtype=torch.bool)
@@ -137,7 +137,7 @@ class ColoringGame:
     def instance(self, instances: Instances, state: Tensors) -> Graph:
         row = int(instances.index)
         if isinstance(self.source, Given):
-            return self.source.graphs[row]
+            return self.source.origins[row]
         size = int(instances.num_nodes)
         return Graph(instances.table.adj_matrix[row, :size, :size])
 

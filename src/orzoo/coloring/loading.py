@@ -12,18 +12,15 @@ from torch import Tensor
 from orzoo import benchmarks
 from orzoo.coloring.formats import read_instance
 from orzoo.coloring.instance import Graph
+from orzoo.core.instances import is_benchmark, load_all
 from orzoo.utils.errors import InputError
-from orzoo.utils.files import is_file
 
 _NUMBER = (Real, np.bool_)
 
 
 def load(given: Any) -> list[Graph]:
-    if not _is_several(given):
-        return [as_graph(given)]
-    if not len(given):
-        raise InputError("the list of instances is empty")
-    return [as_graph(one) for one in given]
+    """The graphs that `given`, a value of the option `instance`, stands for."""
+    return load_all(given, lambda one: [as_graph(one)], _is_several)
 
 
 def as_graph(given: Any) -> Graph:
@@ -53,17 +50,10 @@ def is_networkx(given: Any) -> bool:
     return hasattr(given, "nodes") and hasattr(given, "edges")  # NetworkX is no dependency
 
 
-def is_benchmark(given: Any) -> bool:
-    """A file of that name comes first."""
-    return isinstance(given, str) and benchmarks.is_name(given) and not is_file(given)
-
-
 def _read(given: str | os.PathLike[str]) -> Graph:
-    if not is_benchmark(given):
+    if not is_benchmark(given, "dimacs"):
         return read_instance(given)
     benchmark = benchmarks.lookup(str(given))
-    if benchmark.format != "dimacs":
-        raise InputError(f"{benchmark.name} is no graph; those are named like dimacs/queen5_5")
     graph = read_instance(benchmarks.instance_path(benchmark.name))
     graph.name = benchmark.name
     return graph

@@ -1,6 +1,6 @@
 """The verdict on a colouring file: the checker's, and that of a replay through the masks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -8,16 +8,26 @@ import torch
 from orzoo.coloring.building import build
 from orzoo.coloring.checker import check
 from orzoo.coloring.formats import read_solution
+from orzoo.coloring.game import NAME
 from orzoo.core.batch import Batch
 from orzoo.core.family import Verdict
+from orzoo.core.validation import Decision, Unplayable, replay, start, verdict
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike
 
 
-def judge(instance: str, path: PathLike, options: Mapping[str, Any]) -> Verdict:
-    """Messages number the nodes from 1, as the graph's file does."""
-    batch = Batch(build(False, torch.device("cpu"), {**options, "instance": instance}))
-    batch.reset(seed=0)
+def validate(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+    """Check a solution file, and replay it through the masks.
+
+    Messages number the nodes from 1, as the graph's file does.
+
+    Args:
+        given: The instance: a file or a name.
+        path: The solution file.
+        name: The environment whose rules apply; by default the instance's own.
+        options: Options of that environment.
+    """
+    batch = start(build(NAME, False, torch.device("cpu"), {**options, "instance": given}))
     graph, colors = batch.instance(), read_solution(path)
     try:
         report = check(graph, colors)
@@ -28,25 +38,18 @@ def judge(instance: str, path: PathLike, options: Mapping[str, Any]) -> Verdict:
         for u, v in report.conflicts
     ] + [f"node {node + 1} has no colour" for node in report.uncolored]
 
-    stopped = _replay(batch, colors)
-    if not stopped and (reached := batch.results()[0]["num_colors"]) != report.num_colors:
-        stopped = f"it reaches {reached} colours"
+    stopped = replay(batch, _decisions(batch, colors), num_colors=report.num_colors)
     details = {"nodes": graph.num_nodes, "edges": graph.num_edges}
-    notes = [f"replay: {stopped}"] if stopped else []
-    if len(colors) < graph.num_nodes:
-        notes.append(f"{path} has only {len(colors)} colours for {graph.num_nodes} nodes")
-    return Verdict(report.feasible, not stopped, report.num_colors, violations, details, notes)
+    short = f"{path} has only {len(colors)} colours for {graph.num_nodes} nodes"
+    notes = [short] if len(colors) < graph.num_nodes else []
+    return verdict(violations, stopped, report.num_colors, details, notes)
 
 
-def _replay(batch: Batch, colors: list[int]) -> str | None:
-    """Why the colouring cannot be played, if so. A file's colours are labels, of any size."""
+def _decisions(batch: Batch, colors: list[int]) -> Iterator[Decision]:
+    """A file's colours are labels, of any size."""
     action_of = {color: action for action, color in enumerate(sorted(set(colors) - {-1}))}
-    step = batch.last
-    while not step.done:
-        node = int(step.agent)
+    while not batch.last.done:
+        node = int(batch.last.agent)
         if node >= len(colors) or colors[node] == -1:
-            return f"node {node + 1} has no colour"
-        if not step.action_mask[0, action_of[colors[node]]]:
-            return f"the mask of node {node + 1} forbids colour {colors[node]}"
-        step = batch.step([action_of[colors[node]]])
-    return None
+            raise Unplayable(f"node {node + 1} has no colour")
+        yield action_of[colors[node]], f"the mask of node {node + 1} forbids colour {colors[node]}"

@@ -11,6 +11,7 @@ from orzoo.core.batch import Batch
 from orzoo.core.game import Game
 from orzoo.core.timestep import Step
 from orzoo.utils.files import PathLike
+from orzoo.utils.options import Option
 
 Policy = Callable[[Step], Tensor]
 
@@ -46,8 +47,8 @@ class Family(Protocol):
     # It may also have `checks_memory = True`, if it refuses too large a batch by itself.
     # It may also have `among(files, options)`: which of a folder's files get a row in `orzoo eval`.
 
-    def options(self, name: str) -> dict[str, Any]:
-        """A problem's own options, with their defaults."""
+    def options(self, name: str) -> dict[str, Option]:
+        """A problem's own options, with their defaults and help."""
 
     def build(
         self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]

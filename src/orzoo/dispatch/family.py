@@ -1,16 +1,13 @@
 """Dispatch, as the catalogue and the command line see it."""
 
 import os
-import reprlib
 from collections.abc import Mapping
 from typing import Any
-
-import torch
 
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy, Reference, Verdict
 from orzoo.core.game import Game
-from orzoo.dispatch.choosing import by_name, in_split
+from orzoo.dispatch import building
 from orzoo.dispatch.formats import load_tasks, write_solution
 from orzoo.dispatch.game import NAME, DispatchGame
 from orzoo.dispatch.policies import Expert, Greedy
@@ -28,13 +25,8 @@ class Dispatch:
     instance_option = "task"
     charges_shortfall = True
 
-    def options(self, name: str) -> dict[str, Any]:
-        return {"split": None, "task": None, "tasks": None}
-
-    def build(
-        self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
-    ) -> Game:
-        return DispatchGame(_chosen(**options), simultaneous, device)
+    options = staticmethod(building.options)
+    build = staticmethod(building.build)
 
     def greedy(self, batch: Batch) -> Policy:
         return Greedy(batch)
@@ -69,17 +61,3 @@ class Dispatch:
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
     ) -> Verdict:
         raise InputError(f"orzoo check cannot replay a day of {NAME}; use orzoo.dispatch.check")
-
-
-def _chosen(split: str | None = None, task: Any = None, tasks: Any = None) -> tuple[Task, ...]:
-    """The tasks that an environment's three options stand for."""
-    if isinstance(task, Task):
-        return (task,)
-    if tasks is None or isinstance(tasks, str | os.PathLike):
-        is_id = isinstance(task, str) and not task.isdecimal()
-        found = load_tasks("train" if split is tasks is None and not is_id else split, tasks)
-    elif isinstance(tasks, list | tuple) and tasks and all(isinstance(t, Task) for t in tasks):
-        found = in_split(tasks, split)
-    else:
-        raise InputError(f"tasks must be a path or a list of tasks, not {reprlib.repr(tasks)}")
-    return found if task is None else (by_name(found, task),)

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,50 +22,67 @@ from orzoo.grid.turns import GridByTurns
 from orzoo.grid.viewer import COLORS
 from orzoo.render.canvas import Color, agent_color
 from orzoo.utils.errors import InputError
+from orzoo.utils.options import Option, describe, option, refuse_changed
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
-OPTIONS: dict[str, Any] = {
-    "obstacle_map": "random",
-    "style": "scattered",
-    "size": 32,
-    "density": None,
-    "scenario": None,
-    "num_agents": None,
-    "starts_xy": None,
-    "goals_xy": None,
-    "agents_colors": None,
-    "seed": None,
-    "disappear_on_goal": None,
-    "on_goal": None,
-    "collisions": "mapf",
-    "obs_radius": 5,
-    "pixels": False,
-    "reward": "dense",
-}
 _AGENTS, _PIXELS = 4, 4  # by default
 _MOST_RADIUS, _MOST_PIXELS, _MOST_NUMBERS = 128, 32, 2**28
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `Grid`."""
+
+    obstacle_map: Any = option("random", "A map's name, rows, a .map or .scen file, movingai/NAME")
+    style: str = option("scattered", "Of random maps: scattered, rooms, maze or warehouse")
+    size: Any = option(32, "Of random maps: a side, or (rows, columns)")
+    density: float | None = option(None, "Of random maps: the share of walls, doors or shelves")
+    scenario: Any = option(None, "A .scen file, a MovingAI scenario's number or name, or random")
+    num_agents: int | None = option(None, f"By default {_AGENTS}, or one for each start")
+    starts_xy: Any = option(None, "Each agent's (row, column) at the start: a list or a dict")
+    goals_xy: Any = option(None, "Each agent's goal, given as the starts are")
+    agents_colors: Any = option(None, "Each agent's colour: a name or (r, g, b)")
+    seed: int | None = option(None, "Play the map and tasks of this seed in every episode")
+    disappear_on_goal: bool | None = option(None, "True means on_goal=finish, and False stay")
+    on_goal: str | None = option(None, "finish (default; stay with a scenario), freeze or lifelong")
+    collisions: str = option("mapf", "Who moves in a conflict: nobody (mapf), or by priority")
+    obs_radius: int | None = option(5, "How far an agent sees; None shows the whole grid")
+    pixels: bool | int = option(False, "Observe a picture: True, or 3 to 32 pixels a cell")
+    reward: str = option("dense", "dense, sparse, or goals: +1 on arrival")
+
+
+def options(name: str) -> dict[str, Option]:
+    """The options of the environment `name`, with their defaults and help."""
+    return describe(Options())
 
 
 def build(
     name: str, simultaneous: bool, device: torch.device, given: Mapping[str, Any]
 ) -> GridGame:
-    options = OPTIONS | dict(given)
-    radius = options["obs_radius"]
-    radius = None if radius is None else _within("obs_radius", radius, 0, _MOST_RADIUS)
-    agents = options["num_agents"]
-    agents = None if agents is None else _within("num_agents", agents, 1, MAX_AGENTS)
+    """Make the game.
+
+    Args:
+        name: The environment's name.
+        simultaneous: Whether all agents act at once.
+        device: Where its tensors are.
+        given: The options that the user gave.
+    """
+    options = Options(**given)
+    radius, agents = options.obs_radius, options.num_agents
+    radius = None if radius is None else check_int("obs_radius", radius, 0, _MOST_RADIUS)
+    agents = None if agents is None else check_int("num_agents", agents, 1, MAX_AGENTS)
     border = radius or 1  # so that a window never leaves the board
     source: GivenMap | RandomMaps
-    if isinstance(options["obstacle_map"], str) and options["obstacle_map"].lower() == "random":
-        _refuse(options, ("scenario", "starts_xy", "goals_xy"), "needs a fixed obstacle_map")
+    if isinstance(options.obstacle_map, str) and options.obstacle_map.lower() == "random":
+        refuse_changed(options, ("scenario", "starts_xy", "goals_xy"), "needs a fixed obstacle_map")
         source = _random_maps(options, agents or _AGENTS, border)
         title, origin = f"random map ({source.style})", "random"
         rules = _rules(options, "finish")
     else:
-        _refuse(options, ("style", "size", "density"), 'is for obstacle_map="random"')
+        refuse_changed(options, ("style", "size", "density"), 'is for obstacle_map="random"')
         listed = _listed(options, agents)
         title, walls, scenario, published = load(
-            options["obstacle_map"], "random" if listed else options["scenario"]
+            options.obstacle_map, "random" if listed else options.scenario
         )
         rules = _rules(options, "stay" if published or scenario else "finish")
         tasks = _first(scenario, walls, agents) if scenario else listed
@@ -76,55 +94,51 @@ def build(
         agents = len(tasks) if tasks else agents or _AGENTS
         source = GivenMap(Board(len(walls), len(walls[0]), border), walls, agents, tasks, device)
 
-    observer = Observer(source.board, radius, _pixels(options["pixels"]), device)
+    observer = Observer(source.board, radius, _pixels(options.pixels), device)
     numbers = source.agents * sum(math.prod(field.shape) for field in observer.fields().values())
     if numbers > _MOST_NUMBERS:
         raise InputError(
             f"the observations of {source.agents:,} agents would hold {numbers:,} numbers a step, "
             f"over the limit of {_MOST_NUMBERS:,}; choose a smaller obs_radius"
         )
-    colors = _colors(options["agents_colors"], source.agents)
+    colors = _colors(options.agents_colors, source.agents)
     game = GridGame if simultaneous else GridByTurns
-    return game(title, origin, source, rules, observer, colors, options["seed"], device)
+    return game(title, origin, source, rules, observer, colors, options.seed, device)
 
 
-def _rules(options: Mapping[str, Any], usual: str) -> Rules:
-    on_goal, disappear = options["on_goal"], options["disappear_on_goal"]
+def _rules(options: Options, usual: str) -> Rules:
+    on_goal, disappear = options.on_goal, options.disappear_on_goal
     disappear = None if disappear is None else check_bool("disappear_on_goal", disappear)
     if on_goal is None:
         on_goal = usual if disappear is None else "finish" if disappear else "stay"
     one_of("on_goal", on_goal, ON_GOAL)
     if disappear not in (None, on_goal == "finish"):
         raise InputError(f"disappear_on_goal={disappear} contradicts on_goal={on_goal!r}; give one")
-    pays_goals = options["reward"] == "goals" or on_goal == "lifelong"
-    return Rules(on_goal, one_of("collisions", options["collisions"], COLLISIONS), pays_goals)
+    pays_goals = options.reward == "goals" or on_goal == "lifelong"
+    return Rules(on_goal, one_of("collisions", options.collisions, COLLISIONS), pays_goals)
 
 
-def _random_maps(options: Mapping[str, Any], agents: int, border: int) -> RandomMaps:
-    style, size, density = (
-        one_of("style", options["style"], STYLES),
-        options["size"],
-        options["density"],
-    )
+def _random_maps(options: Options, agents: int, border: int) -> RandomMaps:
+    style, size, density = one_of("style", options.style, STYLES), options.size, options.density
     sides = size if isinstance(size, list | tuple) and len(size) == 2 else (size, size)
-    height, width = (_within("size", side, 2, MAX_SIDE) for side in sides)
+    height, width = (check_int("size", side, 2, MAX_SIDE) for side in sides)
     if agents > height * width:
         raise InputError(f"{agents} agents do not fit on a {height}x{width} map")
     density = STYLES[style][1] if density is None else check_number("density", density, 0, 1)
     return RandomMaps(Board(height, width, border), style, density, agents)
 
 
-def _listed(options: Mapping[str, Any], agents: int | None) -> Tasks | None:
+def _listed(options: Options, agents: int | None) -> Tasks | None:
     """The tasks of `starts_xy` and `goals_xy`."""
-    if options["starts_xy"] is None and options["goals_xy"] is None:
+    if options.starts_xy is None and options.goals_xy is None:
         return None
-    _refuse(options, ("scenario",), "cannot be given together with starts_xy and goals_xy")
+    refuse_changed(options, ("scenario",), "cannot be given together with starts_xy and goals_xy")
     lists = []
     for what in ("starts_xy", "goals_xy"):
-        if options[what] is None:
+        if getattr(options, what) is None:
             raise InputError(f"{what} is missing: give both starts_xy and goals_xy, or neither")
-        given = _by_agent(what, options[what], agents)
-        agents = agents or _within(f"the length of {what}", len(given), 1, MAX_AGENTS)
+        given = _by_agent(what, getattr(options, what), agents)
+        agents = agents or check_int(f"the length of {what}", len(given), 1, MAX_AGENTS)
         lists.append([as_place(f"{what} of agent_{k}", given.get(k)) for k in range(agents)])
     return Tasks(lists[0], lists[1])
 
@@ -179,7 +193,7 @@ def _colors(given: Any, agents: int) -> list[Color]:
     ).items():
         what = f"colour of agent_{agent}"
         if isinstance(color, list | tuple) and len(color) == 3:
-            red, green, blue = (_within(f"the {what}", part, 0, 255) for part in color)
+            red, green, blue = (check_int(f"the {what}", part, 0, 255) for part in color)
             colors[agent] = red, green, blue
         else:
             colors[agent] = COLORS[one_of(what, str(color).lower().replace("gray", "grey"), COLORS)]
@@ -189,17 +203,4 @@ def _colors(given: Any, agents: int) -> list[Color]:
 def _pixels(given: Any) -> int:
     if isinstance(given, bool):
         return _PIXELS * given
-    return _within("pixels", given, 3, _MOST_PIXELS)
-
-
-def _within(what: str, value: Any, least: int, most: int) -> int:
-    if check_int(what, value, least) > most:
-        raise InputError(f"{what} must be at most {most:,}, not {value:,}")
-    return int(value)
-
-
-def _refuse(options: Mapping[str, Any], keys: tuple[str, ...], cause: str) -> None:
-    """Options that would have no effect must be left at their defaults."""
-    for key in keys:
-        if repr(options[key]) != repr(OPTIONS[key]):
-            raise InputError(f"{key} {cause}")
+    return check_int("pixels", given, 3, _MOST_PIXELS)

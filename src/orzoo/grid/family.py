@@ -25,12 +25,10 @@ class Grid:
     instance_option = "obstacle_map"
     charges_shortfall = True
 
+    options = staticmethod(building.options)
     build = staticmethod(building.build)
-    judge = staticmethod(validation.judge)
+    judge = staticmethod(validation.validate)
     among = staticmethod(rows_among)
-
-    def options(self, name: str) -> dict[str, Any]:
-        return dict(building.OPTIONS)
 
     def greedy(self, batch: Batch) -> Policy:
         return Greedy(batch)

@@ -12,6 +12,7 @@ import numpy as np
 
 from orzoo import benchmarks
 from orzoo.benchmarks.catalogue import natural
+from orzoo.core.instances import is_benchmark
 from orzoo.grid.formats import Scenario, kind_of, read_map, read_scenario
 from orzoo.grid.instance import MAX_SIDE, parse_rows
 from orzoo.utils.errors import InputError
@@ -43,7 +44,7 @@ def load(given: Any, scenario: Any) -> Loaded:
         return Loaded(
             given.lower(), read_map(packaged_maps()[given.lower()]), _scenario(scenario, None)
         )
-    if _is_benchmark(text):
+    if is_benchmark(text, "movingai"):
         name, path = benchmarks.lookup(text).name.partition("/")[2], benchmarks.instance_path(text)
         own = _scenario(text if scenario is None else scenario, f"movingai/{path.stem}")
         return Loaded(name, read_map(path), own, published=True)
@@ -77,14 +78,6 @@ def _map_of(path: Path, scenario: Scenario) -> Path:
     return path.with_name(PureWindowsPath(scenario.map_name).name or "map")
 
 
-def _is_benchmark(text: str) -> bool:
-    if not benchmarks.is_name(text) or is_file(text):
-        return False
-    if benchmarks.lookup(text).family != "movingai":
-        raise InputError(f"{text} is no grid map; those are named movingai/NAME")
-    return True
-
-
 def _from_rows(given: Any) -> np.ndarray:
     rows = given.tolist() if hasattr(given, "tolist") else given
     if not isinstance(rows, list | tuple) or not rows:
@@ -115,5 +108,5 @@ def _scenario(given: Any, of: str | Path | None) -> Scenario | None:
             raise InputError(f"{of} has the scenarios 1 to {count}, not {number}")
         given = f"{of}-random-{number}"
     text = os.fspath(given)
-    named = _is_benchmark(text) and benchmarks.scenario_path(text)
+    named = is_benchmark(text, "movingai") and benchmarks.scenario_path(text)
     return read_scenario(named or expanded(text))

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import torch
 
 from orzoo.core.batch import Batch
 from orzoo.core.family import Verdict
+from orzoo.core.validation import Decision, Unplayable, replay, start, verdict
 from orzoo.grid.board import MOVES
 from orzoo.grid.building import build
 from orzoo.grid.checker import check
@@ -19,8 +20,17 @@ from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike
 
 
-def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
-    """What the options and the instance leave open is taken from the plan."""
+def validate(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+    """Check a solution file, and replay it through the masks.
+
+    What the options and the instance leave open is taken from the plan.
+
+    Args:
+        given: The instance: a file or a name.
+        path: The solution file.
+        name: The environment whose rules apply; by default the instance's own.
+        options: Options of that environment.
+    """
     plan, notes = read_plan(path), []
     stored, options = plan.instance, {"obstacle_map": given, "num_agents": len(plan), **options}
     if given.lower() == "random":
@@ -42,11 +52,9 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
             try:
                 Tasks(starts, goals).check(walls)
             except InputError as error:  # the plan is at fault, not the instance
-                return Verdict(
-                    False, False, sum(map(len, plan)) - len(plan), [str(error)], {}, notes
-                )
-    batch = Batch(build("Grid", True, torch.device("cpu"), options | {"obs_radius": 0}))
-    batch.reset(seed=0)
+                cost = sum(map(len, plan)) - len(plan)
+                return Verdict(False, False, cost, [str(error)], {}, notes)
+    batch = start(build("Grid", True, torch.device("cpu"), options | {"obs_radius": 0}))
     instance: Instance = batch.instance()
     lifelong = instance.on_goal == "lifelong"
     if lifelong and stored and len(plan) == len(instance.starts):
@@ -54,41 +62,33 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
         notes.append("the throughput counts the later goals that the plan itself lists")
     report = check(instance, plan)
 
-    stopped = _replay(batch, plan, instance)
-    results = batch.results()[0]
-    if not stopped and report.feasible and results["sum_of_costs"] != report.sum_of_costs:
-        stopped = f"it reaches the sum of costs {results['sum_of_costs']}"
-    notes += [f"replay: {stopped}"] if stopped else []
+    expected = {"sum_of_costs": report.sum_of_costs} if report.feasible else {}
+    stopped = replay(batch, _decisions(batch, plan, instance), **expected)
     if not report.feasible:
         notes += _likely_causes(instance, plan, unstated)
     details = {
         "makespan": report.makespan,
-        "lower_bound": None if lifelong else results["lower_bound"],
+        "lower_bound": None if lifelong else batch.results()[0]["lower_bound"],
         **batch.spec.about,
     }
     objective = report.throughput if lifelong else report.sum_of_costs
-    violations = [str(violation) for violation in report.violations]
-    return Verdict(report.feasible, not stopped, objective, violations, details, notes)
+    return verdict(report.violations, stopped, objective, details, notes)
 
 
-def _replay(batch: Batch, plan: Plan, instance: Instance) -> str | None:
-    """Play the plan, and say where the game first does not follow it."""
+def _decisions(batch: Batch, plan: Plan, instance: Instance) -> Iterator[Decision]:
     if [own[0] for own in plan] != list(instance.starts):
-        return "the agents start elsewhere"
-    steps = max(map(len, plan)) - 1
-    actions = torch.zeros(steps, len(plan), dtype=torch.int64)
+        raise Unplayable("the agents start elsewhere")
+    actions = []
     for agent, own in enumerate(plan):
         moves = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(own)]
         if not set(moves) <= set(MOVES):
-            return f"agent_{agent} makes a move that no action stands for"
-        actions[: len(moves), agent] = torch.tensor([MOVES.index(move) for move in moves])
-    batch.max_cycles = steps + 1
-    for time, action in enumerate(actions, 1):
-        allowed = batch.last.action_mask[0].gather(1, action[:, None])[:, 0]
-        for agent in (~allowed | batch.step(action[None]).info["conflict"][0]).nonzero()[:1, 0]:
-            cause = "is blocked by another agent" if allowed[agent] else "may not make its move"
-            return f"agent_{int(agent)} {cause} at time {time}"
-    return None
+            raise Unplayable(f"agent_{agent} makes a move that no action stands for")
+        actions.append([MOVES.index(move) for move in moves])
+    batch.max_cycles = max(map(len, plan))
+    for time, action in enumerate(zip_longest(*actions, fillvalue=0), 1):
+        yield action, f"agent_{{}} may not make its move at time {time}"
+        if blocked := batch.last.info["conflict"][0].nonzero()[:, 0].tolist():
+            raise Unplayable(f"agent_{blocked[0]} is blocked by another agent at time {time}")
 
 
 def _likely_causes(instance: Instance, plan: Plan, rule_unstated: bool) -> Iterator[str]:

@@ -29,9 +29,9 @@ class Routing:
     instance_option = "instance"
     charges_shortfall = False
 
-    options = staticmethod(building.options_of)
+    options = staticmethod(building.options)
     build = staticmethod(building.build)
-    judge = staticmethod(validation.judge)
+    judge = staticmethod(validation.validate)
     reference = staticmethod(references.reference)
     recognises = staticmethod(is_instance)
 

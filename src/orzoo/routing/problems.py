@@ -42,6 +42,7 @@ from orzoo.routing.rules import (
 from orzoo.routing.servable import Servable, vehicles_needed
 from orzoo.routing.table import Columns
 from orzoo.routing.terms import Terms
+from orzoo.utils.options import Option, describe
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,22 @@ class Problem:
     selector: str = "sequential"
     several_depots: bool = False
 
-    def options(self) -> dict[str, Any]:
-        """Every option with its present value."""
-        options = _fields(*self.generator, *self.rules, self.objective)
+    def described(self) -> dict[str, Option]:
+        """Every option, with its present value as the default."""
+        options = describe(*self.generator, *self.rules, self.objective)
         fixed = ("kind",) if self.several_depots else ("kind", "num_depots")
         return {name: value for name, value in options.items() if name not in fixed}
 
+    def options(self) -> dict[str, Any]:
+        """Every option with its present value."""
+        return {name: option.default for name, option in self.described().items()}
+
     def generator_options(self) -> Collection[str]:
-        return _fields(*self.generator)
+        return describe(*self.generator)
 
     def configured(self, options: Mapping[str, Any]) -> "Problem":
         def change(piece: Any) -> Any:
-            own = {name: options[name] for name in _fields(piece) if name in options}
+            own = {name: options[name] for name in describe(piece) if name in options}
             return dataclasses.replace(piece, **own) if own else piece
 
         return dataclasses.replace(
@@ -98,15 +103,6 @@ class Problem:
         for rule in self.rules:
             terms |= rule.terms()
         return Terms(**terms)
-
-
-def _fields(*pieces: Any) -> dict[str, Any]:
-    return {
-        field.name: getattr(piece, field.name)
-        for piece in pieces
-        if dataclasses.is_dataclass(piece)
-        for field in dataclasses.fields(piece)
-    }
 
 
 _LOADS = (Demands(), Fleet(capacity=50))

@@ -9,13 +9,14 @@ from typing import Any
 
 from orzoo import benchmarks
 from orzoo.core.family import Reference
+from orzoo.core.instances import is_benchmark
 from orzoo.routing.checker import Report, check
 from orzoo.routing.composing import compose
 from orzoo.routing.formats import read_solution
 from orzoo.routing.formats.solutions import is_sintef
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
-from orzoo.routing.loading import is_benchmark, is_fixed_set
+from orzoo.routing.loading import is_fixed_set
 from orzoo.routing.rules import RandomSpeed, Rule
 from orzoo.routing.stated import matches
 from orzoo.routing.terms import Terms

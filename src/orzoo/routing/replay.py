@@ -1,11 +1,13 @@
 """Playing given routes through the masks."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
+from orzoo.core import validation
 from orzoo.core.batch import Batch
+from orzoo.core.validation import Decision, Unplayable
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.move import Move
 
@@ -43,20 +45,27 @@ class Follower:
         return min(able, key=urgency)
 
 
-def replay(batch: Batch, routes: Sequence[Sequence[int]]) -> str | None:
-    """Play `routes` in a batch of one. Returns what stopped them, or None if nothing did.
+def replay(batch: Batch, routes: Sequence[Sequence[int]], **expected: float) -> str | None:
+    """Play routes from the start. Returns what stopped them, or None if nothing did.
 
-    Split deliveries need `selector="policy"`, since their order matters.
+    Args:
+        batch: One row. Split deliveries need `selector="policy"`, since their order matters.
+        routes: The customers of each vehicle.
+        expected: The value of each metric that the game must reach.
     """
-    game = batch.game
+    batch.reset(seed=0)
+    return validation.replay(batch, _decisions(batch, routes), **expected)
+
+
+def _decisions(batch: Batch, routes: Sequence[Sequence[int]]) -> Iterator[Decision]:
+    game, instance = batch.game, batch.instance()
     assert isinstance(game, RoutingGame)
-    step, instance = batch.reset(seed=0), batch.instance()
     size, nodes = instance.num_vehicles, instance.num_nodes
     if any(routes[size:]):
-        return f"there are more routes than the {size} vehicles"
+        raise Unplayable(f"there are more routes than the {size} vehicles")
     follower = Follower([*routes, *[[]] * size][:size], instance.vehicle_depot.tolist())
-    while not step.done:
-        vehicle = int(step.agent)
+    while not batch.last.done:
+        vehicle = int(batch.last.agent)
         if game.engine.joint:
             state = batch.state
             room = instance.capacity - state.load[0].numpy() if "load" in state.rows else [0] * size
@@ -64,16 +73,15 @@ def replay(batch: Batch, routes: Sequence[Sequence[int]]) -> str | None:
         node = follower.node(vehicle)
         if waits := _must_wait(batch, vehicle, node):
             node = int(batch.state.at[0, vehicle])
-        action = node + vehicle * nodes * game.engine.joint
-        if not (0 <= node < nodes and step.action_mask[0, action]):
-            return _place(routes, follower, vehicle) + f"the mask forbids node {node}"
+        refusal = _place(routes, follower, vehicle) + f"the mask forbids node {node}"
+        if not 0 <= node < nodes:
+            raise Unplayable(refusal)
+        yield node + vehicle * nodes * game.engine.joint, refusal
         if not waits:
             follower.advance(vehicle)
-        step = batch.step(torch.tensor([action]))
     for vehicle, ahead in enumerate(follower.ahead):
         if ahead:
-            return _place(routes, follower, vehicle) + "the vehicle has already retired"
-    return None
+            raise Unplayable(_place(routes, follower, vehicle) + "the vehicle has already retired")
 
 
 def _must_wait(batch: Batch, vehicle: int, node: int) -> bool:

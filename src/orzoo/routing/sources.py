@@ -7,13 +7,14 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from orzoo.core.instances import InstanceList
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.generators import Part
 from orzoo.routing.instance import Instance
 from orzoo.routing.table import MATRICES, NODE_COLUMNS, Columns, stack
 from orzoo.utils.errors import InputError
-from orzoo.utils.validate import check_bool, check_int, one_of
+from orzoo.utils.validate import check_int, one_of
 
 
 class Source(Protocol):
@@ -58,8 +59,8 @@ class Generated:
         return positions(stream.key)
 
 
-class Given:
-    """Each row goes through the list in order, from where its stream begins."""
+class Given(InstanceList[Instance]):
+    """The instances that a user gave, whole or cut down to `num_nodes`."""
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ class Given:
         num_nodes: int | None = None,
         subset: str = "first",
     ) -> None:
-        self.origins, self._shuffle = instances, check_bool("shuffle", shuffle)
+        super().__init__(instances, shuffle)
         self._all = stack(instances, device)
         rows = torch.arange(len(instances), device=device)
         self._all["origin"] = rows[:, None]
@@ -84,11 +85,6 @@ class Given:
     def whole(self) -> Columns:
         """The instances with all their customers."""
         return self._all
-
-    def index(self, stream: Stream) -> Tensor:
-        if self._shuffle:
-            return (stream.uniform("instance") * len(self.origins)).long()
-        return stream.place(len(self.origins))
 
     def generate(self, stream: Stream) -> Columns:
         return self._keep(self.index(stream), stream.uniform("subset", self._all["x"].shape[1]))

@@ -1,6 +1,5 @@
 """The verdict on a solution file: the checker's, and that of a replay through the masks."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +7,15 @@ import torch
 
 from orzoo.core.batch import Batch
 from orzoo.core.family import Verdict
+from orzoo.core.instances import is_benchmark
+from orzoo.core.validation import start, verdict
 from orzoo.routing.building import build
 from orzoo.routing.checker import assign, check
 from orzoo.routing.formats import Solution, read_solution
 from orzoo.routing.formats.instances import states_rounding
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
-from orzoo.routing.loading import is_benchmark, is_fixed_set
+from orzoo.routing.loading import is_fixed_set
 from orzoo.routing.observations.feature_list import read_features
 from orzoo.routing.replay import replay
 from orzoo.routing.rules import is_built_in
@@ -28,14 +29,20 @@ from orzoo.utils.files import PathLike
 _CPU = torch.device("cpu")
 
 
-def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+def validate(given: str, path: PathLike, name: str | None, options: Mapping[str, Any]) -> Verdict:
+    """Check a solution file, and replay it through the masks.
+
+    Args:
+        given: The instance: a file or a name.
+        path: The solution file.
+        name: The environment whose rules apply; by default the instance's own.
+        options: Options of that environment.
+    """
     name = name or "Routing"
     game = bare_game(name, given, options)
     if len(game.source.origins) > 1:
         raise InputError(f"{given} is a set of instances; name one of them, such as {given}/0")
-    batch = Batch(game)
-    batch.reset(seed=0)
-    instance: Instance = batch.instance()
+    instance: Instance = start(game).instance()
     notes = []
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
         instance = instance.replace(speed_factor=[1.0])
@@ -44,19 +51,16 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
     if options.get("rounding") is None and _leaves_rounding_open(given):
         held = [match.rounding for match in matches(instance, solution, game.terms)]
         if held and instance.rounding not in held:
-            verdict = judge(given, path, name, {**options, "rounding": held[0]})
+            found = validate(given, path, name, {**options, "rounding": held[0]})
             cause = f"the stated cost holds under the rounding {held[0]}: it is judged by that"
-            verdict.notes.append(cause)
-            return verdict
+            found.notes.append(cause)
+            return found
     report = check(instance, solution.routes, game.terms)
 
-    stopped, reached = replayed(game, instance, solution)
-    own = own_rules(game)
-    objective = reached if own and not stopped else report.objective  # such a rule may charge
-    if not stopped and not math.isclose(reached, objective, rel_tol=1e-9, abs_tol=1e-9):
-        stopped = f"it reaches the objective {reached}"
-
-    notes += [f"replay: {stopped}"] if stopped else []
+    own = own_rules(game)  # such a rule may charge, which the checker cannot know
+    expected = {} if own else {"objective": report.objective}
+    stopped, reached = replayed(game, instance, solution, **expected)
+    objective = reached if own and not stopped else report.objective
     if own:
         notes.append(f"the checker does not know {', '.join(own)}; the replay alone judges that")
     notes += _about_cost(instance, solution, game.terms, objective, report.feasible)
@@ -67,8 +71,7 @@ def judge(given: str, path: PathLike, name: str | None, options: Mapping[str, An
         "rounding": instance.rounding,
         "stated_cost": solution.cost,
     }
-    violations = [str(violation) for violation in report.violations]
-    return Verdict(report.feasible, not stopped, objective, violations, details, notes)
+    return verdict(report.violations, stopped, objective, details, notes)
 
 
 def bare_game(name: str, given: str, options: Mapping[str, Any]) -> RoutingGame:
@@ -80,7 +83,9 @@ def _leaves_rounding_open(given: str) -> bool:
     return not (is_benchmark(given) or is_fixed_set(given) or states_rounding(given))
 
 
-def replayed(game: RoutingGame, instance: Instance, solution: Solution) -> tuple[str | None, float]:
+def replayed(
+    game: RoutingGame, instance: Instance, solution: Solution, **expected: float
+) -> tuple[str | None, float]:
     """What stopped the routes under the game's rules, if anything, and the objective reached."""
     instance, routes = assign(instance, solution.routes)
     fitted = RoutingGame(
@@ -95,7 +100,7 @@ def replayed(game: RoutingGame, instance: Instance, solution: Solution) -> tuple
         scripted=True,
     )
     batch = Batch(fitted)
-    return replay(batch, routes), batch.results()[0]["objective"]
+    return replay(batch, routes, **expected), batch.results()[0]["objective"]
 
 
 def own_rules(game: RoutingGame) -> list[str]:

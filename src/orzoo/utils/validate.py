@@ -20,10 +20,12 @@ def one_of(what: str, value: T, known: Collection[T]) -> T:
     raise InputError(f"unknown {what} {value!r}; {hint}choose from: {', '.join(names)}")
 
 
-def check_int(what: str, value: Any, least: int = 1) -> int:
-    """Return `value` as an int, refusing anything but a whole number of `least` or more."""
+def check_int(what: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    """Return `value` as an int, refusing anything but an integer from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}")
+    if most is not None and int(value) > most:
+        raise InputError(f"{what} must be at most {most:,}, not {value:,}")
     return int(value)
 
 

@@ -5,7 +5,7 @@ import hashlib
 from orzoo import benchmarks
 from orzoo.coloring.checker import check
 from orzoo.coloring.formats import read_instance, read_solution
-from orzoo.coloring.loading import is_benchmark
+from orzoo.core.instances import is_benchmark
 from orzoo.utils.files import expanded
 
 # As listed in github.com/Cyril-Grelier/gc_instances at d0948189, but for the two largest
