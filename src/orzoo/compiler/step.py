@@ -23,13 +23,13 @@ class NativeStep:
     """A step for tensors of these types and sizes, and any number of rows and instances.
 
     A call passes the table's length, the action, the block of the state and that of the next one,
-    the tensors to show, the table's columns, the loose fields, and the rest of what is given.
+    the outputs, the table's columns, the unpacked fields, and the other inputs.
     """
 
     def __init__(
-        self, step: Kernel, instances: Instances, state: Tensors, given: Tensors, seldom: set[str]
+        self, step: Kernel, instances: Instances, state: Tensors, inputs: Tensors, lazy: set[str]
     ) -> None:
-        """What is shown but `seldom` read shares a block, since making a tensor takes long."""
+        """The `lazy` outputs, which few read, share a block, since making a tensor is slow."""
         table = vars(instances.table)
         fields = {k: v for k, v in vars(state).items() if k != GROWING}
         names: list[list[str]] = [[], []]
@@ -39,50 +39,58 @@ class NativeStep:
             return [
                 *(repeated(column[int(state.instance[0]) :], 1) for column in table.values()),
                 *(repeated(value, rows) for value in first.values()),
-                *(repeated(v, rows) if v.ndim else v.clone() for v in vars(given).values()),
+                *(repeated(v, rows) if v.ndim else v.clone() for v in vars(inputs).values()),
             ]
 
-        def flat(inputs: list[Tensor]) -> list[Tensor]:
-            values = iter(inputs)
+        def flat(tensors: list[Tensor]) -> list[Tensor]:
+            values = iter(tensors)
             columns, before, extra = (
-                Tensors(**dict(zip(keys, values, strict=False)))
-                for keys in (table, fields, vars(given))
+                kind._like(dict(zip(keys, values, strict=False)))
+                for kind, keys in (
+                    (instances.table, table),
+                    (state, fields),
+                    (inputs, vars(inputs)),
+                )
             )
             with as_traced():
-                after, shown = step(Instances(columns, before.instance), before, extra)
+                after, outputs = step(Instances(columns, before.instance), before, extra)
             changed = {k: v for k, v in vars(after).items() if v is not vars(before).get(k)}
-            names[:] = list(changed), list(vars(shown))
-            return [*changed.values(), *vars(shown).values()]
+            names[:] = list(changed), list(vars(outputs))
+            return [*changed.values(), *vars(outputs).values()]
 
         recorded = record(flat, examples)
-        refs, (changing, showing) = iter(recorded.inputs), names
+        refs, (changing, output_names) = iter(recorded.inputs), names
         columns, before, extra = (
-            dict(zip(keys, refs, strict=False)) for keys in (table, fields, vars(given))
+            dict(zip(keys, refs, strict=False)) for keys in (table, fields, vars(inputs))
         )
         after = dict(zip(changing, recorded.outputs, strict=False))
         if any(k not in before or v[1:3] != before[k][1:3] for k, v in after.items()):
             raise Unsupported("a step that changes the form of the state")
-        self._columns, self._loose = list(table), [name for name in fields if name not in after]
-        shown = dict(zip(showing, recorded.outputs[len(after) :], strict=True))
-        aside = {name: shown.pop(name) for name in showing if name in seldom}
-        self._shown, self._record, self._aside = list(shown), _record_of(after), _record_of(aside)
+        self._columns, self._unpacked = list(table), [name for name in fields if name not in after]
+        outputs = dict(zip(output_names, recorded.outputs[len(after) :], strict=True))
+        aside = {name: outputs.pop(name) for name in output_names if name in lazy}
+        self._outputs, self._record, self._aside = (
+            list(outputs),
+            _record_of(after),
+            _record_of(aside),
+        )
 
         number = count()
         length = f"int64_t(p{next(number)})"
         action, was = next(number), _in_block(self._record, next(number))
         now = _in_block(self._record, next(number))
-        outputs = [(ref, now[name], contiguous(ref)) for name, ref in after.items()]
-        outputs += [(ref, in_tensor(next(number), ref), dense(ref)) for ref in shown.values()]
+        writes = [(ref, now[name], contiguous(ref)) for name, ref in after.items()]
+        writes += [(ref, in_tensor(next(number), ref), dense(ref)) for ref in outputs.values()]
         apart = _in_block(self._aside, next(number))
-        outputs += [(ref, apart[name], contiguous(ref)) for name, ref in aside.items()]
+        writes += [(ref, apart[name], contiguous(ref)) for name, ref in aside.items()]
         places = [(Address(next(number)), length) for _ in columns]
-        was |= {name: in_tensor(next(number), before[name]) for name in self._loose}
+        was |= {name: in_tensor(next(number), before[name]) for name in self._unpacked}
         pointers = {name: action if name == "action" else next(number) for name in extra}
         extras = [(in_tensor(pointers[name], ref), None) for name, ref in extra.items()]
-        inputs = [*places, *((was[name], None) for name in fields), *extras]
-        self.library = Library(recorded, inputs, outputs, next(number))
+        reads = [*places, *((was[name], None) for name in fields), *extras]
+        self.library = Library(recorded, reads, writes, next(number))
         block = Ref(0, torch.uint8, (1, self._aside.itemsize), (0, 1), 0, 0)
-        self._makers, self._form = allocator([*shown.values(), block]), form_of(instances.table)
+        self._makers, self._form = allocator([*outputs.values(), block]), form_of(instances.table)
         self._table = self._settings = Tensors()
         self._others: dict[str, Tensor] = {}
         self.in_place_from = _CACHED // self._record.itemsize
@@ -92,45 +100,45 @@ class NativeStep:
         return packed(self._record, state)
 
     def __call__(
-        self, table: Tensors, state: Tensors, action: Tensor, settings: Tensors, spent: bool
+        self, table: Tensors, state: Tensors, action: Tensor, settings: Tensors, donated: bool
     ) -> tuple[Tensors, Tensors]:
-        """`settings` holds all that is given but the action.
+        """`settings` holds the inputs other than the action.
 
-        `spent`: nobody will read `state` again, so it may become the next one.
+        `donated`: nobody will read `state` again, so it may become the next one.
         """
-        if type(state) is not Packed or state._record is not self._record:
-            state, spent = self.pack(state), False
+        if not isinstance(state, Packed) or state._record is not self._record:
+            state, donated = self.pack(state), False
         if (
             table is not self._table
-            or state._loose is not self._others
+            or state._unpacked is not self._others
             or settings is not self._settings
         ):
-            self._hold(table, state._loose, settings)
+            self._hold(table, state._unpacked, settings)
         old, rows, keep = state._block, action.shape[0], 0
-        if spent and rows >= self.in_place_from:
+        if donated and rows >= self.in_place_from:
             new, keep = old, old.data_ptr()
-        elif spent and self._spare.shape[0] == rows:
+        elif donated and self._spare.shape[0] == rows:
             new = self._spare
         else:
             new = blank(self._record, rows)
         made = [make() for make in self._makers(rows)]
         self.library(rows, [action, old, new, *made, *self._rest], self._length, keep)
-        shown = Packed(self._aside, made.pop(), dict(zip(self._shown, made, strict=True)))
-        if not spent:
-            return Packed(self._record, new, state._loose), shown
+        outputs = Packed(self._aside, made.pop(), dict(zip(self._outputs, made, strict=True)))
+        if not donated:
+            return type(state)(self._record, new, state._unpacked), outputs
         if new is not old:
             self._spare = old
         state._become(new)
-        return state, shown
+        return state, outputs
 
-    def _hold(self, table: Tensors, loose: dict[str, Tensor], settings: Tensors) -> None:
+    def _hold(self, table: Tensors, unpacked: dict[str, Tensor], settings: Tensors) -> None:
         if table is not self._table:
             if form_of(table) != self._form:  # it would read stray memory
                 raise InputError("with compile=True all instances have the same fields and sizes")
             self._held = [vars(table)[name].contiguous() for name in self._columns]
             self._length = len(table)
-        self._table, self._others, self._settings = table, loose, settings
-        lying = [loose[name].contiguous() for name in self._loose]
+        self._table, self._others, self._settings = table, unpacked, settings
+        lying = [unpacked[name].contiguous() for name in self._unpacked]
         self._rest = [*self._held, *lying, *vars(settings).values()]
 
 

@@ -41,23 +41,23 @@ class Stepper:
         return self._generators.changed() or changed
 
     def __call__(
-        self, instances: Instances, state: Tensors, action: Tensor, settings: Tensors, spent: bool
+        self, instances: Instances, state: Tensors, action: Tensor, settings: Tensors, donated: bool
     ) -> tuple[Tensors, Tensors]:
-        """`spent`: nobody will read `state` again."""
+        """`donated`: nobody will read `state` again."""
         if self._due:
-            self._compile(instances, state, _given(action, settings))
+            self._compile(instances, state, _inputs(action, settings))
         if self.native is None:
-            state = Tensors(**vars(state)) if isinstance(state, Packed) else state
-            return self._shown(self.kernel, instances, state, _given(action, settings))
+            state = state._like(vars(state)) if isinstance(state, Packed) else state
+            return self._outputs(self.kernel, instances, state, _inputs(action, settings))
         self._rows += _ROWS_PER_STEP + action.shape[0]
-        made = self.native(instances.table, state, action, settings, spent)
+        made = self.native(instances.table, state, action, settings, donated)
         return self._transition.settle(instances, *made) if self._apart else made
 
-    def _compile(self, instances: Instances, state: Tensors, given: Tensors) -> None:
+    def _compile(self, instances: Instances, state: Tensors, inputs: Tensors) -> None:
         try:
             if not state.instance.is_cpu:
                 raise Unsupported(f"the device {state.instance.device}")
-            native = self._recorded(instances, state, given)
+            native = self._recorded(instances, state, inputs)
             source = hash(native.library.source)
             self._credit -= _RECORDING + _BUILDING * (source not in self._built)
             if self._credit + self._rows // _ROWS_PER_STEP < 0:
@@ -69,23 +69,23 @@ class Stepper:
             self._due = self.compiled = False
             warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
 
-    def _recorded(self, instances: Instances, state: Tensors, given: Tensors) -> NativeStep:
-        step = partial(self._shown, self._transition.play if self._apart else self._transition)
+    def _recorded(self, instances: Instances, state: Tensors, inputs: Tensors) -> NativeStep:
+        step = partial(self._outputs, self._transition.play if self._apart else self._transition)
         for _ in range(2):  # the first run may fill a cache
             before = self._rules.imprint()
-            native = NativeStep(step, instances, state, given, self._present.lazy)
+            native = NativeStep(step, instances, state, inputs, self._present.lazy)
             if self._rules.imprint() == before:
                 return native
         raise Unsupported("a rule that draws random numbers, or changes itself, at each call")
 
-    def _shown(
-        self, kernel: Kernel, instances: Instances, state: Tensors, given: Tensors
+    def _outputs(
+        self, kernel: Kernel, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
-        state, shown = kernel(instances, state, given)
-        return state, self._present(instances, state, shown)
+        state, outputs = kernel(instances, state, inputs)
+        return state, self._present(instances, state, outputs)
 
 
-def _given(action: Tensor, settings: Tensors) -> Tensors:
+def _inputs(action: Tensor, settings: Tensors) -> Tensors:
     return settings.replace(action=action.view(action.shape[0], -1))
 
 

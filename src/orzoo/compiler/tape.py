@@ -34,12 +34,12 @@ def _pack(*items: Any) -> tuple[Any, ...]:
 class _Notes(TorchFunctionMode):
     """Gives every argument and result a slot, and notes the calls between slots."""
 
-    def __init__(self, inputs: list[Tensor], fixed: int) -> None:
+    def __init__(self, tensors: list[Tensor], fixed: int) -> None:
         super().__init__()
-        self.values: list[Any] = list(inputs)
+        self.values: list[Any] = list(tensors)
         self.fixed = set(range(fixed))  # slots that do not depend on the state
         self.calls: list[_Call] = []
-        self._slots: dict[Any, int] = {id(value): slot for slot, value in enumerate(inputs)}
+        self._slots: dict[Any, int] = {id(value): slot for slot, value in enumerate(tensors)}
         self._alive: list[Any] = []  # or a new tensor could take a dead one's id
 
     def slot(self, value: Any) -> int:
@@ -85,23 +85,20 @@ class _Notes(TorchFunctionMode):
 class Tape:
     """A step for tensors of the shapes that it was noted on."""
 
-    def __init__(self, step: Kernel, instances: Instances, state: Tensors, given: Tensors) -> None:
+    def __init__(self, step: Kernel, instances: Instances, state: Tensors, inputs: Tensors) -> None:
         # Aliases, since two fields may be one tensor now and differ later.
-        table, state, given = (
-            Tensors(**{name: value.detach() for name, value in vars(group).items()})
-            for group in (instances.table, state, given)
-        )
-        self._names = list(vars(table)), list(vars(state)), list(vars(given))
+        table, state, inputs = (one.map(Tensor.detach) for one in (instances.table, state, inputs))
+        self._names = list(vars(table)), list(vars(state)), list(vars(inputs))
         index = instances.index.detach()
-        inputs = [
+        tensors = [
             index,
-            *(value for part in (table, state, given) for value in vars(part).values()),
+            *(value for part in (table, state, inputs) for value in vars(part).values()),
         ]
-        self._moving = slice(1 + len(vars(table)), len(inputs))
-        with _Notes(inputs, self._moving.start) as notes:
-            made = step(Instances(table, index), state, given)
+        self._moving = slice(1 + len(vars(table)), len(tensors))
+        with _Notes(tensors, self._moving.start) as notes:
+            made = step(Instances(table, index), state, inputs)
         outputs = [{name: notes.slot(value) for name, value in vars(part).items()} for part in made]
-        self._blank = [None] * len(inputs) + notes.values[len(inputs) :]
+        self._blank = [None] * len(tensors) + notes.values[len(tensors) :]
 
         needed = {slot for part in outputs for slot in part.values()}
         self._once: list[Any] = []
@@ -124,7 +121,7 @@ class Tape:
         self._outputs = outputs
 
     def __call__(
-        self, instances: Instances, state: Tensors, given: Tensors
+        self, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         columns, rows, extra = self._names
         kept = vars(instances)
@@ -133,12 +130,10 @@ class Tape:
             slots[: self._moving.start] = instances.index, *map(vars(instances.table).get, columns)
             kept["_tape"], kept["_slots"] = self, _run(self._once, slots)
         slots = kept["_slots"].copy()
-        slots[self._moving] = *map(vars(state).get, rows), *map(vars(given).get, extra)
+        slots[self._moving] = *map(vars(state).get, rows), *map(vars(inputs).get, extra)
         _run(self._each, slots)
-        after, shown = (
-            Tensors(**{k: slots[at] for k, at in part.items()}) for part in self._outputs
-        )
-        return after, shown
+        after, outputs = ({k: slots[at] for k, at in part.items()} for part in self._outputs)
+        return state._like(after), Tensors._like(outputs)
 
 
 def _run(calls: list[Any], slots: list[Any]) -> list[Any]:
@@ -159,13 +154,13 @@ class Taped:
         self._tapes: dict[tuple[int, bool], Tape | int] = {}
 
     def __call__(
-        self, instances: Instances, state: Tensors, given: Tensors
+        self, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         shape = instances.index.shape[0], len(instances.table) == 1
         tape = self._tapes.get(shape, 0)
         if isinstance(tape, int):
             if tape < self._patience:
                 self._tapes[shape] = tape + 1
-                return self._transition(instances, state, given)
-            tape = self._tapes[shape] = Tape(self._transition.play, instances, state, given)
-        return self._transition.settle(instances, *tape(instances, state, given))
+                return self._transition(instances, state, inputs)
+            tape = self._tapes[shape] = Tape(self._transition.play, instances, state, inputs)
+        return self._transition.settle(instances, *tape(instances, state, inputs))

@@ -1,26 +1,74 @@
-"""The state of a batch, as users fork it and the runner restarts it."""
+"""The base classes of a game's state and instances, and the state of a batch, which holds both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, Self, TypeVar, cast
 
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors
+from orzoo.core.tensors import Declared, Instances, Tensors, check_shapes, optional, required
 
 Rows = int | slice | Sequence[int] | Tensor
 
 
+class GameState(Declared):
+    """The base class of a game's state, with a row for each episode.
+
+    Declare each field as `clock: Tensor = required("B M")`, or with `optional`. The runner adds the
+    fields below to what `reset` returns, so build the next state with `state.replace`.
+    """
+
+    instance: Tensor = required("B")  # int64, the row of the instance table
+    deciding: Tensor = required("B _")  # 0/1 for each agent; a row of zeros is only observed
+    decisions: Tensor = required("B _")  # how many each agent has made
+    terminated: Tensor = required("B")  # bool: by the game or an illegal action, not by the cap
+    done: Tensor = required("B")  # bool
+    owed: Tensor = optional("B _")  # with sparse rewards, what each agent is paid at the end
+    owed_penalty: Tensor = optional("B")  # the part of that which is a penalty
+
+
+class InstanceTable(Declared):
+    """The base class of a game's instances, with a row for each distinct one.
+
+    Declare each column as `demand: Tensor = required("I N")`, or with `optional`. A game's
+    `generate` returns a table with an instance for each row of the batch, or `table.select(index)`.
+    Its other methods read `instances.demand` with one row for each row of the batch.
+    """
+
+    @property
+    def table(self) -> Self:
+        """The distinct instances. Look a large column up here with `index`, to spare a copy."""
+        return self
+
+    @property
+    def index(self) -> Tensor:
+        """int64 [B]: which row of `table` each row of the batch plays."""
+        return torch.arange(len(self), device=next(iter(vars(self).values())).device)
+
+    def select(self, index: Tensor) -> Self:
+        """A read-only view whose columns are gathered on first use.
+
+        Args:
+            index: int64 [B], the instance that each row of the batch plays.
+        """
+        return cast(Self, Instances(self, index))
+
+
+I = TypeVar("I", bound=Tensors)  # noqa: E741  a game's instance table
+S = TypeVar("S", bound=Tensors)  # its state
+
+
 @dataclass(frozen=True, eq=False)
-class State:
+class State(Generic[I, S]):
     """Some episodes at one moment. It never changes, so keeping it is enough to return to it.
 
     `state[rows]` picks, repeats or reorders episodes; copies share their instance. The game's own
     tensors read as attributes, such as `state.clock`.
     """
 
-    table: Tensors  # the distinct instances
-    rows: Tensors  # one row per episode
+    table: I  # the distinct instances
+    rows: S  # one row per episode
 
     def __len__(self) -> int:
         return len(self.rows.instance)
@@ -39,8 +87,13 @@ class State:
         return torch.arange(len(self), device=self.rows.instance.device)[rows].reshape(-1)
 
     @property
-    def instances(self) -> Instances:
-        return Instances(self.table, self.rows.instance)
+    def instances(self) -> I:
+        """The table's columns, with a row for each episode."""
+        return cast(I, Instances(self.table, self.rows.instance))
+
+    def check(self) -> None:
+        """Raise `TypeError` if a required field is missing, or a shape is not as declared."""
+        check_shapes(self.table, self.rows)
 
     def join(self, other: "State") -> "State":
         """These episodes, then the other's. Instances that neither uses are let go."""

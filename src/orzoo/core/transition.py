@@ -7,19 +7,10 @@ import torch
 from torch import Tensor
 
 from orzoo.core.game import Game, Turn
+from orzoo.core.state import GameState
 from orzoo.core.tensors import Instances, Tensors, as_bool, chosen, maybe, positions
 
 Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
-
-RUNNER_FIELDS = (
-    "instance",  # int64 [B], the row of the instance table
-    "deciding",  # float32 0/1 [B, A]; a row of zeros is only observed, whatever its action
-    "decisions",  # float32 [B, A], made so far
-    "terminated",  # bool [B], by the game or by an illegal action, and not by the cap
-    "done",  # bool [B]
-    "owed",  # [B, A], sparse reward only: what is held back until the end
-    "owed_penalty",  # [B], likewise
-)
 
 
 @dataclass(frozen=True)
@@ -38,7 +29,7 @@ class Transition:
 
     def begin(self, instances: Instances, state: Tensors) -> Tensors:
         """Add the runner's fields to a game's first state."""
-        assert not any(name in state for name in RUNNER_FIELDS), "a game uses a reserved name"
+        assert not any(name in state for name in GameState.declared), "a game uses a reserved name"
         nobody = torch.zeros_like(self.game.acting(state), dtype=torch.float32)
         no = nobody.any(1)
         state = state.replace(
@@ -47,7 +38,7 @@ class Transition:
         if self.sparse:
             owed = nobody.to(self.game.spec.dtype)
             state = state.replace(owed=owed, owed_penalty=owed.sum(1))
-        return Tensors(**{name: value.contiguous() for name, value in vars(state).items()})
+        return state.map(Tensor.contiguous)
 
     def __call__(
         self, instances: Instances, state: Tensors, inputs: Tensors
