@@ -1,14 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
+SITE ?= build/site
 BIN := $(VENV)/bin
 NEWEST := $(VENV)-newest
 PIP := pip install --quiet --disable-pip-version-check
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: demo test test-all lint
+.PHONY: demo docs test test-all lint
 
 demo: $(VENV)/.installed
 	$(BIN)/orzoo run CVRPTW --set num_nodes=51 --set num_agents=15 --episodes 1024 --compile --render demo.gif
+
+# Strict: a dead link, or a docstring that disagrees with its signature, fails the build.
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build --strict --site-dir $(SITE)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
@@ -34,9 +39,13 @@ $(VENV)/.installed: $(VENV)/.torch setup.cfg
 	$(BIN)/$(PIP) -c constraints.txt -e .
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
-	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,solvers,maenvs,data,mcp,tensorboard,rllib,sb3,torchrl,minari]" "minari[create]"
+$(VENV)/.installed-docs: $(VENV)/.torch setup.cfg
+	$(BIN)/$(PIP) -c constraints.txt -e ".[docs]"
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-dev: $(VENV)/.torch setup.cfg
+	$(BIN)/$(PIP) -c constraints.txt -e ".[dev,docs,solvers,maenvs,data,mcp,tensorboard,rllib,sb3,torchrl,minari]" "minari[create]"
+	touch $@ $(VENV)/.installed $(VENV)/.installed-docs
 
 $(NEWEST)/.installed: $(NEWEST)/.torch setup.cfg
 	grep -v '^gymnasium==' constraints.txt > $(NEWEST)/constraints.txt

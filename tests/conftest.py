@@ -9,6 +9,7 @@ import torch
 from hypothesis import settings
 
 from orzoo.cli import main
+from tests.support import DATA
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
@@ -16,6 +17,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 torch.set_num_threads(1)  # the tests run side by side, on small tensors
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not DATA.is_dir():
+        terminalreporter.write_line(
+            "../shared is absent, so the tests that need it were skipped: those of published "
+            "instances and solutions, of reference episodes, and of Ray workers.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(autouse=True)
