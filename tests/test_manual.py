@@ -1,7 +1,9 @@
 """The manual: its links lead somewhere, and its examples run."""
 
 import re
+import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -14,7 +16,7 @@ from tests.support import BENCHMARKS, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-# Commands run in brief: with the least effort, and on one instance for a suite.
+# Commands run in brief: with the smallest budget, and on one instance for a suite.
 BRIEF = [
     (r"--episodes \d+", "--episodes 2"),
     (r"--(seconds|iterations) \d+", "--iterations 2"),
@@ -60,16 +62,46 @@ def test_the_readme_has_every_id_and_every_page():
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
+def test_the_generated_tables_are_current():
+    """`python docs/generate/tables.py` refreshes them."""
+    refreshed = runpy.run_path(ROOT / "docs" / "generate" / "tables.py")["refreshed"]
+    pages = {page.name: text(page) for page in PAGES if "<!-- generated: " in text(page)}
+    assert "README.md" in pages
+    assert {name: refreshed(page) for name, page in pages.items()} == pages
+
+
+def test_ci_fails_without_the_reference_data(tmp_path):
+    shutil.copytree(ROOT / ".ci", tmp_path / "clone" / ".ci")
+    run = subprocess.run([tmp_path / "clone" / ".ci" / "run"], capture_output=True, text=True)
+    assert run.returncode == 1
+    assert "../shared/data is missing" in run.stderr
+
+
+@pytest.mark.exhaustive
+def test_the_tutorial_reaches_the_figures_that_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, names = ROOT / "docs" / "tutorial.md", {}
+    exec("".join(blocks(page, "python")), names)
+    shown = map(float, re.findall(r"^\| .* \| ([\d.]+) \| [\d.]+ \|$", text(page), re.MULTILINE))
+    found = [names[one].metrics()["distance"].mean() for one in ("random", "greedy", "trained")]
+    assert found == pytest.approx(list(shown), abs=0.05)
+    assert names["report"].feasible
+
+
 @having(lambda page: blocks(page, "python") or commands(page, "orzoo "))
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     """Python first, since it may write the files that the commands read."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
     names = {"__name__": "__main__"}
     for example in blocks(page, "python"):
-        exec(compile(example, page.name, "exec"), names)
+        if file := re.match(r"# (\w+\.py)\n", example):
+            (tmp_path / file[1]).write_text(example)
+        else:
+            brief = re.sub(r"iterations=\d{2,}", "iterations=2", example)
+            exec(compile(brief, page.name, "exec"), names)
 
     (tmp_path / "mine.py").write_text(
         "def act(step):\n    return step.action_mask.int().argmax(-1)"
