@@ -24,9 +24,6 @@ from urllib.parse import quote, urlsplit
 import requests
 import torch
 from pydantic import BaseModel, Field
-from requests.adapters import HTTPAdapter
-from urllib3.exceptions import MaxRetryError
-from urllib3.util import Retry
 
 import orzoo
 from orzoo.cli.common import options_from, print_table, write_csv
@@ -35,6 +32,7 @@ from orzoo.dispatch.choosing import by_index
 from orzoo.dispatch.schema import read_record
 from orzoo.utils.errors import InputError, MissingExtra
 from orzoo.utils.files import expanded, guarding, write_text
+from orzoo.utils.http import Failed, refusal, retrying, shown_host
 from orzoo.utils.progress import progress
 from orzoo.utils.text import printable, say
 from orzoo.utils.validate import check_int, check_number
@@ -47,6 +45,7 @@ CLOSING = "; --max-turns 1 scores the days that outgrew the context as they stan
 MOST_SILENT = 3  # replies in a row without a call, after which the plan is submitted
 COLUMNS = ("calls", "coverage", "on_time", "km", "terminal", "return")
 BASELINES = ("greedy", "expert")
+BACKOFF = 1.0  # seconds before the first retry; each further pause is twice as long
 LASTING = (401, 402, 403, 404, 429)  # the next task would fare no better
 TOO_LONG = (400, 413, 422)  # what endpoints answer once a conversation outgrows the context
 # A `finish_reason` by which the endpoint, and not the model, ended a reply.
@@ -128,16 +127,7 @@ class Endpoint:
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError("OPENAI_API_KEY holds a space or a character that no key has")
-        self._retry = Retry(
-            total=retries,
-            backoff_factor=1,
-            status_forcelist=(408, 409, 429, 500, 502, 503, 504, 529),
-            allowed_methods=None,  # POST too: a completion changes nothing
-            raise_on_status=False,
-        )
-        self._session = requests.Session()
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=self._retry))
+        self._retries, self._session = retries, requests.Session()
         self._session.auth = self._sign  # as a plain header, the key would lose to ~/.netrc
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -146,29 +136,31 @@ class Endpoint:
         return request
 
     def complete(self, body: Json) -> Completion:
-        """The session retries a bad status. A failure that comes as a 200 is retried here."""
-        retry = self._retry
-        while (response := self._post(body)).ok:
-            with suppress(ValueError, RecursionError):
-                completion = Completion.model_validate(response.json(parse_constant=str))
-                if not completion.failed:
-                    return completion
-            try:
-                retry = retry.increment()
-            except MaxRetryError:
-                code = re.search(r'"code":\s*"?(\d{3})\b', response.text)  # a gateway's own status
-                message = f"no chat completion: {response.text}"
-                raise self._failure(message, int(code[1]) if code else 200) from None
-            retry.sleep(response.raw)
+        pauses = (min(BACKOFF * 2 ** min(k, 7), 120) for k in range(self._retries))
+        try:
+            return retrying(lambda: self._post(body), "the endpoint", pauses, longest=3600)
+        except Failed as failure:
+            if (response := failure.answer) is None:
+                raise self._failure(f"no reply: {failure}", None) from None
+        if response.ok:
+            code = re.search(r'"code":\s*"?(\d{3})\b', response.text)  # a gateway's own status
+            raise self._failure(
+                f"no chat completion: {response.text}", int(code[1]) if code else 200
+            )
         status = response.status_code
         hint = f" for {urlsplit(self._url).path} (check --base-url and --model)" * (status == 404)
         raise self._failure(f"HTTP {status}{hint}: {response.text}", status)
 
-    def _post(self, body: Json) -> requests.Response:
-        try:
-            return self._session.post(self._url, json=body, timeout=self._timeout)
-        except requests.RequestException as error:
-            raise self._failure(f"no reply: {error}", None) from None
+    def _post(self, body: Json) -> Completion:
+        """It may be repeated, since a completion changes nothing."""
+        response = self._session.post(self._url, json=body, timeout=self._timeout)
+        if not response.ok and response.status_code != 409:  # a lock that timed out
+            raise refusal(response)
+        with suppress(ValueError, RecursionError):
+            completion = Completion.model_validate(response.json(parse_constant=str))
+            if response.ok and not completion.failed:
+                return completion
+        raise Failed("no chat completion", passing=True, answer=response)
 
     def _failure(self, message: str, status: int | None) -> Failure:
         if self._key:
@@ -425,7 +417,7 @@ def chosen(args: argparse.Namespace) -> Sequence[Task]:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not re.match(r"https?://.", args.base_url or ""):
+    if shown_host(args.base_url or "") is None:
         raise InputError("give the endpoint's http(s) address by --base-url or OPENAI_BASE_URL")
     try:
         settings = json.loads(json.dumps(options_from(args.set), default=str, allow_nan=False))

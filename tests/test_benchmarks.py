@@ -283,7 +283,7 @@ def test_a_lasting_fault_is_one_line_and_leaves_nothing(server, cache, fault, re
 @pytest.fixture
 def pauses(monkeypatch):
     monkeypatch.setattr(download, "PAUSES", (1, 2))
-    monkeypatch.setattr(download.time, "sleep", (taken := []).append)
+    monkeypatch.setattr(time, "sleep", (taken := []).append)
     return taken
 
 
@@ -310,7 +310,7 @@ def test_a_fetch_that_gave_up_goes_on_where_it_stopped(server, pauses, faults, w
 
 def test_offline_gives_up_at_once_and_says_what_to_do(monkeypatch):
     pauses = []
-    monkeypatch.setattr(download.time, "sleep", pauses.append)
+    monkeypatch.setattr(time, "sleep", pauses.append)
     with pytest.raises(InputError, match=r"no connection.*orzoo fetch solomon/C101 --from DIR$"):
         benchmarks.instance_path("solomon/c101")
     assert pauses == []

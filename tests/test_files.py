@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from orzoo.utils.files import replacing, write_text
+from orzoo.utils.files import read_text, replacing, write_text
 from orzoo.utils.text import csv_cell
 
 ONE = json.dumps({"coords": [[0, 0], [3, 4]]})
@@ -133,3 +133,9 @@ def workbook(path):
 def test_a_file_that_is_not_text_is_told_what_it_is(command, name, file, write, kind):
     write(Path(file))
     assert f"{file} is {kind}" in command(f"run {name} --instance {file}", status=2).err
+
+
+@pytest.mark.parametrize(("end", "kept"), [("\x1a", ""), ("\r\n\x1a\x1a", "\n"), ("\x1a\n", "\n")])
+def test_only_the_ctrl_z_that_ends_a_file_is_dropped(tmp_path, end, kept):
+    (tmp_path / "dos").write_bytes(f"a\x1ab{end}".encode())
+    assert read_text(tmp_path / "dos") == f"a\x1ab{kept}"

@@ -83,7 +83,7 @@ def log(tmp_path, monkeypatch):
     for name in ("USE_OSRM", "OSRM_BASE_URL", "HF_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(web, "sleep", entries.append)
-    monkeypatch.setattr(web, "BACKOFF", 0)
+    monkeypatch.setattr(web, "PAUSES", (0, 0))
     return entries
 
 

@@ -10,12 +10,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from math import nan
 from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
-from urllib3.util import Retry
 
 import orzoo
 from orzoo.dispatch import Episode, load_tasks, tool_schemas, write_tasks
+from orzoo.utils import http
 from tests.contract.support import finish
 from tests.dispatch.test_serving import played
 from tests.support import ROOT
@@ -69,7 +70,7 @@ def endpoint(tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1/")
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setattr(Retry, "get_backoff_time", lambda _: 0)
+        monkeypatch.setattr(http, "time", SimpleNamespace(sleep=lambda seconds: None))
         server.seen = []
         yield server
         server.shutdown()

@@ -52,7 +52,7 @@ def test_a_plan_has_only_places_that_are_written(path, text):
 @given(damaged(PLAN.read_text()))
 def test_a_stored_plan_is_read_as_json_has_it_and_both_judges_agree(path, text):
     if (plan := outcome(read_plan, path, text)) is not None:
-        assert json.loads(json.dumps(plan)) == json.loads(text.rstrip("\x1a"))["paths"]
+        assert json.loads(json.dumps(plan)) == json.loads(text.rstrip("\x1a \t\r\n"))["paths"]
         verdict = validate("4x4", path, None, {})
         assert verdict.replayed or not verdict.feasible
 

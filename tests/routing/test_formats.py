@@ -318,9 +318,9 @@ def test_a_file_cut_between_any_two_words_is_refused(path, layout):
     assert all(refusal(path, text[:cut]) for cut in cuts)
 
 
-def test_a_cut_inside_the_last_number_shows_in_its_column(path):
+def test_a_last_line_reads_alike_with_and_without_its_line_end(path):
     text = edited("solomon", "20 3", "20 90", "30 7", "30 90") + "3 1 1 1 0 30 9"
-    assert refusal(path, text).startswith("line 10: the file seems cut short")
+    assert read(path, text)["service_time"] == [0, 90, 90, 9]
     assert read(path, text + "\n")["service_time"] == [0, 90, 90, 9]
     assert read(path, text + "0")["service_time"] == [0, 90, 90, 90]
 

@@ -80,7 +80,8 @@ def _ensure(wanted: Sequence[File], label: str) -> list[Path]:
 def _download(missing: Sequence[File], label: str, wanted: int) -> None:
     from requests import Session
 
-    from orzoo.benchmarks.download import Failed, download
+    from orzoo.benchmarks.download import download
+    from orzoo.utils.http import Failed
 
     with _writing(), progress() as bar, Session() as session:
         job = bar.add_task(f"Fetching {label}", total=sum(file.size for file in missing))

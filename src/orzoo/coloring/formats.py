@@ -13,8 +13,8 @@ from orzoo.coloring.instance import MAX_NODES, Graph
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, expanded, read_text, write_text
 
-# What spreadsheets, JSON, Markdown and DOS put around words.
-_PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]`\x1a', " "))
+# What spreadsheets, JSON and Markdown put around words.
+_PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]`', " "))
 _NUMERIC = re.compile(r"[-+]?(\.?\d|(nan?|n/a|inf|infinity|null|none)$)")  # or meant to be
 _DIMACS = re.compile(rb'^[^\w\n]*(p[\s,;"]+(edges?|col)\b|e[\s,;"]+\d+[\s,;"]+\d)', re.I | re.M)
 _TITLES = re.compile(r"(colou?r )?(?:node|vertex|id)(?(1)| colou?r)")  # of two columns

@@ -41,8 +41,8 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
     stopped = replay(batch, _decisions(batch, colors), num_colors=report.num_colors)
     details = {"nodes": graph.num_nodes, "edges": graph.num_edges}
     short = f"{path} has only {len(colors)} colours for {graph.num_nodes} nodes"
-    notes = [short] if len(colors) < graph.num_nodes else []
-    return verdict(violations, stopped, report.num_colors, details, notes)
+    hints = [short] if len(colors) < graph.num_nodes else []
+    return verdict(violations, stopped, report.num_colors, details, [], hints)
 
 
 def _decisions(batch: Batch, colors: list[int]) -> Iterator[Decision]:

@@ -69,6 +69,7 @@ def verdict(
     objective: float,
     details: dict[str, Any],
     notes: Sequence[str],
+    hints: Iterable[str],
 ) -> Verdict:
     """Put together what the checker and the replay found.
 
@@ -77,7 +78,8 @@ def verdict(
         stopped: What `replay` returned.
         objective: The solution's.
         details: Further figures and conventions.
-        notes: Remarks for the user.
+        notes: What was assumed. These come before the replay's note.
+        hints: Likely causes of a failure. These come last.
     """
-    notes = [f"replay: {stopped}", *notes] if stopped else [*notes]
+    notes = [*notes, *([f"replay: {stopped}"] if stopped else []), *hints]
     return Verdict(not violations, not stopped, objective, [*map(str, violations)], details, notes)

@@ -122,7 +122,7 @@ def _limit(path: Path, what: str, count: float, most: int) -> None:
 
 def _lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     for number, line in enumerate(read_text(path, MOST_MEGABYTES).split("\n"), 1):
-        if text := line.strip().rstrip("\x1a"):  # Ctrl-Z ends a DOS file
+        if text := line.strip():
             where = f"{path}, line {number}"
             if not (text.startswith("{") and text.endswith("}")):
                 raise InputError(f"{where}: not one JSON object on one line")

@@ -82,7 +82,7 @@ def _line_of(place: tuple[int | str, ...], text: str) -> int:
     """Where the value at `place` begins or, if it is absent, the value that should hold it."""
     path: list[Any] = []
     found = 0
-    for token in _TOKEN.finditer(text.rstrip("\x1a")):
+    for token in _TOKEN.finditer(text):
         if token[2]:
             path[-1] = json.loads(token[1])
         elif token[0] in ("]", "}"):

@@ -13,7 +13,7 @@ from orzoo.grid.instance import MAX_AGENTS, MAX_SIDE, Tasks, parse_rows
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, read_text
 
-_BLANK = " \t\n\xa0,;\x1a"  # a spreadsheet pads its rows, and Ctrl-Z ends a DOS file
+_BLANK = " \t\n\xa0,;"  # a spreadsheet pads its rows
 _MARKS = "\t;,"  # between a scenario's values
 _HEADER = re.compile(r"(type|height|width)\b[\s:=,;]*(.*)", re.IGNORECASE)
 _VERSION = re.compile(r"version[\s,;]+\d[\d.,]*", re.IGNORECASE)

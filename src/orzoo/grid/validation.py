@@ -64,15 +64,14 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
 
     expected = {"sum_of_costs": report.sum_of_costs} if report.feasible else {}
     stopped = replay(batch, _decisions(batch, plan, instance), **expected)
-    if not report.feasible:
-        notes += _likely_causes(instance, plan, unstated)
+    hints = () if report.feasible else _likely_causes(instance, plan, unstated)
     details = {
         "makespan": report.makespan,
         "lower_bound": None if lifelong else batch.results()[0]["lower_bound"],
         **batch.spec.about,
     }
     objective = report.throughput if lifelong else report.sum_of_costs
-    return verdict(report.violations, stopped, objective, details, notes)
+    return verdict(report.violations, stopped, objective, details, notes, hints)
 
 
 def _decisions(batch: Batch, plan: Plan, instance: Instance) -> Iterator[Decision]:

@@ -42,7 +42,8 @@ class Folder:
         return {}
 
     def download(self, name: str) -> None:
-        from orzoo.benchmarks.download import Failed, download
+        from orzoo.benchmarks.download import download
+        from orzoo.utils.http import Failed
 
         with progress() as bar:
             job = bar.add_task(name, total=None)

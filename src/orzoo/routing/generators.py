@@ -20,6 +20,7 @@ from orzoo.routing.servable import pulled_in, speed_of
 from orzoo.routing.table import Columns
 from orzoo.utils.errors import InputError
 from orzoo.utils.memory import check_memory
+from orzoo.utils.options import option
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 _LEAST_BYTES = 80  # that the columns of one node or vehicle take
@@ -66,9 +67,9 @@ def _from_centre(made: Columns) -> Tensor:
 class Points:
     """Nodes in the unit square. `num_nodes` includes the depots; `num_agents` is per depot."""
 
-    num_nodes: int = 100
-    num_agents: int = 20
-    num_depots: int = 1
+    num_nodes: int = option(100, "The number of nodes, depots included")
+    num_agents: int = option(20, "The number of vehicles of each depot")
+    num_depots: int = option(1, "The number of depots")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         depots = check_int("num_depots", self.num_depots)
@@ -97,8 +98,8 @@ class CityBlocks:
 
 @dataclass(frozen=True)
 class Demands:
-    min_demand: int = 1
-    max_demand: int = 10
+    min_demand: int = option(1, "The least demand of a customer")
+    max_demand: int = option(10, "The largest demand of a customer")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         least = check_int("min_demand", self.min_demand, least=0)
@@ -112,8 +113,8 @@ class Demands:
 class Fleet:
     """Alike vehicles. Without a `capacity` it is the literature's for CVRP of that size."""
 
-    capacity: float | None = None
-    speed: float = 1.0
+    capacity: float | None = option(None, "Of each vehicle; None is the usual one for the size")
+    speed: float = option(1.0, "Of each vehicle")
 
     def usual_capacity(self, nodes: int) -> float:
         return math.floor(np.interp(nodes - 1, list(_CAPACITIES), list(_CAPACITIES.values())))
@@ -128,10 +129,10 @@ class Fleet:
 
 @dataclass(frozen=True)
 class MixedFleet:
-    min_capacity: float = 20.0
-    max_capacity: float = 41.0
-    min_speed: float = 0.5
-    max_speed: float = 1.0
+    min_capacity: float = option(20.0, "The least capacity of a vehicle")
+    max_capacity: float = option(41.0, "The largest capacity of a vehicle")
+    min_speed: float = option(0.5, "The least speed of a vehicle")
+    max_speed: float = option(1.0, "The highest speed of a vehicle")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         fleet = {}
@@ -144,8 +145,8 @@ class MixedFleet:
 
 @dataclass(frozen=True)
 class Day:
-    horizon: float = 3.0
-    service_times: float = 0.2
+    horizon: float = option(3.0, "The time by which vehicles must be back")
+    service_times: float = option(0.2, "The time spent at each customer")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         return {
@@ -220,7 +221,7 @@ class PairedWindows(Windows):
 
 @dataclass(frozen=True)
 class Prizes:
-    profits: str = "constant"
+    profits: str = option("constant", "The prizes: constant, uniform, or by distance")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         prize: Tensor | float = 1.0
@@ -236,9 +237,9 @@ class Prizes:
 class Requests:
     """An eight-hour day in minutes, in which a share `dod` of the customers call in on the way."""
 
-    dod: float = 0.5
-    d_early_ratio: float = 0.5
-    tw_ratio: float = 0.5
+    dod: float = option(0.5, "Degree of dynamism: the share of customers who call in")
+    d_early_ratio: float = option(0.5, "The share of those who call in the first third")
+    tw_ratio: float = option(0.5, "The share of customers with a time window")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         nodes, horizon = _size(made)[0], 480.0
@@ -285,10 +286,10 @@ PRESETS = (*_MIXTURES, "cvrp", *_VARIANTS[1:])
 class Variants:
     """Open routes, backhauls, a length limit and windows, each switched on per instance."""
 
-    variant_preset: str = "all"
-    use_combinations: bool = False  # as "all" does: each of the 16 is equally likely
-    backhaul_ratio: float = 0.2
-    backhaul_mode: str = "strict"  # for the presets that mix variants; the others name it
+    variant_preset: str = option("all", "all, single_feat(_otw), cvrp, or [o]vrp[b|mb][l][tw]")
+    use_combinations: bool = option(False, "Make all 16 variants equally likely, as all does")
+    backhaul_ratio: float = option(0.2, "The share of customers who are backhauls")
+    backhaul_mode: str = option("strict", "strict or mixed, for presets that mix variants")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         nodes = _size(made)[0]
@@ -342,7 +343,7 @@ class Variants:
 class InitialLoads:
     """What each vehicle leaves with; by default as much as leaves room for any one backhaul."""
 
-    initial_load: float | None = None
+    initial_load: float | None = option(None, "What each vehicle leaves the depot with")
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         capacity = made["capacity"][0, 0].item()

@@ -3,12 +3,12 @@
 import os
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from orzoo import benchmarks
+from orzoo.core.instances import is_benchmark, load_all
 from orzoo.core.tensors import Tensors
 from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.instances import read_instance, refuse_stop_options
@@ -35,11 +35,20 @@ def is_fixed_set(given: Any) -> bool:
 def load(
     given: Any, problem: Problem, format: str | None = None, **stop_options: Any
 ) -> list[Instance]:
-    """`problem` makes the fixed sets."""
-    if isinstance(given, list | tuple):
-        if not given:
-            raise InputError("the list of instances is empty")
-        return [found for one in given for found in load(one, problem, format, **stop_options)]
+    """The instances that a value of the option `instance` stands for.
+
+    Args:
+        given: A path, a name, an `Instance`, a mapping of its fields, or a list of these.
+        problem: Makes the fixed sets.
+        format: The layout of files; by default it is recognised.
+        stop_options: For a CSV of stops.
+    """
+    return load_all(given, lambda one: _load(one, problem, format, stop_options))
+
+
+def _load(
+    given: Any, problem: Problem, format: str | None, stop_options: dict[str, Any]
+) -> list[Instance]:
     if is_fixed_set(given):
         refuse_stop_options(stop_options.keys() - problem.generator_options())
         return _fixed_set(str(given).lower(), problem)
@@ -67,11 +76,6 @@ def load_one(given: Any) -> Instance:
     if isinstance(given, list | tuple) or is_fixed_set(given):
         raise InputError("expected one instance, not a set of them; a batch has `instance(row)`")
     return given if isinstance(given, Instance) else load(given, PROBLEMS["CVRP"])[0]
-
-
-def is_benchmark(given: Any) -> bool:
-    """A file of that name comes first."""
-    return isinstance(given, str) and benchmarks.is_name(given) and not Path(given).is_file()
 
 
 def _fixed_set(name: str, problem: Problem) -> list[Instance]:

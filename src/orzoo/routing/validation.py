@@ -61,9 +61,9 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
     expected = {} if own else {"objective": report.objective}
     stopped, reached = replayed(game, instance, solution, **expected)
     objective = reached if own and not stopped else report.objective
-    if own:
-        notes.append(f"the checker does not know {', '.join(own)}; the replay alone judges that")
-    notes += _about_cost(instance, solution, game.terms, objective, report.feasible)
+    unknown = f"the checker does not know {', '.join(own)}; the replay alone judges that"
+    hints = [unknown] if own else []
+    hints += _about_cost(instance, solution, game.terms, objective, report.feasible)
     details = {
         "distance": report.distance,
         "vehicles": report.vehicles,
@@ -71,7 +71,7 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
         "rounding": instance.rounding,
         "stated_cost": solution.cost,
     }
-    return verdict(report.violations, stopped, objective, details, notes)
+    return verdict(report.violations, stopped, objective, details, notes, hints)
 
 
 def bare_game(name: str, given: str, options: Mapping[str, Any]) -> RoutingGame:

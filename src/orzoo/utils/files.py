@@ -100,18 +100,27 @@ def as_input(path: PathLike) -> Path:
 
 
 def read_text(path: PathLike, megabytes: int = 100) -> str:
-    """The text of a UTF-8 file, without its byte-order mark and with plain line ends."""
+    """The text of a user's UTF-8 file. Every reader of text calls this.
+
+    Line ends become plain. A byte-order mark, and the Ctrl-Z that ends a DOS file, are dropped.
+
+    Args:
+        path: The file, or a pipe.
+        megabytes: A larger file is refused.
+    """
     given = as_input(path)
     try:
         if given.is_file():  # a pipe can be read only once
             _refuse_binary(given, path)
         if given.stat().st_size > megabytes * 10**6:
             raise InputError(f"{path}: the file is over the limit of {megabytes} MB")
-        return given.read_text(encoding="utf-8-sig")
+        text = given.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    end = len(text.rstrip("\x1a \t\n"))
+    return text[:end] + text[end:].replace("\x1a", "")
 
 
 @contextmanager

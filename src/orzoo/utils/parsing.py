@@ -34,8 +34,8 @@ def parse_json(text: str, origin: object, line: int | None = None) -> Any:
             raise json.JSONDecodeError("NaN is not allowed", text, at)
         return float(word)
 
-    try:  # Ctrl-Z ends a DOS file
-        return json.loads(text.rstrip("\x1a"), object_pairs_hook=unique, parse_constant=constant)
+    try:
+        return json.loads(text, object_pairs_hook=unique, parse_constant=constant)
     except json.JSONDecodeError as error:
         cause = f"bad JSON at column {error.colno}: {error.msg}"
         raise InputError(f"{origin}, line {line or error.lineno}: {cause}") from None
@@ -51,7 +51,7 @@ def parse_yaml(text: str, origin: object) -> Any:
     if len(text) > _MAX_YAML:
         raise InputError(f"{origin}: the YAML is over the limit of {_MAX_YAML:,} characters")
     try:
-        return yaml.load(text.rstrip("\x1a").replace("\xa0", " ").expandtabs(2), _Strict)
+        return yaml.load(text.replace("\xa0", " ").expandtabs(2), _Strict)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "bad text")
         where = f"{origin}, line {mark.line + 1}" if mark else origin

@@ -14,7 +14,7 @@ from orzoo.dispatch.pipeline.web import Service
 from orzoo.dispatch.schema import Record, validated
 from orzoo.dispatch.task import Place
 from orzoo.utils.errors import InputError
-from orzoo.utils.files import PathLike, expanded, read_text
+from orzoo.utils.files import PathLike, read_text
 from orzoo.utils.validate import check_number
 
 __all__ = ["POLICY", "Name", "Nominatim", "read_names"]
@@ -37,7 +37,7 @@ class _Hit(Record):
 def read_names(path: PathLike) -> list[Name]:
     """One name to a line. `[hospital]` sets the category of those below; `#` begins a remark."""
     names, category = [], ""
-    for line, raw in enumerate(read_text(expanded(path)).split("\n"), 1):
+    for line, raw in enumerate(read_text(path).split("\n"), 1):
         text = " ".join(raw.split())
         if heading := re.fullmatch(r"\[ ?(.*?) ?\]:?( ?#.*)?", text):
             category = heading[1]

@@ -10,13 +10,11 @@ from urllib.parse import urlsplit
 
 import requests
 from filelock import FileLock
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
 from orzoo import __version__
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import cache_folder, read_text, write_text
-from orzoo.utils.http import shown_host
+from orzoo.utils.http import Failed, refusal, retrying, shown_host
 from orzoo.utils.validate import check_number
 
 __all__ = ["Service", "Unavailable", "host_of"]
@@ -24,10 +22,10 @@ __all__ = ["Service", "Unavailable", "host_of"]
 T = TypeVar("T")
 
 CACHE_VERSION = 1
-RETRIES, BACKOFF = 2, 1.0
-PASSING = (408, 429, 500, 502, 503, 504)  # the statuses that are worth another attempt
+PAUSES = (0.0, 2.0)  # seconds before each further attempt, besides the interval
 TIMEOUT = (3.05, 45.0)  # seconds to connect, and seconds of silence once connected
 LONGEST_WAIT = 60  # seconds that a server's Retry-After may ask for
+_HEADERS = {"User-Agent": f"orzoo/{__version__} (London dispatch tasks)"}
 
 
 class Unavailable(InputError):
@@ -67,45 +65,29 @@ class Service:
             return result
 
     def _ask(self, url: str, query: Mapping[str, Any]) -> Any:
-        sleep(self.interval)  # under the lock, so it follows whichever process asked last
-        with requests.Session() as session:
-            session.headers["User-Agent"] = f"orzoo/{__version__} (London dispatch tasks)"
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, HTTPAdapter(max_retries=self._retry()))
-            try:
-                answer = session.get(url, params=query, timeout=TIMEOUT)
-            except requests.exceptions.SSLError:
-                raise InputError(f"{self.label}: no trusted TLS connection") from None
-            except requests.RequestException:
-                raise Unavailable(f"{self.label}: no connection, or no whole answer") from None
-        if not answer.ok:
-            refusal = Unavailable if answer.status_code in PASSING else InputError
-            raise refusal(f"{self.label} answered HTTP {answer.status_code}{_cause(answer)}")
+        def attempt() -> requests.Response:
+            sleep(self.interval)  # under the lock, so it follows whichever process asked last
+            answer = requests.get(url, params=query, headers=_HEADERS, timeout=TIMEOUT)
+            if not answer.ok:
+                raise refusal(answer)
+            return answer
+
+        try:
+            answer = retrying(attempt, self.label, PAUSES, longest=LONGEST_WAIT)
+        except Failed as failure:
+            kind = Unavailable if failure.passing else InputError
+            raise kind(f"{self.label}: {failure}{_cause(failure.answer)}") from None
         try:
             return answer.json()
         except ValueError:
             raise InputError(f"{self.label} did not answer in JSON; check its address") from None
-
-    def _retry(self) -> Retry:
-        interval, label = self.interval, self.label
-
-        class Paced(Retry):
-            def sleep(self, response: Any = None) -> None:
-                if response and (wait := self.get_retry_after(response) or 0) > LONGEST_WAIT:
-                    raise Unavailable(f"{label} asks for a pause of {wait:.0f} seconds")
-                super().sleep(response)
-                sleep(interval)  # urllib3 would make its first retry at once
-
-        return Paced(
-            RETRIES, status_forcelist=PASSING, backoff_factor=BACKOFF, raise_on_status=False
-        )
 
 
 def _digest(key: Any) -> str:
     return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
 
 
-def _cause(answer: requests.Response) -> str:
+def _cause(answer: Any) -> str:
     """Open-Meteo gives a `reason`, OSRM a `message`, and Nominatim a `message` in an `error`."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         body = answer.json()

@@ -3,7 +3,6 @@
 import io
 import re
 import reprlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -18,8 +17,8 @@ Fields = dict[str, Any]  # keyword arguments of Instance
 Row = dict[str, float]
 
 _NUMERIC = re.compile(r"[-+]?(\.?\d|(nan|inf)\b)", re.IGNORECASE)
-# Ctrl-Z ends a DOS file, and a spreadsheet pads its rows with separators.
-_CONTENT = re.compile(r"[^\s;,\x1a](.*[^\s;,\x1a])?")
+# A spreadsheet pads its rows with separators.
+_CONTENT = re.compile(r"[^\s;,](.*[^\s;,])?")
 
 
 class Line(NamedTuple):
@@ -115,7 +114,6 @@ class Lines:
     def nodes(self, count: int | None = None, first: int | None = None) -> Iterator[Line]:
         """The rest of the file as a line per node, numbered from `first` if they have ids."""
         found = 0
-        endings: deque[str] = deque(maxlen=3)
         while self.next is not None or found < (count or 1):
             line = self.take(f"node row {found + 1}" + (f" of {count}" if count else ""))
             if found == (count or MAX_COUNT):
@@ -124,13 +122,7 @@ class Lines:
             if first is not None and line.value("id", line.words[0]) != first + found:
                 raise line.error(f"expected node {first + found}, found {line.words[0]}")
             found += 1
-            endings.append(line.words[-1])
             yield line
-        # A cut inside the last number leaves a whole row. Its column can give it away.
-        *before, last = endings
-        shortened = len(before) == 2 and before[0] == before[1] != last
-        if shortened and before[0].startswith(last) and self.text.endswith(last):
-            raise self.last.error("the file seems cut short here; if it is whole, end the line")
 
 
 def columns(rows: list[Row], **fields: str) -> Fields:

@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
 def records(lines: Lines, separator: str, first: int = 1) -> Iterator[Record]:
     """The rows from line `first` on, without comments and the empty cells at their ends."""
-    text = islice(io.StringIO(lines.text.rstrip("\x1a")), first - 1, None)
+    text = islice(io.StringIO(lines.text), first - 1, None)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     line = Line(lines.path, first, "")
     try:
