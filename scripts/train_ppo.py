@@ -25,9 +25,10 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 import orzoo
+from orzoo.cli.common import environment as environment_name
 from orzoo.cli.common import options_from, print_table
 from orzoo.core.family import Policy
-from orzoo.registry import FAMILY_OF, name_of, options_of
+from orzoo.registry import FAMILY_OF, id_of, name_of, options_of, stem_of
 from orzoo.utils.errors import require
 from orzoo.utils.files import expanded, replacing, write_text
 from orzoo.utils.text import say
@@ -56,7 +57,7 @@ class Parser(argparse.ArgumentParser):
 
 def common_options(description: str | None, steps: int, num_envs: int, episodes: int) -> Parser:
     parser = Parser(description)
-    parser.add_argument("id", help="an environment, such as CVRP")
+    parser.add_argument("id", help="such as CVRP; MODULE:ID imports your own first")
     text = "an option; `orzoo list ID` shows them"
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help=text)
     parser.add_argument("--out", type=expanded, help="a new folder (runs/ID-TIME)")
@@ -286,7 +287,8 @@ def play(batch: orzoo.Batch, policy: Policy) -> np.ndarray:
 
 def baselines(env_id: str, options: dict[str, Any], episodes: int) -> dict[str, np.ndarray]:
     batch = orzoo.make_batch(env_id, episodes, **options)
-    return {name: play(batch, orzoo.make_policy(name, batch)) for name in ("random", "greedy")}
+    names = [name for name in FAMILY_OF[name_of(env_id)].policies if name != "expert"]
+    return {name: play(batch, orzoo.make_policy(name, batch)) for name in names}
 
 
 class Log:
@@ -294,9 +296,8 @@ class Log:
 
     def __init__(self, args: argparse.Namespace) -> None:
         board = require("torch.utils.tensorboard", "tensorboard")
-        self.folder = args.out or Path(
-            "runs", f"{name_of(args.id)}-{time.strftime('%y%m%d-%H%M%S')}"
-        )
+        stem = stem_of(environment_name(args.id))
+        self.folder = args.out or Path("runs", f"{stem}-{time.strftime('%y%m%d-%H%M%S')}")
         if any(self.folder.glob("events.out.*")):
             raise orzoo.InputError(f"{self.folder} holds an earlier run; choose another --out")
         self._args, self._writer = args, board.SummaryWriter(self.folder)
@@ -316,7 +317,8 @@ class Log:
     def finish(self, returns: dict[str, np.ndarray]) -> None:
         """Writes and prints each policy's mean return, and its share of the way to `greedy`."""
         self._writer.close()
-        low, high, policies = returns["random"].mean(), returns["greedy"].mean(), {}
+        low, policies = returns["random"].mean(), {}
+        high = returns["greedy"].mean() if "greedy" in returns else low
         for name, earned in returns.items():
             policies[name] = {
                 "return": earned.mean(),
@@ -334,30 +336,30 @@ class Log:
 
 def environment(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     """The full id, and the options from `--set`."""
-    options = options_from(args.set)
+    name, options = environment_name(args.id), options_from(args.set)
     if options.pop("observation", "flat") != "flat":
         raise orzoo.InputError("the networks here take the flat observation only")
-    known = [key for key in options_of(args.id) if key != "autoreset"] + ["device"]
+    known = [key for key in options_of(name) if key != "autoreset"] + ["device"]
     for key in options:
-        one_of(f"{name_of(args.id)} option", key, known)
-    return f"orzoo/{name_of(args.id)}-v0", options
+        one_of(f"{name} option", key, known)
+    return id_of(name), options
 
 
-def agent_options(env_id: str) -> dict[str, Any]:
-    """On the PettingZoo faces. Paid only its share, a vehicle learns to leave work to others."""
+def agent_options(env_id: str, parallel: bool = False) -> dict[str, Any]:
+    """Those for training under PettingZoo, spelled out so that a batch plays the same game."""
     family = FAMILY_OF[name_of(env_id)]
-    team = {"shared_reward": True} if family is FAMILY_OF["Routing"] else {}
-    return getattr(family, "agent_defaults", {}) | team
+    mode = {"simultaneous": True} if parallel and family.both_modes else {}
+    return {**mode, **family.agent_defaults, **family.training_defaults}
 
 
 def held_out(env_id: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The options of the final comparison. Dispatch has fixed days, and keeps some for tests."""
-    chosen = options.keys() & {"split", "task", "tasks"}
-    return options | {"split": "test"} if "split" in options_of(env_id) and not chosen else options
+    """The options of the final comparison."""
+    return FAMILY_OF[name_of(env_id)].held_out(options)
 
 
 def run(main: Callable[[], None]) -> None:
     """Bad input gives one line and exit status 2."""
+    sys.path.append(str(Path.cwd()))  # for MODULE:ID
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # the networks are too small to gain from more
     try:

@@ -84,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--agent-indicator", action="store_true", help="tell agents who they are")
     args = parser.parse_args(arguments)
     env_id, options = environment(args)
-    options = {"simultaneous": True} | agent_options(env_id) | options
+    options = agent_options(env_id, parallel=True) | options
     fresh = held_out(env_id, options)
     env, test = (
         orzoo.preprocess(

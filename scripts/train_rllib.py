@@ -153,13 +153,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parse(arguments)
     env_id, options = environment(args)
     options = {key: _at_home(value) for key, value in options.items()}
-    if args.face != "gymnasium":  # spelled out, so that a batch plays the face's own game
-        options = agent_options(env_id) | options
-    if args.face == "parallel":
-        options = {"simultaneous": True} | options
-    lone = orzoo.make_batch(env_id, **options)
+    if args.face != "gymnasium":
+        options = agent_options(env_id, args.face == "parallel") | options
+    single = orzoo.make_batch(env_id, **options)
     # RLlib adds up the returns of all agents.
-    shares = len(lone.spec.agents) if lone.shared_reward and args.face != "gymnasium" else 1
+    shares = len(single.spec.agents) if single.shared_reward and args.face != "gymnasium" else 1
     fresh = held_out(env_id, options)
     returns = baselines(env_id, fresh, args.episodes)
     with started_ray(args.address, args.runners):

@@ -2,32 +2,49 @@
 
 from importlib.metadata import version
 
-from orzoo import learn, offline
+from orzoo import learn, offline, testing
 from orzoo.adapters.preprocessing import preprocess, to_vec_env
-from orzoo.adapters.registry import register
 from orzoo.core.batch import Batch
-from orzoo.core.state import State
+from orzoo.core.family import Family, Reference, Verdict
+from orzoo.core.game import Field, Game, Outcome, Spec, Turn
+from orzoo.core.random import Stream
+from orzoo.core.state import GameState, InstanceTable, State
+from orzoo.core.tensors import optional, required
 from orzoo.core.timestep import Step
 from orzoo.policies import make_policy
-from orzoo.registry import ids, make_batch
+from orzoo.registry import ids, make_batch, register
 from orzoo.utils.errors import InputError, MissingExtra
 from orzoo.utils.process import survive_forks
 
 __version__ = version("orzoo")
 __all__ = [
     "Batch",
+    "Family",
+    "Field",
+    "Game",
+    "GameState",
     "InputError",
+    "InstanceTable",
     "MissingExtra",
+    "Outcome",
+    "Reference",
+    "Spec",
     "State",
     "Step",
+    "Stream",
+    "Turn",
+    "Verdict",
     "ids",
     "learn",
     "make_batch",
     "make_policy",
     "offline",
+    "optional",
     "preprocess",
+    "register",
+    "required",
+    "testing",
     "to_vec_env",
 ]
 
-register()
 survive_forks()

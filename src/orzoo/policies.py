@@ -7,12 +7,12 @@ from typing import Any
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy
 from orzoo.learn.policy import Attention
-from orzoo.registry import FAMILY_OF
+from orzoo.registry import family_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, as_input, is_file
 from orzoo.utils.validate import one_of
 
-POLICIES = ("random", "greedy", "expert")  # which every family has
+POLICIES = ("random", "greedy", "expert")
 OTHERS = ("attention", "FILE.safetensors", "module:callable")
 
 
@@ -25,18 +25,20 @@ def is_learned(name: str) -> bool:
 def make_policy(name: PathLike, batch: Batch, **effort: Any) -> Policy:
     """A policy for a batch: `action = policy(step)`.
 
-    `name` is `random`, `greedy`, `expert`, `attention`, a checkpoint's path or `module:callable`.
-    `expert` takes its effort per episode as `seconds` or, to be repeatable, as `iterations`.
-    `attention` and checkpoints take `samples` and `symmetries`.
+    Args:
+        name: `random`, `greedy`, `expert`, `attention`, a checkpoint's path or `module:callable`.
+        batch: The batch that it will play.
+        **effort: `expert` takes its budget for an episode as `seconds` or, to be repeatable, as
+            `iterations`. `attention` and checkpoints take `samples` and `symmetries`.
     """
-    family, name = FAMILY_OF[batch.spec.name], os.fspath(name)
+    family, name = family_of(batch), os.fspath(name)
     if is_learned(name):
         return Attention(batch, None if name.lower() == "attention" else name, **effort)
     if ":" in name:
         return imported("policy", name)
-    if one_of("policy", name.lower(), (*POLICIES, *OTHERS)) == "expert":
+    if one_of("policy", name := name.lower(), (*POLICIES, *OTHERS)) == "expert":
         return family.expert(batch, **effort)
-    return family.greedy(batch) if name.lower() == "greedy" else lambda _: batch.sample_action()
+    return family.greedy(batch) if name == "greedy" else lambda _: batch.sample_action()
 
 
 def imported(what: str, name: str) -> Any:

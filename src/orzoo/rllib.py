@@ -8,7 +8,8 @@ import gymnasium
 import pettingzoo
 
 from orzoo.adapters.preprocessing import preprocess
-from orzoo.registry import name_of
+from orzoo.core.family import Family
+from orzoo.registry import FAMILY_OF, id_of, name_of, restore
 from orzoo.utils.errors import InputError, require
 from orzoo.utils.validate import one_of
 
@@ -30,15 +31,20 @@ def register(env_id: str, face: str = "gymnasium") -> str:
     """The name for `config.environment` of one API, `face`: `gymnasium`, `aec` or `parallel`.
 
     `env_config` holds the environment's options, and under `"preprocess"` those of `preprocess`.
+
+    Args:
+        env_id: An id, or its short form.
+        face: The API.
     """
-    env_id = f"orzoo/{name_of(env_id)}-v0"
+    env_id = id_of(env_id)
     name = f"{env_id}/{one_of('face', face, ('gymnasium', 'aec', 'parallel'))}"
-    register_env(name, partial(_make, env_id, face))
+    register_env(name, partial(_make, env_id, FAMILY_OF[name_of(env_id)], face))
     return name
 
 
-def _make(env_id: str, face: str, config: Mapping[str, Any]) -> Any:
+def _make(env_id: str, family: Family, face: str, config: Mapping[str, Any]) -> Any:
     """RLlib's seeds are `seed + runner + row`. They are spread, or runners would share episodes."""
+    restore(env_id, family)
     options = dict(config)
     steps = options.pop("preprocess", None)
     env: Any

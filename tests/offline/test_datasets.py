@@ -139,7 +139,7 @@ def test_nor_does_it_on_given_instances(policy):
 
 
 def test_the_data_of_a_call_is_the_same_in_every_release():
-    """Whoever changes these changes published datasets, and must add to `revisions`."""
+    """Whoever changes these changes published datasets, and must raise `Family.revision`."""
     data = offline.collect("CVRP", "high", 1).load()
     assert (data.record["dataset"], data["seed"].tolist()) == (
         "CVRP-high-f8d3a9cb3a46a45c-train",

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from orzoo import InputError, offline
-from orzoo.offline import revisions, shards
+from orzoo.offline import shards
 from orzoo.offline.task import Task
+from orzoo.registry import FAMILY_OF
 from tests.contract.support import each_family, small
 from tests.offline.support import TINY, assert_same, flip_a_byte
 from tests.support import ROOT
@@ -74,7 +75,7 @@ def test_a_shard_of_a_changed_generator_is_kept_and_never_joined(folder):
     ],
 )
 def test_options_decide_whether_the_episodes_have_changed(name, options, revised):
-    assert bool(revisions.revision(Task.of(name, options), "high")) == revised
+    assert bool(Task.of(name, options).revision("high")) == revised
 
 
 def test_a_sound_shard_of_other_observations_is_never_removed(folder):
@@ -96,8 +97,11 @@ def test_a_change_renames_only_the_datasets_that_it_bears_on(monkeypatch):
         return [offline.collect("CVRP", how, 1, **more).record["dataset"] for how, more in cases]
 
     before = names()
-    change = revisions.Change(("CVRP",), lambda task: bool(task.options), ("greedy",))
-    monkeypatch.setattr(revisions, "CHANGES", (*revisions.CHANGES, change))
+
+    def revision(name, options, policy, batch):
+        return 1 + (bool(options) and policy == "greedy")
+
+    monkeypatch.setattr(FAMILY_OF["CVRP"], "revision", revision)
     assert [old == new for old, new in zip(before, names(), strict=True)] == [False, True, True]
 
 

@@ -13,7 +13,7 @@ from orzoo.adapters.spaces import Joint
 from orzoo.core.batch import RENDER_MODES
 from orzoo.core.tensors import Tensors
 from orzoo.core.timestep import Layout
-from orzoo.registry import FAMILY_OF, make_batch, name_of
+from orzoo.registry import FAMILY_OF, id_of, make_batch, name_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
 
@@ -49,6 +49,7 @@ class Adapter:
         self._formatter.flat = self.layout if self._observations.flat else None
         self.render_mode = self.batch.render_mode
         self.metadata = {**self.metadata, "render_fps": spec.render_fps}
+        self.metadata["render_modes"] = list(self.batch.render_modes)
 
     @property
     def max_cycles(self) -> int:
@@ -134,10 +135,11 @@ class MultiAgentAdapter(SingleAdapter):
 
     def __init__(self, env_id: str, **options: Any) -> None:
         self.metadata = {**METADATA, "is_parallelizable": False}
-        defaults = getattr(FAMILY_OF[name_of(env_id)], "agent_defaults", {})
+        defaults = FAMILY_OF[name_of(env_id)].agent_defaults
         self._open(env_id, 1, {**defaults, **options}, joint=False)
         spec = self.batch.spec
-        self.metadata["name"] = re.sub("(?<=[a-z])(?=[A-Z])", "_", spec.name).lower() + "_v0"
+        name = id_of(env_id).partition("/")[2]
+        self.metadata["name"] = re.sub("(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
         self.possible_agents = list(spec.agents)
         self.agents: list[str] = []
         self._number = {agent: number for number, agent in enumerate(spec.agents)}
@@ -214,10 +216,8 @@ class MultiAgentAdapter(SingleAdapter):
         """Each agent's `terminated` and `truncated`."""
         if not outputs.done.item():
             return self._going_on.copy(), self._going_on.copy()
-        terminated, truncated = outputs.terminated.item(), outputs.truncated.item()
-        return dict.fromkeys(self._number, bool(terminated)), dict.fromkeys(
-            self._number, bool(truncated)
-        )
+        terminated, truncated = bool(outputs.terminated), bool(outputs.truncated)
+        return dict.fromkeys(self._number, terminated), dict.fromkeys(self._number, truncated)
 
     def _checked(self, agent: str, action: Any) -> int:
         """Refuses a bad action now, since it may be played only later."""

@@ -8,13 +8,15 @@ import pettingzoo
 
 from orzoo.adapters.base import MultiAgentAdapter
 from orzoo.core.tensors import Tensors
+from orzoo.registry import FAMILY_OF, name_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import one_of
 
 
 class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
     def __init__(self, env_id: str, **options: Any) -> None:
-        super().__init__(env_id, **{"simultaneous": True, **options})
+        mode = {"simultaneous": True} if FAMILY_OF[name_of(env_id)].both_modes else {}
+        super().__init__(env_id, **mode | options)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         outputs = self._begin(seed)

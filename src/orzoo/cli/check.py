@@ -8,7 +8,7 @@ import typer
 from orzoo import benchmarks
 from orzoo.cli import common
 from orzoo.core.family import Family
-from orzoo.registry import FAMILIES, FAMILY_OF, name_of
+from orzoo.registry import FAMILY_OF
 from orzoo.utils.validate import one_of
 
 _MOST_SHOWN = 20
@@ -18,19 +18,20 @@ def check(
     instance: Annotated[str, typer.Argument(help="A file, or a benchmark's name.")],
     solution: Annotated[Path, typer.Argument(help="A file.")],
     problem: Annotated[
-        str | None, typer.Option(help="Judge by this environment's rules, not the instance's own.")
+        str | None, typer.Option(help="Check by this environment's rules, not the instance's own.")
     ] = None,
     rounding: common.Rounding = None,
     settings: common.Settings = None,
     as_json: common.Json = False,
 ) -> int:
-    """Judge a solution with the checker, and replay it through the masks."""
-    name = None if problem is None else name_of(problem)
+    """Validate a solution with the checker, and replay it through the masks."""
+    name = None if problem is None else common.environment(problem)
     family = _family_of(instance) if name is None else FAMILY_OF[name]
     options = common.options_from(settings, rounding=rounding)
+    last = [one for one in FAMILY_OF if FAMILY_OF[one] is family][-1]
     for key in options:
-        one_of("option", key, family.options(name or list(family.problems)[-1]))
-    verdict = family.judge(instance, solution, name, options)
+        one_of("option", key, family.options(name or last))
+    verdict = family.validate(instance, solution, name, options)
     figures = {"objective": verdict.objective, **verdict.details}
     if as_json:
         result = {"feasible": verdict.feasible, "replayed": verdict.replayed, **figures}
@@ -47,9 +48,9 @@ def check(
 
 
 def _family_of(instance: str) -> Family:
+    # The first family's reader says what is wrong with a file that nobody recognises.
+    first, *others = dict.fromkeys(FAMILY_OF.values())
     if benchmarks.is_name(instance) and not Path(instance).is_file():
         suite = benchmarks.lookup(instance).family
-        return next((family for family in FAMILIES if suite in family.benchmarks), FAMILIES[0])
-    # Routing's reader says best what is wrong with a file that nobody recognises.
-    routing, *others = FAMILIES
-    return next((family for family in reversed(others) if family.recognises(instance)), routing)
+        return next((family for family in others if suite in family.benchmarks), first)
+    return next((family for family in reversed(others) if family.recognises(instance)), first)

@@ -1,6 +1,7 @@
 """Arguments and output that the commands share."""
 
 import csv
+import importlib
 import io
 import json
 import re
@@ -12,20 +13,22 @@ from rich.console import Console
 from rich.table import Table
 
 from orzoo.policies import imported, is_learned
+from orzoo.registry import name_of
 from orzoo.utils.errors import InputError
-from orzoo.utils.files import PathLike, write_text
+from orzoo.utils.files import PathLike, as_input, write_text
 from orzoo.utils.parsing import parse_yaml
 from orzoo.utils.text import csv_cell, printable
 
-EnvId = Annotated[str, typer.Argument(metavar="ID", help="An environment, such as CVRPTW.")]
+EnvId = Annotated[
+    str, typer.Argument(metavar="ID", help="Such as CVRPTW; MODULE:ID imports your own first.")
+]
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
 POLICY_HELP = "random, greedy, expert, attention, a checkpoint or module:callable."
-PolicyName = Annotated[str, typer.Option(help=POLICY_HELP)]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
 Compile = Annotated[bool, typer.Option("--compile", help="Build the step once, then run it fast.")]
 Seconds = Annotated[float | None, typer.Option(min=0, help="The expert's time per episode.")]
 Iterations = Annotated[
-    int | None, typer.Option(min=1, help="The expert's effort per episode, repeatably.")
+    int | None, typer.Option(min=1, help="The expert's budget per episode, repeatably.")
 ]
 Samples = Annotated[
     int | None, typer.Option(min=1, help="A trained policy plays the best of so many samples.")
@@ -45,6 +48,17 @@ PREPARING = "preparing"
 _TEXT = ("instance", "scenario", "obstacle_map", "features", "distance_matrix", "duration_matrix")
 _CODE = {"rules": "rule", "extra_rules": "rule", "selector": "selector"}
 _EXPONENT = re.compile(r"[-+]?[\d.]+e[-+]?\d+", re.IGNORECASE)
+
+
+def environment(env_id: str) -> str:
+    """The name of an id. As in Gymnasium, `MODULE:ID` imports the module that registers it."""
+    module, _, env_id = env_id.rpartition(":")
+    try:
+        if module:
+            as_input(importlib.import_module(module).__file__ or "")
+    except (ImportError, TypeError) as error:
+        raise InputError(f"cannot import {module}: {error}") from None
+    return name_of(env_id)
 
 
 def options_from(settings: list[str] | None, **flags: Any) -> dict[str, Any]:

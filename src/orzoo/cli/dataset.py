@@ -10,7 +10,7 @@ from orzoo.cli import common
 from orzoo.offline import cached, export
 from orzoo.offline.collection import prepare
 from orzoo.offline.task import Task
-from orzoo.registry import name_of
+from orzoo.registry import id_of
 from orzoo.utils.errors import InputError
 
 
@@ -42,7 +42,7 @@ def dataset(
         return
     if env_id is None:
         raise InputError("name an environment, or give --list")
-    task = Task.of(env_id, common.options_from(settings))
+    task = Task.of(common.environment(env_id), common.options_from(settings))
     if minari is not None:
         export.check(task, minari)
     collection = prepare(task, policy, episodes, part, path, iterations, measure)
@@ -60,7 +60,7 @@ def dataset(
 
 
 def _list(env_id: str | None, path: Path, as_json: bool) -> None:
-    wanted = env_id and f"orzoo/{name_of(env_id)}-v0"
+    wanted = env_id and id_of(common.environment(env_id))
     records = [record for record in cached(path) if wanted in (None, record["task"])]
     if as_json:
         common.print_json({"path": path, "datasets": records})

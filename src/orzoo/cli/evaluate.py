@@ -12,7 +12,7 @@ from orzoo.cli.rollout import open_batch, play
 from orzoo.core.batch import Batch
 from orzoo.core.family import Reference
 from orzoo.policies import make_policy
-from orzoo.registry import FAMILY_OF, name_of
+from orzoo.registry import FAMILY_OF, id_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import OverwriteError, guarding, is_file, is_stream
 from orzoo.utils.progress import progress
@@ -43,12 +43,12 @@ def evaluate(
     as_json: common.Json = False,
 ) -> None:
     """Score policies on each instance of a suite, with the gap to the best known."""
-    name = name_of(env_id)
+    name = common.environment(env_id)
     family = FAMILY_OF[name]
     policies = list(dict.fromkeys(policy or ["greedy"]))
     efforts = common.efforts(policies, seconds, iterations, samples, symmetries)
     named = policies if policies[1:] else policies[0]
-    about = {"id": f"orzoo/{name}-v0", "policy": named, "seed": seed, "episodes": episodes}
+    about = {"id": id_of(name), "policy": named, "seed": seed, "episodes": episodes}
     with guarding(out):
         options = common.options_from(settings, rounding=rounding, compile=compile)
         if family.instance_option in options:

@@ -7,7 +7,7 @@ import typer
 from orzoo import benchmarks
 from orzoo.adapters.gym import GymEnv
 from orzoo.cli import common
-from orzoo.registry import FAMILY_OF, name_of, options_of
+from orzoo.registry import FAMILY_OF, described_options, id_of, ids, name_of, options_of
 
 
 def show(
@@ -16,9 +16,9 @@ def show(
 ) -> None:
     """List the environments, or one's options, spaces and benchmarks."""
     if env_id is not None:
-        _describe(name_of(env_id), as_json)
+        _describe(common.environment(env_id), as_json)
         return
-    rows = [[f"orzoo/{name}-v0", family.problems[name]] for name, family in FAMILY_OF.items()]
+    rows = [[one, FAMILY_OF[name_of(one)].summary(name_of(one))] for one in ids()]
     if as_json:
         common.print_json({"environments": [{"id": row[0], "summary": row[1]} for row in rows]})
     else:
@@ -35,8 +35,8 @@ def _describe(name: str, as_json: bool) -> None:
     }
     suites = {suite: len(benchmarks.names(suite)) for suite in family.benchmarks}
     about = {
-        "id": f"orzoo/{name}-v0",
-        "summary": family.problems[name],
+        "id": id_of(name),
+        "summary": family.summary(name),
         "agents": len(env.batch.spec.agents),
         "action_space": str(env.action_space),
         "observation_space": f"Box({env.layout.size},) float32",
@@ -48,5 +48,6 @@ def _describe(name: str, as_json: bool) -> None:
     rows = [[key, str(field["shape"]), " ".join(field["columns"])] for key, field in fields.items()]
     common.print_table(["observation", "shape", "columns"], rows)
     print()
-    common.print_table(["option", "default"], [[key, str(value)] for key, value in options.items()])
+    rows = [[key, str(options[key]), one.help] for key, one in described_options(name).items()]
+    common.print_table(["option", "default", "meaning"], rows)
     print("\nbenchmarks:", ", ".join(f"{suite} ({size})" for suite, size in suites.items()))

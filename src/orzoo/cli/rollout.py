@@ -75,7 +75,7 @@ def open_batch(name: str, episodes: int, options: Mapping[str, Any]) -> Batch:
         if key in options:
             raise InputError(f"the command line chooses {key} itself")
     batch = make_batch(name, **options)
-    size = batch.layout.size * (len(batch.spec.agents) if batch.spec.simultaneous else 1)
+    size = batch.layout.size * batch.spec.actors
     rounds = math.ceil(episodes / max(1, min(_MOST_ROWS, _MOST_NUMBERS // size)))
     batch.batch_size = math.ceil(episodes / rounds)
     return batch

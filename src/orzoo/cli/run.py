@@ -7,7 +7,8 @@ import typer
 
 from orzoo.cli import common
 from orzoo.cli.rollout import Played, open_batch, play
-from orzoo.registry import FAMILY_OF, name_of
+from orzoo.core.game import provides
+from orzoo.registry import FAMILY_OF, id_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import guarding
 from orzoo.utils.progress import progress
@@ -17,7 +18,9 @@ def run(
     env_id: common.EnvId,
     instance: Annotated[str | None, typer.Option(help="A file, or a benchmark's name.")] = None,
     rounding: common.Rounding = None,
-    policy: common.PolicyName = "greedy",
+    policy: Annotated[
+        str | None, typer.Option(help=common.POLICY_HELP, show_default="greedy")
+    ] = None,
     episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 1,
     seed: common.Seed = 0,
     compile: common.Compile = False,
@@ -33,10 +36,13 @@ def run(
     as_json: common.Json = False,
 ) -> None:
     """Play episodes with a policy."""
-    name = name_of(env_id)
+    name = common.environment(env_id)
     family = FAMILY_OF[name]
+    policy = policy or ("greedy" if "greedy" in family.policies else "random")
     if render not in (None, "human") and Path(render).suffix.lower() not in (".gif", ".png"):
         raise InputError(f"--render takes human, or a .gif or .png file, not {render!r}")
+    if render and not provides(family.game, "render"):
+        raise InputError(f"{name} has no picture: its game has no render method")
     outputs = [target for target in (save, render) if target and target != "human"]
     flags = {family.instance_option: instance, "rounding": rounding, "compile": compile}
     effort = common.effort(policy, seconds, iterations, samples, symmetries)
@@ -51,7 +57,7 @@ def run(
 
     mean, speed = played.mean(), played.steps / played.seconds
     if as_json:
-        result = {"id": f"orzoo/{name}-v0", "policy": policy, "seed": seed, **batch.spec.about}
+        result = {"id": id_of(name), "policy": policy, "seed": seed, **batch.spec.about}
         result |= {"episodes": episodes, "steps_per_second": speed, "compiled": batch.compiled}
         best = played.best | {"solution": played.solution}
         common.print_json(result | {"varied": played.varied, "mean": mean, "best": best})

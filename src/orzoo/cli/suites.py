@@ -46,4 +46,4 @@ def _files(family: Family, name: str, folder: Path, options: Mapping[str, Any]) 
     for file in files if found else ():
         if file not in found:
             warnings.warn(f"passed over {file}, which is no instance of {name}", stacklevel=1)
-    return family.among(found, options) if hasattr(family, "among") else found
+    return family.among(found, options)

@@ -1,19 +1,21 @@
 """Graph colouring, as the catalogue and the command line see it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from orzoo.coloring import building, formats, references, validation
 from orzoo.coloring.game import NAME, ColoringGame
-from orzoo.coloring.policies import Expert, Greedy
+from orzoo.coloring.policies import Expert, Greedy, default_iterations
 from orzoo.coloring.sources import Given
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy, Reference
+from orzoo.core.family import Family, Policy, Reference, Shapes, shapes_of
 from orzoo.core.game import Game
 from orzoo.utils.files import PathLike
 
 
-class Coloring:
+class Coloring(Family):
+    game = ColoringGame
     problems: Mapping[str, str] = {
         NAME: "Give neighbouring nodes different colours, with as few colours as possible."
     }
@@ -24,13 +26,12 @@ class Coloring:
     }
     agent_defaults: Mapping[str, Any] = {"view": "local"}
     benchmarks: tuple[str, ...] = ("dimacs",)
-    instance_option = "instance"
-    charges_shortfall = False
     checks_memory = True
+    unscored = ("view",)
 
     options = staticmethod(building.options)
     build = staticmethod(building.build)
-    judge = staticmethod(validation.validate)
+    validate = staticmethod(validation.validate)
     recognises = staticmethod(formats.looks_like_dimacs)
 
     def greedy(self, batch: Batch) -> Policy:
@@ -41,9 +42,6 @@ class Coloring:
     ) -> Policy:
         return Expert(batch, seconds, iterations)
 
-    def suite(self, name: str) -> list[str]:
-        return []
-
     def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
         return Reference(references.best_known(instance))
 
@@ -53,3 +51,11 @@ class Coloring:
 
     def save(self, path: PathLike, solution: Any, objective: float) -> None:
         formats.write_solution(path, solution)
+
+    def repeatable_budget(self, batch: Batch, iterations: int | None) -> dict[str, Any]:
+        return {"iterations": iterations or default_iterations(batch.spec.num_actions)}
+
+    def old_shapes(
+        self, make: partial[Batch], name: str, agents: int, size: int, actions: int
+    ) -> Iterator[Shapes]:
+        yield shapes_of(make(name, num_nodes=agents))

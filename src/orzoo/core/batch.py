@@ -11,7 +11,7 @@ from orzoo.compiler.packed import Packed
 from orzoo.compiler.stepper import Stepper
 from orzoo.core.actions import Sampler, checked
 from orzoo.core.autoreset import Episodes, Seed
-from orzoo.core.game import Game
+from orzoo.core.game import Game, provides
 from orzoo.core.random import Stream
 from orzoo.core.state import Rows, State
 from orzoo.core.tensors import Instances, Tensors, form_of, outside_inference
@@ -23,15 +23,27 @@ from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")
-Replaced = tuple[
-    Tensor, State, Tensors
-]  # the rows that an auto-reset replaced, and their last step
+Replaced = tuple[Tensor, State, Tensors]  # an auto-reset's rows, their last state and outputs
 
 
 class Batch:
     """Many episodes of one game, stepped together: tensors in, tensors out.
 
     Build one with `orzoo.make_batch`. Treat the tensors that it hands out as read-only.
+
+    Args:
+        game: The rules.
+        batch_size: How many episodes.
+        device: Where the tensors live.
+        compile: Build the step once as native code, which is much faster.
+        autoreset: Replace finished episodes: `"same_step"` (or True), `"next_step"`, or False.
+        observation: `"dict"` for named fields, `"flat"` for one vector that starts with the mask.
+        on_illegal: What an illegal action does: `"penalize"`, `"terminate"` or `"raise"`.
+        illegal_penalty: What an illegal action costs. By default about one typical step.
+        reward: `"dense"`, or `"sparse"` for the same sum at the episode's end.
+        shared_reward: Pay every agent the team's reward, in place of its own share.
+        max_cycles: How many decisions each agent may make before the episode is cut short.
+        render_mode: `"rgb_array"` returns pictures, and `"human"` shows them in a window.
     """
 
     def __init__(
@@ -53,14 +65,15 @@ class Batch:
         self.game, self.spec, self.layout = game, game.spec, Layout(game.spec)
         self.batch_size, self.device = check_int("batch_size", batch_size), torch.device(device)
         if self.device.type == "cpu":  # a GPU refuses by itself
-            views = self.batch_size * (len(self.spec.agents) if self.spec.simultaneous else 1)
+            views = self.batch_size * self.spec.actors
             check_memory(f"a batch of {self.batch_size:,}", 4 * views * self.layout.size)
         one_of("autoreset", autoreset, (False, True, "same_step", "next_step"))
         self.autoreset = autoreset if isinstance(autoreset, str) else autoreset and "same_step"
         self.observation = one_of("observation", observation, ("flat", "dict"))
         self.on_illegal = one_of("on_illegal", on_illegal, ("penalize", "terminate", "raise"))
         self.shared_reward = check_bool("shared_reward", shared_reward)
-        self.render_mode = one_of("render_mode", render_mode, (None, *RENDER_MODES))
+        self.render_modes = RENDER_MODES if provides(game, "render") else ()
+        self.render_mode = one_of("render_mode", render_mode, (None, *self.render_modes))
         sparse = one_of("reward", reward, ("dense", "sparse", *self.spec.rewards)) == "sparse"
         self.transition = Transition(game, on_illegal == "terminate", sparse)
         if illegal_penalty is None and on_illegal == "terminate":
@@ -137,7 +150,8 @@ class Batch:
     def reset(self, seed: Seed = None) -> Step:
         """Begin an episode in every row: the first of a seed, or without one the next.
 
-        A list of seeds makes each row the single environment of its seed.
+        Args:
+            seed: An integer, or a list that makes each row the single environment of its seed.
         """
         if seed is not None or self._episodes is None:
             self._episodes = Episodes(self.transition, seed, self.batch_size, self.device)
@@ -146,13 +160,21 @@ class Batch:
         return self.last
 
     def step(self, action: Any) -> Step:
-        """Play one action per row, [B], or in a simultaneous game one per agent, [B, A]."""
+        """Play one step in every row.
+
+        Args:
+            action: Integers: one for each row, [B], or in a simultaneous game each agent, [B, A].
+        """
         self.play(action)
         return self.last
 
     @outside_inference
     def reset_rows(self, rows: Rows) -> Step:
-        """Begin the next episode in some rows, and leave the others as they are."""
+        """Begin the next episode in some rows, and leave the others as they are.
+
+        Args:
+            rows: An index, a slice, some indices or a mask.
+        """
         if len(self.state) != self.batch_size:
             raise InputError(f"reset_rows needs a state of {self.batch_size} rows, as reset() gave")
         if not len(chosen := self.state.numbers(rows).unique()):
@@ -193,9 +215,9 @@ class Batch:
 
     def results(self, state: State | None = None) -> list[dict[str, Any]]:
         """`metrics` row by row, as plain numbers at the game's full precision."""
-        metrics = self.game.metrics(*self._settled(self.state if state is None else state))
-        columns = (value.tolist() for value in metrics.values())
-        return [dict(zip(metrics, row, strict=True)) for row in zip(*columns, strict=True)]
+        state = self.state if state is None else state
+        columns = {k: v.tolist() for k, v in self.game.metrics(*self._settled(state)).items()}
+        return [{k: v[row] for k, v in columns.items()} for row in range(len(state))]
 
     def solution(self, row: int | None = None, state: State | None = None) -> Any:
         """What one row has decided so far, as plain lists; without `row`, a list over all rows."""
@@ -297,9 +319,8 @@ class Batch:
         self._outputs, self._last = _cut(self.outputs, late), None
 
     def _refuse_illegal(self, action: Tensor) -> None:
-        legal = (
-            self._outputs.mask.reshape(*action.shape, -1).gather(2, action[..., None]).squeeze(2)
-        )
+        mask = self._outputs.mask.reshape(*action.shape, -1)
+        legal = mask.gather(2, action[..., None]).squeeze(2)
         for row, agent in (self._state.deciding > legal).nonzero()[:1].tolist():
             chosen = action[row, agent if self.spec.simultaneous else 0]
             raise illegal(int(chosen), f"{self.spec.agents[agent]} in row {row}")
@@ -309,8 +330,7 @@ class Batch:
     ) -> tuple[State, Tensors]:
         """Play an action. A state in which nobody is deciding needs none, and is only observed."""
         if action is None:
-            width = len(self.spec.agents) if self.spec.simultaneous else 1
-            action = state.rows.instance.new_zeros(len(state), width)
+            action = state.rows.instance.new_zeros(len(state), self.spec.actors)
         if self._stepper is None:
             self._stepper = Stepper(self.transition, self.formatter, self._compile)
         instances = self._instances_of(state)
@@ -343,15 +363,14 @@ class Batch:
         self._keep(state, outputs.replace(**vars(seen.put(rows, first, ours))), ended)
 
     def _final(self, rows: Tensor, state: State, outputs: Tensors) -> Final:
-        return Final(
-            rows, self.formatter.observation(state.instances, outputs), outputs.mask, state
-        )
+        observation = self.formatter.observation(state.instances, outputs)
+        return Final(rows, observation, outputs.mask, state)
 
     def _settled(self, state: State) -> tuple[Instances, Tensors]:
         """The state with its ended rows closed, as their reward has already assumed."""
         instances, rows = state.instances, state.rows
         if len(ended := rows.done.nonzero().squeeze(1)):
-            rows = rows.put(ended, self.game.finalize(instances, rows).state.take(ended))
+            rows = rows.put(ended, self.game.finalize(instances, rows)[0].take(ended))
         return instances, rows
 
 

@@ -1,18 +1,26 @@
-"""What the catalogue and the command line need from a family of problems."""
+"""What the registry, the datasets and the command line need to know beyond a game's rules."""
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.game import Game
+from orzoo.core.game import Game, provides
 from orzoo.core.timestep import Step
-from orzoo.utils.files import PathLike
+from orzoo.utils.errors import InputError
+from orzoo.utils.files import PathLike, write_text
 from orzoo.utils.options import Option
 
+Shapes = dict[str, tuple[int, ...]]
 Policy = Callable[[Step], Tensor]
 
 
@@ -37,50 +45,188 @@ class Reference:
     options: Mapping[str, Any] = field(default_factory=dict)  # its conventions, to play under
 
 
-class Family(Protocol):
-    problems: Mapping[str, str]  # each name, with a line that says what it is
-    defaults: Mapping[str, Any]  # options of `Batch`, and `simultaneous`, that differ here
-    # It may also have `agent_defaults`: options that differ on PettingZoo's faces.
-    benchmarks: tuple[str, ...]  # the families of `orzoo.benchmarks` that it reads
-    instance_option: str  # the option that `--instance` stands for
-    charges_shortfall: bool  # the objective itself charges for work that is left undone
-    # It may also have `checks_memory = True`, if it refuses too large a batch by itself.
-    # It may also have `among(files, options)`: which of a folder's files get a row in `orzoo eval`.
+class Family:
+    """Options, policies, files and datasets of one or more ids. Everything has a default.
+
+    `register` makes one from a game's class. Subclass it, and set `game`, for more than that gives.
+    In the methods, `name` is the id as `Spec.name` has it.
+
+    Attributes:
+        game: The game's class.
+        problems: A line about each id. By default the first of the game's docstring.
+        defaults: Options of `Batch`, and `simultaneous`, whose defaults differ here.
+        agent_defaults: Options whose defaults differ under PettingZoo's APIs.
+        training_defaults: Options with which the scripts train a policy for each agent.
+        benchmarks: The families of `orzoo.benchmarks` that it reads.
+        instance_option: The option that `--instance` stands for.
+        charges_shortfall: The objective itself charges for work that is left undone.
+        checks_memory: It refuses too large a batch by itself.
+        unscored: Its options that have no bearing on the return of legal play.
+        level_rules: The settings of `level_policy` on which datasets' levels may be built.
+        fixed_actions: How many actions there are, if that is the same under all options.
+    """
+
+    game: type[Game]
+    problems: Mapping[str, str] = {}
+    defaults: Mapping[str, Any] = {}
+    agent_defaults: Mapping[str, Any] = {}
+    training_defaults: Mapping[str, Any] = {}
+    benchmarks: tuple[str, ...] = ()
+    instance_option = "instance"
+    charges_shortfall = False
+    checks_memory = False
+    unscored: tuple[str, ...] = ()
+    level_rules: tuple[Mapping[str, float], ...] = ({},)
+    fixed_actions: int | None = None
+
+    def __init__(self, game: type[Game] | None = None) -> None:
+        self.game = game or self.game
+
+    @property
+    def policies(self) -> list[str]:
+        """Which of `random`, `greedy` and `expert` it has, the best last."""
+        own = [
+            name for name in ("greedy", "expert") if provides(self.game, name) or self._has(name)
+        ]
+        return ["random", *own]
+
+    @property
+    def both_modes(self) -> bool:
+        """Whether it has the option `simultaneous`."""
+        return self._has("build") or "simultaneous" in self._parameters()
+
+    def summary(self, name: str) -> str:
+        """A line that says what an id is."""
+        return self.problems.get(name) or (self.game.__doc__ or "").strip().partition("\n")[0]
 
     def options(self, name: str) -> dict[str, Option]:
-        """A problem's own options, with their defaults and help."""
+        """An id's own options. By default the constructor's, with the help of its docstring."""
+        text, found = f"{self.game.__doc__}\n{self.game.__init__.__doc__}", {}
+        for key, parameter in self._parameters().items():
+            if key not in ("simultaneous", "device"):
+                if parameter.default is parameter.empty:
+                    raise InputError(f"the option {key} of {self.game.__name__} needs a default")
+                found[key] = Option(parameter.default, documented(text, key))
+        return found
 
     def build(
         self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
     ) -> Game:
-        """`options` holds those of `options(name)` that the user gave."""
+        """The game. `options` holds those of its own options that the user gave."""
+        offered = {"simultaneous": simultaneous, "device": device}
+        return self.game(**options, **{k: v for k, v in offered.items() if k in self._parameters()})
 
-    def greedy(self, batch: Batch) -> Policy: ...
+    def greedy(self, batch: Batch) -> Policy:
+        """A quick heuristic. By default the game's method of this name."""
+        return _played_by(batch, "greedy")
 
     def expert(
         self, batch: Batch, seconds: float | None = None, iterations: int | None = None
     ) -> Policy:
-        """Effort is per episode. With `iterations` the result does not depend on the clock."""
+        """The best solver, with its budget for an episode. By default the game's method."""
+        if seconds is not None or iterations is not None:
+            raise InputError(f"the expert of {batch.spec.name} takes no seconds or iterations")
+        return _played_by(batch, "expert")
+
+    def varies(self, game: Game) -> bool:
+        """Whether episodes differ in their instance or their luck."""
+        return True
+
+    def held_out(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options under which to test a policy that was trained under `options`."""
+        return dict(options)
 
     def suite(self, name: str) -> Sequence[Any]:
         """The instances of a suite that is no benchmark family or folder; none if unknown.
 
         Each is a name, or a value for `instance_option` that has an `id`.
         """
-
-    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
-        """The best known solution of a suite's instance, as `build` would pose it."""
-
-    def varies(self, game: Game) -> bool:
-        """Whether episodes differ in their instance or their luck."""
-
-    def save(self, path: PathLike, solution: Any, objective: float) -> None:
-        """Write a solution in a layout that `judge` reads."""
+        return []
 
     def recognises(self, path: PathLike) -> bool:
         """Whether a file looks like one of this family's instances."""
+        return False
 
-    def judge(
+    def among(self, files: list[Path], options: Mapping[str, Any]) -> list[Path]:
+        """Which of a folder's instance files get a row in `orzoo eval`."""
+        return files
+
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
+        """The best known solution of a suite's instance, as `build` would pose it."""
+        return Reference()
+
+    def save(self, path: PathLike, solution: Any, objective: float) -> None:
+        """Write a solution as `validate` reads it. By default as JSON."""
+        stored = {"format_version": 1, "objective": objective, "solution": solution}
+        write_text(path, json.dumps(stored) + "\n")
+
+    def validate(
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
     ) -> Verdict:
-        """By the instance's own rules, unless a problem is named."""
+        """Check and replay a solution's file, by the rules of `name` or the instance's own."""
+        raise InputError(f"{name} has no checker of files")
+
+    def level_policy(self, batch: Batch, **rule: float) -> Policy:
+        """The heuristic of a dataset's level, for one of `level_rules`."""
+        return self.greedy(batch)
+
+    def repeatable_budget(self, batch: Batch, iterations: int | None) -> dict[str, Any]:
+        """Arguments of `expert` under which its play does not depend on the clock."""
+        return {"iterations": iterations}
+
+    def pool_size(self, batch: Callable[[], Batch]) -> int:
+        """How many fixed instances a dataset spreads its episodes evenly over; 0 if it draws."""
+        return 0
+
+    def revision(
+        self, name: str, options: Mapping[str, Any], policy: str, batch: Callable[[], Batch]
+    ) -> Any:
+        """What changes whenever a seed and a policy would give another trajectory than they did.
+
+        It is part of a dataset's key, so that old and new shards are never joined. Give a number
+        from 1, which is the first revision. By default it is the game's source files.
+        """
+        kinds = (*self.game.__mro__, *type(self).__mro__)
+        own = [
+            k for k in kinds if k.__module__.split(".")[0] not in ("orzoo", "typing", "builtins")
+        ]
+        files = [getattr(sys.modules.get(kind.__module__), "__file__", "") or "" for kind in own]
+        return [f if Path(f).is_file() else kind for f, kind in zip(files, own, strict=True)] or 1
+
+    def old_shapes(
+        self, make: partial[Batch], name: str, agents: int, size: int, actions: int
+    ) -> Iterator[Shapes]:
+        """The fields that one agent may have had in a shard of release 0.1, which lists none.
+
+        Args:
+            make: `make_batch`, with the shard's options as its `keywords`.
+            name: The shard's id.
+            agents: How many it has.
+            size: The numbers in one agent's observation.
+            actions: How many there are at most.
+        """
+        yield shapes_of(make(name))
+
+    def _has(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Family, method)
+
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        found = inspect.signature(self.game).parameters.items()
+        return {k: one for k, one in found if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
+
+
+def shapes_of(batch: Batch) -> Shapes:
+    """Of one agent's fields, the mask first."""
+    return {name: field.shape for name, field in batch.layout.fields.items()}
+
+
+def documented(docstring: str, parameter: str) -> str:
+    """What a Google-style docstring says of a parameter, in one line."""
+    found = re.search(rf"^( +){parameter}(?: \(.*?\))?: (.*(?:\n\1 +.*)*)", docstring, re.MULTILINE)
+    return " ".join(found[2].split()) if found else ""
+
+
+def _played_by(batch: Batch, method: str) -> Policy:
+    if (choose := getattr(batch.game, method, None)) is None:
+        raise InputError(f"{batch.spec.name} has no {method} policy: its game has no such method")
+    return lambda _: choose(batch.state.instances, batch.state.rows)

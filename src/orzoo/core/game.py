@@ -1,129 +1,261 @@
-"""The protocol between a family of problems and the runner.
+"""The protocol between a game and the runner.
 
-B is the batch and A the agents. In a game by turns one agent acts and tensors for it have no
-agent axis; in a simultaneous game they have one, shown as `(A)`.
+B is the batch and A the agents. In a turn-based game one agent acts, and tensors for it have no
+agent axis; in a simultaneous game they have one, written `(A)`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, Generic, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors
+from orzoo.core.state import GameState, I, S
+from orzoo.core.tensors import Instances, Tensors, argmin, positions
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_int
+
+# A step's own outputs, beside which the observation's fields travel.
+_RESERVED = {"action_mask", "agent", "agent_rewards", "conflict", "done", "ending", "flat", "mask"}
+_RESERVED |= {"illegal_action", "penalty", "reward", "terminated", "truncated"}
 
 
 @dataclass(frozen=True)
 class Field:
-    """One named part of an agent's observation. The bounds are finite and broadcast to `shape`."""
+    """One named part of an agent's observation.
+
+    Attributes:
+        shape: Without the axes of the batch and the agents.
+        low: The least value: a finite number, or an array that broadcasts to `shape`.
+        high: The greatest value, likewise.
+        dtype: What `observe` returns is converted to this.
+        columns: The names along the last axis, where it has any.
+        constant: It is a column of the instance table, which `observe` leaves out.
+    """
 
     shape: tuple[int, ...]
     low: Any = 0.0
     high: Any = 1.0
     dtype: torch.dtype = torch.float32
-    columns: tuple[str, ...] = ()  # the names along the last axis, where it has any
-    constant: bool = False  # a column of the instance table, which `observe` leaves out
+    columns: tuple[str, ...] = ()
+    constant: bool = False
+
+
+_ALL_FIELDS = Field((0,))
 
 
 @dataclass(frozen=True)
 class Spec:
-    """What is fixed about a game once it is built."""
+    """What is fixed about a game once it is built. Give these by keyword.
 
-    name: str
-    agents: tuple[str, ...]
-    num_actions: int
-    simultaneous: bool
-    fields: dict[str, Field]
-    global_state: Field
-    max_cycles: int  # decisions per agent
-    illegal_penalty: float  # about one typical step
-    dtype: torch.dtype  # of rewards and of `Batch.metrics`
-    objective: str  # the metric by which solutions are compared
+    `num_actions`, `fields` and `max_cycles` are required.
+
+    Attributes:
+        name: `register` fills it in.
+        agents: Their names.
+        num_actions: Of each agent.
+        simultaneous: Whether all agents decide in each step, or one does.
+        fields: The parts of an observation, by name.
+        global_state: Describes `Game.global_state`. By default it is all the fields, flat.
+        max_cycles: How many decisions each agent may make before the episode is cut short.
+        illegal_penalty: What an illegal action costs: about one typical step.
+        dtype: Of rewards and of `Batch.metrics`.
+        objective: The metric by which solutions are compared. By default the return, maximised.
+        maximize: Whether more of the objective is better.
+        shortfall: A metric that is 0 in a complete solution, and ranks before the objective.
+        about: Conventions that results must state.
+        render_fps: Frames a second.
+        info: What `observe` also returns, for `Step.info`: [B] each, and 0 at the start.
+        forfeit_penalty: Stands for `illegal_penalty` where an illegal action ends the episode.
+        compiles: False if the step loops on data. `compile=True` then leaves it eager.
+        settles_apart: `finalize` has data-dependent loops and is not compiled. The game then also
+            has `tidy(state)`, for rare work on the state's `history`.
+        tapes: Every step makes the same torch calls, so that they can be recorded and replayed.
+        rewards: Further values of the option `reward`, which the game itself pays.
+        charges_cut: `finalize` pays for what an episode that is cut short leaves undone.
+        user_rules: A user's objects that a step calls, which are watched for changes.
+        user_generators: Those that only the start of an episode calls.
+    """
+
+    name: str = "Game"
+    agents: tuple[str, ...] = ("agent_0",)
+    num_actions: int = 0
+    simultaneous: bool = False
+    fields: dict[str, Field] = field(default_factory=dict)
+    global_state: Field = _ALL_FIELDS
+    max_cycles: int = 0
+    illegal_penalty: float = 1.0
+    dtype: torch.dtype = torch.float32
+    objective: str = "return"
     maximize: bool = False
-    shortfall: str | None = None  # a metric that must be 0 in a whole solution, and comes first
-    about: Mapping[str, Any] = field(default_factory=dict)  # conventions that results must state
+    shortfall: str | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)
     render_fps: float = 10.0
-    info: tuple[str, ...] = ()  # what `observe` also returns for `Step.info`: [B], 0 at the start
-    forfeit_penalty: float | None = None  # stands for `illegal_penalty` where that ends the episode
-    compiles: bool = True  # False: its step loops on data, and `compile=True` leaves it eager
-    settles_apart: bool = False  # `finalize` does, so it stays eager, and so does the game's `tidy`
-    tapes: bool = False  # a step is known to make the same torch calls every time; see `tape`
-    rewards: tuple[str, ...] = ()  # further values of `reward`, which the game itself pays
-    charges_cut: bool = True  # `finalize` pays for what an episode that is cut short leaves undone
-    user_rules: tuple[Any, ...] = ()  # a user's objects that a step calls; see `watching`
-    user_generators: tuple[Any, ...] = ()  # those that only the start of an episode calls
+    info: tuple[str, ...] = ()
+    forfeit_penalty: float | None = None
+    compiles: bool = True
+    settles_apart: bool = False
+    tapes: bool = False
+    rewards: tuple[str, ...] = ()
+    charges_cut: bool = True
+    user_rules: tuple[Any, ...] = ()
+    user_generators: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("num_actions", "max_cycles"):
+            check_int(f"a Spec's {name}", getattr(self, name))
+        for name in _RESERVED.intersection([*self.fields, *self.info]):
+            raise InputError(f"a step has its own {name!r}; give the field another name")
+        if self.objective == "return":
+            object.__setattr__(self, "maximize", True)
+        if self.global_state is _ALL_FIELDS:
+            if not self.fields:
+                raise InputError("a Spec needs fields: the named parts of an observation")
+            low, high = self._flat_bound("low"), self._flat_bound("high")
+            object.__setattr__(self, "global_state", Field(low.shape, low, high))
+
+    @property
+    def actors(self) -> int:
+        """How many agents give an action in one step."""
+        return len(self.agents) if self.simultaneous else 1
+
+    def _flat_bound(self, end: str) -> np.ndarray:
+        parts = ((getattr(one, end), (self.actors, *one.shape)) for one in self.fields.values())
+        return np.concatenate([np.broadcast_to(*part).ravel() for part in parts])
 
 
 class Turn(NamedTuple):
-    """The decisions of one step, after the runner has judged them."""
+    """The decisions of one step, after the runner has validated them.
 
-    actions: Tensor  # int64 [B, 1] or [B, A], in range
-    plays: Tensor  # bool [B, A]: whose action is legal and is to be carried out
-    spent: Tensor  # bool [B, A]: who has just made its last decision, and must not act again
+    Attributes:
+        actions: int64 [B, 1], or in a simultaneous game [B, A]. Always in range.
+        plays: bool [B, A]: whose action is legal, and is to be carried out.
+        spent: bool [B, A]: who has just made its last decision, and will not act again.
+    """
+
+    actions: Tensor
+    plays: Tensor
+    spent: Tensor
 
 
 class Outcome(NamedTuple):
-    state: Tensors
-    reward: Tensor  # [B, A], each agent's share, penalties included
-    penalty: Tensor | None = None  # [B, A], the part of the reward that is a penalty
-    conflict: Tensor | None = None  # bool [B, A]: played legally, but lost to another agent
+    """What `step` and `finalize` return. A plain `(state, reward)` will do as well.
+
+    Attributes:
+        state: The next state.
+        reward: [B, A], each agent's share, penalties included. A reward of shape [B] goes to
+            the agent that moved; in a simultaneous game, or in `finalize`, it is split evenly.
+        penalty: [B, A], the part of the reward that is a penalty.
+        conflict: bool [B, A]: who played legally, but lost to another agent.
+    """
+
+    state: Any
+    reward: Tensor
+    penalty: Tensor | None = None
+    conflict: Tensor | None = None
 
 
-class Game(Protocol):
-    """A game holds only configuration.
+class Game(Generic[I, S]):
+    """The rules of a game, for a whole batch at once. It holds only configuration.
+
+    A subclass sets `spec` and writes `reset`, `observe` and `step`; the rest have defaults. Its
+    constructor's keyword parameters are its options, and it is given `simultaneous` and `device`
+    if it takes them. It may also have:
+
+    - `greedy(instances, state)` and `expert(instances, state)`: the actions of those policies.
+    - `check(instance, solution)`: a list of the rules that a solution breaks, for `check_game`.
 
     `acting`, `action_mask`, `observe`, `step`, `done` and `finalize` are compiled. They are pure,
-    take sizes from their tensors' shapes, and never branch on data. A state also has the runner's
-    fields (`RUNNER_FIELDS` in `transition`), so build the next one with `state.replace`.
+    take sizes from their tensors' shapes, and never branch on data.
 
-    A game that `settles_apart` also has `tidy(state)`, for rare work on its `GROWING` field.
+    Attributes:
+        spec: What is fixed about the game.
+        guarded: Whether the runner discards the step of a row in which nobody plays, stops agents
+            at `max_cycles`, and ends an episode at an empty mask. A game that does all this
+            itself, and always returns an `Outcome` and float32 0/1 masks, is faster without.
     """
 
     spec: Spec
+    guarded: ClassVar[bool] = True
 
-    def generate(self, stream: Stream) -> Instances:
-        """An instance for each row of the stream."""
+    def generate(self, stream: Stream) -> I:
+        """An instance for each row of `stream`, the only source of randomness."""
+        return cast(I, Instances(Tensors(key=stream.key), positions(stream.key)))
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
-        """The first state. It holds all randomness that the episode will need."""
+    def reset(self, instances: I, stream: Stream) -> S:
+        """The first state. It holds all the randomness that the episode will need."""
+        raise NotImplementedError(f"{type(self).__name__} has no reset")
 
-    def acting(self, state: Tensors) -> Tensor:
-        """0/1 or bool [B, A]: who decides now. Nobody, once it is done or all agents are spent."""
+    def observe(self, instances: I, state: S, agent: Tensor | None = None) -> dict[str, Tensor]:
+        """The fields, [B, (A), ...] each.
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
-        """float32 0/1 [B, (A), actions], not empty for an agent that acts."""
+        Args:
+            instances: Those of the rows.
+            state: The state to observe.
+            agent: int64 [B, 1]. In a turn-based game, the view of another than the acting agent.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no observe")
 
-    def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
-    ) -> dict[str, Tensor]:
-        """The fields [B, (A), ...]. By turns, `agent` [B, 1] asks for another agent's view."""
+    def step(self, instances: I, state: S, turn: Turn) -> Outcome | tuple[S, Tensor]:
+        """Carry out a turn, and return `state.replace(...)` with the reward.
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
-        """Carry out a turn. A row in which nobody plays or is spent stays as it is."""
+        It also runs on finished rows and illegal actions, so it must not index out of range there.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no step")
 
-    def done(self, state: Tensors) -> Tensor:
-        """bool [B]: the game has reached its natural end."""
+    def done(self, state: S) -> Tensor:
+        """bool [B]: the game has reached its natural end. By default only an empty mask ends it."""
+        return torch.zeros_like(state.done)
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def action_mask(self, instances: I, state: S) -> Tensor:
+        """bool or 0/1 [B, (A), actions]: which actions are legal. By default all are."""
+        rows = state.decisions[..., None] if self.spec.simultaneous else state.decisions[:, :1]
+        return torch.ones_like(rows).expand(*rows.shape[:-1], self.spec.num_actions)
+
+    def acting(self, state: S) -> Tensor:
+        """bool or 0/1 [B, A]: who decides now. By default all at once, or each in turn."""
+        if self.spec.simultaneous:
+            return torch.ones_like(state.decisions)
+        return positions(state.decisions) == argmin(state.decisions)
+
+    def finalize(self, instances: I, state: S) -> Outcome | tuple[S, Tensor]:
         """End the episode where it stands, done or not, and charge what that costs.
 
         Only the rows that `state.done` flags are used, so costly work may skip the others.
+        By default nothing is charged, and an episode that is cut short is only `truncated`.
         """
+        return Outcome(state, torch.zeros_like(state.decisions))
 
-    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+    def metrics(self, instances: I, state: S) -> dict[str, Tensor]:
         """Named results, [B] each: counts as integers, the rest at full precision."""
+        return {}
 
-    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
-        """[B, S]: the whole state as one vector, for a central critic."""
+    def global_state(self, instances: I, state: S) -> Tensor:
+        """[B, S]: the whole state as one vector, for a central critic. By default the fields."""
+        seen, parts, actors = self.observe(instances, state), [], self.spec.actors
+        for name, one in self.spec.fields.items():
+            value = getattr(instances, name)[:, None] if one.constant else seen[name]
+            value = value if one.constant or self.spec.simultaneous else value[:, None]
+            parts.append(value.expand(-1, actors, *one.shape).flatten(1).float())
+        return torch.cat(parts, 1)
 
-    def instance(self, instances: Instances, state: Tensors) -> Any:
-        """The instance of a one-row state, as plain data."""
+    def instance(self, instances: I, state: S) -> Any:
+        """The instance of a one-row state, as plain data. By default a dict of its columns."""
+        return {name: getattr(instances, name)[0].tolist() for name in vars(instances.table)}
 
-    def solution(self, instances: Instances, state: Tensors) -> Any:
-        """What has been decided in a one-row state, as plain data."""
+    def solution(self, instances: I, state: S) -> Any:
+        """What has been decided in a one-row state, as plain data. By default its fields."""
+        return {k: v[0].tolist() for k, v in vars(state).items() if k not in GameState.declared}
 
-    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+    def render(self, instances: I, state: S) -> np.ndarray:
         """A uint8 [H, W, 3] picture of a one-row state."""
+        raise InputError(f"{self.spec.name} has no picture: its game has no render method")
+
+
+def provides(game: Any, method: str) -> bool:
+    """Whether a game, or its class, has a method of its own in place of the default."""
+    kind = game if isinstance(game, type) else type(game)
+    return getattr(kind, method, None) not in (None, getattr(Game, method, None))

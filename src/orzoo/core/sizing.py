@@ -12,7 +12,7 @@ _MANY_ROWS = 16
 def refuse_too_large(batch: Batch) -> None:
     """A batch that may come near the limit is sized up from one row."""
     rows, spec = batch.batch_size, batch.spec
-    observed = 4 * rows * batch.layout.size * (len(spec.agents) if spec.simultaneous else 1)
+    observed = 4 * rows * batch.layout.size * spec.actors
     if rows < _MANY_ROWS or _MOST_PER_OBSERVED * observed < memory.available():
         return
     one = Batch(batch.game)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from orzoo.core.game import Game, Turn
+from orzoo.core.game import Game, Outcome, Turn, provides
 from orzoo.core.state import GameState
 from orzoo.core.tensors import Instances, Tensors, as_bool, chosen, maybe, positions
+from orzoo.utils.errors import InputError
 
 Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
 
@@ -19,18 +22,25 @@ class Transition:
     terminate_on_illegal: bool
     sparse: bool
 
+    @cached_property
+    def rules(self) -> Any:
+        """The game, with a `Guard` around it unless it guards itself."""
+        return Guard(self.game) if getattr(self.game, "guarded", False) else self.game
+
     @property
     def pays_cut(self) -> bool:
         """Whether an episode that is cut short is paid in full there.
 
         It is then `terminated` as well as `truncated`, or a learner would add the rest again.
         """
-        return self.game.spec.charges_cut or self.sparse
+        return self.sparse or (self.game.spec.charges_cut and provides(self.game, "finalize"))
 
     def begin(self, instances: Instances, state: Tensors) -> Tensors:
         """Add the runner's fields to a game's first state."""
-        assert not any(name in state for name in GameState.declared), "a game uses a reserved name"
-        nobody = torch.zeros_like(self.game.acting(state), dtype=torch.float32)
+        for name in GameState.declared.keys() & vars(state).keys():
+            raise InputError(f"the runner keeps its own {name!r} in a state; use another name")
+        shape = len(instances.index), len(self.game.spec.agents)
+        nobody = instances.index.new_zeros(shape, dtype=torch.float32)
         no = nobody.any(1)
         state = state.replace(
             instance=instances.index, deciding=nobody, decisions=nobody, terminated=no, done=no
@@ -50,7 +60,7 @@ class Transition:
         self, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         """All of a step but what the end of an episode adds."""
-        game = self.game
+        game = self.rules
         mask = game.action_mask(instances, state)
         if game.spec.simultaneous:
             legal = mask.gather(2, inputs.action[..., None]).squeeze(2)
@@ -66,14 +76,23 @@ class Transition:
         if outcome.penalty is not None:
             penalty = penalty + outcome.penalty
 
+        if guarded := game is not self.game:
+            after = after.replace(decisions=decisions)
+        mask = game.action_mask(instances, after)
         terminated, deciding = game.done(after), game.acting(after).float()
+        if guarded:
+            stuck = deciding * (mask.amax(-1).view(-1, game.spec.actors) == 0)
+            deciding = deciding - stuck
+            terminated = terminated | state.terminated | (stuck.amax(1) > deciding.amax(1))
+            deciding = (
+                deciding * (decisions < inputs.max_cycles) * ~(terminated | state.done)[:, None]
+            )
         anyone_illegal = minus_illegal.sum(1).bool()
         if self.terminate_on_illegal:
             terminated = terminated | state.terminated | anyone_illegal
             deciding = deciding * ~terminated[:, None]
         goes_on = deciding.sum(1, keepdim=True)
         done = goes_on.logical_not().squeeze(1)
-        mask = game.action_mask(instances, after)
         outputs = {"truncated": done ^ terminated, "ending": done ^ state.done}
         outputs |= {"terminated": done if self.pays_cut else terminated, "done": done}
         if game.spec.simultaneous:
@@ -107,10 +126,8 @@ class Transition:
             state = self.game.tidy(state)  # type: ignore[attr-defined]
         if not maybe(ending):
             return state, outputs
-        closed, dtype = (
-            self.game.finalize(instances, state.replace(done=ending)),
-            outputs.reward.dtype,
-        )
+        closed = self.rules.finalize(instances, state.replace(done=ending))
+        dtype = outputs.reward.dtype
         reward = closed.reward.to(dtype)
         penalty = None if closed.penalty is None else closed.penalty.sum(1).to(dtype)
         if self.sparse:
@@ -121,6 +138,48 @@ class Transition:
         if penalty is not None:
             outputs = outputs.replace(penalty=outputs.penalty + penalty * ending)
         return state, outputs
+
+
+class Guard:
+    """A game that knows only its rules, as one that also sees to idle rows and rewards' shapes."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, self.spec = game, game.spec
+        self.done, self.acting, self.observe = game.done, game.acting, game.observe
+
+    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+        return self._game.action_mask(instances, state).float()
+
+    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+        after, reward, penalty, conflict = Outcome(*self._game.step(instances, state, turn))
+        moved, before = turn.plays.any(1), vars(state)
+
+        def where_moved(new: Tensor, old: Any = 0) -> Tensor:
+            return torch.where(moved.view(-1, *[1] * (new.ndim - 1)), new, old)
+
+        changed = {k: v for k, v in vars(after).items() if v is not before.get(k)}
+        for name, value in changed.items():
+            old = before.get(name)
+            if old is None or (value.shape[1:], value.dtype) != (old.shape[1:], old.dtype):
+                raise InputError(f"step must keep the shape and dtype that reset gave to {name}")
+        after = state.replace(**{k: where_moved(v, before[k]) for k, v in changed.items()})
+        reward = where_moved(self._shares(reward, None if self.spec.simultaneous else turn.plays))
+        return Outcome(after, reward, None if penalty is None else where_moved(penalty), conflict)
+
+    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+        outcome = Outcome(*self._game.finalize(instances, state))
+        reward = torch.where(state.done[:, None], self._shares(outcome.reward), 0)
+        return outcome._replace(reward=reward)
+
+    def _shares(self, reward: Tensor, mover: Tensor | None = None) -> Tensor:
+        """[B, A], also from the team's reward, which goes to the mover or is split evenly."""
+        agents = len(self.spec.agents)
+        reward = (reward[:, None] if reward.ndim == 1 else reward).to(self.spec.dtype)
+        if reward.shape[1:] == (agents,):
+            return reward
+        if reward.shape[1:] != (1,):
+            raise InputError(f"a reward is [B] or [B, {agents}], not {list(reward.shape)}")
+        return reward.expand(-1, agents) / agents if mover is None else reward * mover
 
 
 def _or_first(mask: Tensor, deciding: Tensor) -> Tensor:

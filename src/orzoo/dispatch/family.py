@@ -1,27 +1,26 @@
 """Dispatch, as the catalogue and the command line see it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy, Reference, Verdict
+from orzoo.core.family import Family, Policy, Verdict
 from orzoo.core.game import Game
 from orzoo.dispatch import building
 from orzoo.dispatch.formats import load_tasks, write_solution
 from orzoo.dispatch.game import NAME, DispatchGame
-from orzoo.dispatch.policies import Expert, Greedy
+from orzoo.dispatch.policies import SOLUTIONS, Expert, Greedy
 from orzoo.dispatch.task import SPLITS, Task
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, is_file
 
 
-class Dispatch:
+class Dispatch(Family):
+    game = DispatchGame
     problems: Mapping[str, str] = {
         NAME: "Dispatch a London fleet for a day, through new requests, traffic and breakdowns."
     }
-    defaults: Mapping[str, Any] = {}
-    benchmarks: tuple[str, ...] = ()
     instance_option = "task"
     charges_shortfall = True
 
@@ -41,9 +40,6 @@ class Dispatch:
             return load_tasks(name)
         return load_tasks(path=name) if is_file(name) else ()
 
-    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
-        return Reference()
-
     def varies(self, game: Game) -> bool:
         assert isinstance(game, DispatchGame)
         return len(game.tasks) > 1
@@ -57,7 +53,22 @@ class Dispatch:
             return os.fspath(path).lower().endswith((".jsonl", ".parquet"))
         return os.fspath(path).startswith("london-routing-")
 
-    def judge(
+    def validate(
         self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
     ) -> Verdict:
         raise InputError(f"orzoo check cannot replay a day of {NAME}; use orzoo.dispatch.check")
+
+    def held_out(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The days are fixed, and some are kept for tests."""
+        chosen = options.keys() & {"split", "task", "tasks"}
+        return {**options} if chosen else {**options, "split": "test"}
+
+    def repeatable_budget(self, batch: Batch, iterations: int | None) -> dict[str, Any]:
+        return {"iterations": iterations or SOLUTIONS, "seconds": 1e7}
+
+    def pool_size(self, batch: Callable[[], Any]) -> int:
+        """Days differ by more than policies do."""
+        return len(batch().game.tasks)
+
+    def revision(self, *args: Any, **kwargs: Any) -> int:
+        return 2

@@ -1,12 +1,13 @@
 """Grid, as the catalogue and the command line see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy, Reference
+from orzoo.core.family import Family, Policy
 from orzoo.core.game import Game
 from orzoo.grid import building, validation
+from orzoo.grid.board import MOVES
 from orzoo.grid.expert import Expert
 from orzoo.grid.formats import kind_of
 from orzoo.grid.game import GridGame
@@ -16,7 +17,8 @@ from orzoo.grid.policies import Greedy
 from orzoo.utils.files import PathLike
 
 
-class Grid:
+class Grid(Family):
+    game = GridGame
     problems: Mapping[str, str] = {
         "Grid": "Lead every agent to its goal on a grid with walls, without collisions."
     }
@@ -24,10 +26,12 @@ class Grid:
     benchmarks: tuple[str, ...] = ("movingai",)
     instance_option = "obstacle_map"
     charges_shortfall = True
+    unscored = ("obs_radius", "pixels", "agents_colors")
+    fixed_actions = len(MOVES)
 
     options = staticmethod(building.options)
     build = staticmethod(building.build)
-    judge = staticmethod(validation.validate)
+    validate = staticmethod(validation.validate)
     among = staticmethod(rows_among)
 
     def greedy(self, batch: Batch) -> Policy:
@@ -43,10 +47,6 @@ class Grid:
             return list(packaged_maps())
         return [name] if name.lower() in (*packaged_maps(), "random") else []
 
-    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
-        """Optima depend on the number of agents; a result carries its `lower_bound` instead."""
-        return Reference()
-
     def varies(self, game: Game) -> bool:
         assert isinstance(game, GridGame)
         return game.varies
@@ -56,3 +56,10 @@ class Grid:
 
     def recognises(self, path: PathLike) -> bool:
         return bool(kind_of(path) or self.suite(str(path)))
+
+    def revision(
+        self, name: str, options: Mapping[str, Any], policy: str, batch: Callable[[], Batch]
+    ) -> int:
+        """The second is that of agents that stay on their goals by default."""
+        chosen = any(options.get(key) is not None for key in ("on_goal", "disappear_on_goal"))
+        return 1 + (not chosen and batch().spec.about["on_goal"] == "stay")

@@ -10,34 +10,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.coloring.game import ColoringGame
-from orzoo.coloring.policies import default_iterations
 from orzoo.compiler.watch import checksums
 from orzoo.core.batch import Batch
 from orzoo.core.family import Policy
 from orzoo.core.timestep import Step
-from orzoo.dispatch.game import DispatchGame
-from orzoo.dispatch.policies import SOLUTIONS
 from orzoo.learn.policy import Attention
 from orzoo.offline.task import describe, digest
 from orzoo.policies import OTHERS, POLICIES, is_learned, make_policy
-from orzoo.routing.game import RoutingGame
-from orzoo.routing.policies import Greedy
+from orzoo.registry import family_of
 from orzoo.utils.validate import one_of
 
 MARKS = {"low": 0.25, "medium": 0.5, "high": 0.75}
 OWN = "own"  # what files and seeds call any policy that is not in `NAMES`
 NAMES = (*MARKS, *POLICIES)
 
-# 1 is the criterion of savings, 0 is `greedy`, and the others cling ever closer to the depot.
-_OUTWARD = (1.0, 0.0, -2.0, -5.0, -15.0, -100.0)
-_NO_HURRY = 1e7  # seconds
-
 
 @dataclass(frozen=True)
 class Behavior:
     policy: str | Policy  # a level, or what `make_policy` takes, or a function
-    settings: Mapping[str, Any] = field(default_factory=dict)  # a level's, or the expert's effort
+    settings: Mapping[str, Any] = field(default_factory=dict)  # a level's, or the expert's budget
 
     @property
     def label(self) -> str:
@@ -50,7 +41,8 @@ class Behavior:
         if self.policy in (*MARKS, "greedy"):
             return _noisy(batch, **self.settings)
         if self.policy == "expert":
-            return make_policy("expert", batch, **_effort(batch, **self.settings))
+            budget = family_of(batch).repeatable_budget(batch, self.settings.get("iterations"))
+            return make_policy("expert", batch, **budget)
         if self.label == OWN and not (":" in self.policy or is_learned(self.policy)):
             one_of("policy", self.policy, (*NAMES, *OTHERS))
         return make_policy(self.policy, batch)
@@ -84,16 +76,9 @@ def spelled(name: str) -> str:
     return known.get(name.lower(), name)
 
 
-def rules(batch: Batch) -> list[dict[str, float]]:
-    """The settings of the constructive rules on which levels may be built."""
-    routing = isinstance(batch.game, RoutingGame)
-    return [{"outward": weight} for weight in _OUTWARD] if routing else [{}]
-
-
-def _noisy(batch: Batch, noise: float = 0.0, outward: float = 0.0) -> Policy:
+def _noisy(batch: Batch, noise: float = 0.0, **settings: float) -> Policy:
     """The family's rule. With probability `noise` an agent takes any legal action instead."""
-    routing = isinstance(batch.game, RoutingGame)
-    rule = Greedy(batch, outward) if routing else make_policy("greedy", batch)
+    rule = family_of(batch).level_policy(batch, **settings)
     steps = itertools.count()
 
     def act(step: Step) -> Tensor:
@@ -103,12 +88,3 @@ def _noisy(batch: Batch, noise: float = 0.0, outward: float = 0.0) -> Policy:
         return torch.where(draw < noise, batch.sample_action(), action)
 
     return act
-
-
-def _effort(batch: Batch, iterations: int | None = None) -> dict[str, Any]:
-    """The expert's default effort, without the limits on time that two families add to it."""
-    if isinstance(batch.game, DispatchGame):
-        return {"iterations": iterations or SOLUTIONS, "seconds": _NO_HURRY}
-    if isinstance(batch.game, ColoringGame):
-        return {"iterations": iterations or default_iterations(batch.spec.num_actions)}
-    return {"iterations": iterations}

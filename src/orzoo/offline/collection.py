@@ -8,6 +8,7 @@ import numpy as np
 
 from orzoo.core.family import Policy
 from orzoo.offline.dataset import Dataset, fits, unpack
+from orzoo.offline.export import check, export
 from orzoo.offline.folder import Folder
 from orzoo.offline.recipe import Recipe
 from orzoo.offline.rollout import MOST_EPISODES
@@ -56,9 +57,8 @@ class Collection:
 
     def to_minari(self, dataset_id: str) -> Any:
         """Write a new Minari dataset, such as `orzoo/cvrp/high-v0`, and return it."""
-        from orzoo.offline.export import export
-
-        return export(self._recipe, self, dataset_id)
+        check(self._recipe.task, dataset_id)  # before any trajectory is played
+        return export(self._recipe, dataset_id, self.record, self._parts(pays_cut=False))
 
     def _shards(self) -> Iterator[Shard]:
         for span in self._recipe.spans(self._episodes):
@@ -121,8 +121,16 @@ def collect(
 ) -> Collection:
     """See to it that `path` holds so many trajectories of any policy.
 
-    `part` is `train` or `val`. `workers` spreads the shards over Ray. `iterations` is the expert's
-    effort. `measure` first fits the scale and the levels to options other than the defaults.
+    Args:
+        task: An id, or its short form.
+        policy: A level (`low`, `medium`, `high`), what `make_policy` takes, or a function.
+        episodes: How many trajectories.
+        part: `train` or `val`.
+        path: The folder of the datasets.
+        workers: Spread the shards over so many Ray workers.
+        iterations: The expert's budget for an episode.
+        measure: First fit the scale and the levels to options other than the defaults.
+        **options: The environment's.
     """
     collection = prepare(Task.of(task, options), policy, episodes, part, path, iterations, measure)
     collection.fill(workers)

@@ -15,7 +15,7 @@ from orzoo.offline.recipe import Recipe
 from orzoo.offline.relabel import Relabel, labels
 from orzoo.offline.scale import Scale, measured
 from orzoo.offline.task import Task
-from orzoo.registry import FAMILY_OF, name_of
+from orzoo.registry import FAMILY_OF, id_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
@@ -73,7 +73,17 @@ class OfflineEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         path: PathLike = "./data",
         use_data_reward: bool = True,
     ) -> tuple[Dataset, Dataset | None]:
-        """Training and validation data: found in `path`, else downloaded, else generated."""
+        """Training and validation data: found in `path`, else downloaded, else generated.
+
+        Args:
+            task_name_version: Another task than this environment's, with its default options.
+            data_type: `low`, `medium`, `high` or `expert`.
+            train_num: How many trajectories to train on.
+            need_val: Whether to return validation data too.
+            val_ratio: Its size, as a share of `train_num`.
+            path: The folder of the datasets.
+            use_data_reward: If False, the rewards are those of `reward_func`.
+        """
         task, level = self._chosen(task_name_version), _level(data_type)
         reward_func = self._reward(use_data_reward)
         counts = {"train": check_int("train_num", train_num)}
@@ -160,7 +170,11 @@ def make(
 ) -> OfflineEnv:
     """One of our ids or short names, or any registered Gymnasium id, with `get_dataset`.
 
-    Each function gets a dict like a dataset's, of one transition or of many.
+    Args:
+        name: The environment.
+        reward_func: Gives new rewards for a dict like a dataset's, of one transition or of many.
+        done_func: Gives new ends of episodes, likewise.
+        **options: The environment's.
     """
     # NeoRL calls the name `task`, which is also an option of LondonDispatch.
     task = options.pop("task", None) if name is None else name
@@ -185,6 +199,11 @@ def normalized_score(task: str, /, returns: Any, **options: Any) -> Any:
     """A return, or an array of them, on the scale from `random` (0) to `expert` (1).
 
     For other options than the defaults the scale is measured first, once.
+
+    Args:
+        task: An id, or its short form.
+        returns: A number or an array.
+        **options: The environment's.
     """
     return measured(Task.of(task, options)).score(returns)
 
@@ -194,10 +213,10 @@ def _task(name: str, options: dict[str, Any]) -> Task | str:
     if not isinstance(name, str):
         raise InputError(f"a task is a name such as CVRP, not {name!r}")
     try:
-        name_of(name)
+        env_id = id_of(name)
     except InputError:
         return name
-    return name if name in gymnasium.registry and "orzoo/" not in name else Task.of(name, options)
+    return name if name in gymnasium.registry and name != env_id else Task.of(name, options)
 
 
 def _ours(task: Task | str) -> Task:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -18,9 +18,6 @@ from orzoo.offline.task import Task
 from orzoo.utils.errors import InputError, require
 from orzoo.utils.portable import portable
 from orzoo.utils.process import variables
-
-if TYPE_CHECKING:
-    from orzoo.offline.collection import Collection
 
 
 def check(task: Task, dataset_id: str) -> dict[str, Any]:
@@ -42,10 +39,11 @@ def check(task: Task, dataset_id: str) -> dict[str, Any]:
     return options
 
 
-def export(recipe: Recipe, collection: "Collection", dataset_id: str) -> Any:
+def export(
+    recipe: Recipe, dataset_id: str, record: dict[str, Any], parts: Iterable[Dataset]
+) -> Any:
     """It is written beside its place and then moved there, so Minari never sees half of it."""
-    options = check(recipe.task, dataset_id)
-    minari, record = require("minari", "minari"), collection.record
+    options, minari = check(recipe.task, dataset_id), require("minari", "minari")
     if recipe.task.batch().spec.simultaneous:
         options.setdefault("observation", "dict")  # each field with its agent axis
     env, ends = gymnasium.make(recipe.task.id, **options), record["scale"] or {}
@@ -55,7 +53,7 @@ def export(recipe: Recipe, collection: "Collection", dataset_id: str) -> Any:
             warnings.filterwarnings("ignore", r"`\w+` is set to None")  # the author, and the like
             minari.create_dataset_from_buffers(
                 dataset_id,
-                _buffers(minari, collection._parts(pays_cut=False), env, recipe.pays_cut),
+                _buffers(minari, parts, env, recipe.pays_cut),
                 env=env,
                 algorithm_name=record["policy"]["name"],
                 description=json.dumps(record),

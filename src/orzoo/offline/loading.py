@@ -1,28 +1,23 @@
 """Opening one stored shard, whatever made it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from orzoo.core.game import Spec
+from orzoo.core.family import Shapes
 from orzoo.core.timestep import Layout
-from orzoo.grid.board import MOVES
 from orzoo.offline.archive import Damaged
 from orzoo.offline.dataset import Dataset, unpack
 from orzoo.offline.shards import Name, Shard, decode, public
 from orzoo.offline.store import read
 from orzoo.registry import FAMILY_OF, make_batch, name_of, options_of
-from orzoo.routing.observations.features import Feature
-from orzoo.routing.problems import PROBLEMS
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, as_input, is_file
 from orzoo.utils.memory import check_memory
-
-Shapes = dict[str, tuple[int, ...]]
 
 # The options that shape an observation. No other is taken from a file, as it might name a path.
 _SHAPING = {"features", "obs_radius", "pixels", "selector", "simultaneous", "size", "view"}
@@ -55,15 +50,21 @@ def _inferred(shard: Shard, record: Mapping[str, Any]) -> Shapes:
     lead, agents = shard.agent.shape[1:], shard.agent_reward.shape[1]
     size, (seen, most) = shard.size // math.prod(lead), _mask_widths(shard)
     fitting: list[Shapes] = []
-    for spec in _specs(record, agents):
-        for shapes in _resized(spec, agents, size, most):
-            fits = sum(map(math.prod, shapes.values())) == size and shapes not in fitting
-            fitting += [shapes] * (fits and 0 < shapes["action_mask"][0] <= most)
+    width = None
+    with suppress(InputError):  # an id or an option that is not known today
+        family, stored = FAMILY_OF[name := name_of(record["task"])], record["options"]
+        width = family.fixed_actions
+        options = {key: stored[key] for key in stored.keys() & options_of(name).keys() & _SHAPING}
+        if not any(isinstance(value, str) and is_file(value) for value in options.values()):
+            for shapes in family.old_shapes(
+                partial(make_batch, **options), name, agents, size, most
+            ):
+                fits = sum(map(math.prod, shapes.values())) == size and shapes not in fitting
+                fitting += [shapes] * (fits and 0 < shapes["action_mask"][0] <= most)
     fitting = [shapes for shapes in fitting if shapes["action_mask"][0] >= seen] or fitting
     if len(fitting) == 1:
         return {name: lead + shape for name, shape in fitting[0].items()}
-    width = min((shapes["action_mask"][0] for shapes in fitting), default=seen)
-    width = min(size, len(MOVES) if record["task"] == "orzoo/Grid-v0" else width)
+    width = min(size, width or min((shapes["action_mask"][0] for shapes in fitting), default=seen))
     return {"action_mask": (*lead, width), "": (shard.size - width * math.prod(lead),)}
 
 
@@ -80,41 +81,3 @@ def _mask_widths(shard: Shard) -> tuple[int, int]:
     later = np.delete(shard.changed, (shard.length + 1).cumsum() - shard.length - 1, 0)
     ever = np.unpackbits(np.bitwise_or.reduce(later), count=most)
     return int(np.flatnonzero(ever).max(initial=0)) + 1, most
-
-
-def _specs(record: Mapping[str, Any], agents: int) -> Iterator[Spec]:
-    """Of today's games that observe as the shard's did, though perhaps at another size."""
-    with suppress(InputError):
-        name, stored = name_of(record["task"]), record["options"]
-        options = {key: stored[key] for key in stored.keys() & options_of(name).keys() & _SHAPING}
-        if any(isinstance(value, str) and is_file(value) for value in options.values()):
-            return
-        if isinstance(groups := options.get("features"), dict) and "md5" not in groups:
-            options["features"] = {group: _stand_ins(groups[group]) for group in groups}
-        options |= {"num_nodes": agents} if name == "GraphColoring" else {}
-        for one in PROBLEMS if name == "Routing" else [name]:  # its instance chose its features
-            yield make_batch(one, **options).spec
-
-
-def _stand_ins(features: Any) -> Any:
-    """Of a user's feature only a digest is stored, and only its place matters."""
-    if not isinstance(features, list):
-        return features
-    return [Feature(f"feature {k}", lambda sight: sight.known) for k in range(len(features))]
-
-
-def _resized(spec: Spec, agents: int, size: int, actions: int) -> Iterator[Shapes]:
-    """One agent's fields. In routing, with as many nodes as would fill `size` numbers."""
-    shapes = {name: field.shape for name, field in spec.fields.items()}
-    if FAMILY_OF[spec.name] is not FAMILY_OF["Routing"]:
-        yield {"action_mask": (spec.num_actions,), **shapes}
-        return
-    by_node = [name for name in shapes if name.startswith("node")]
-    pairs = spec.agents == ("dispatcher",)  # an action is a vehicle and a node
-    for fleet in range(1, actions) if pairs else [agents]:
-        shapes |= {name: (fleet, *shape[1:]) for name, shape in shapes.items() if "agents" in name}
-        rest = sum(math.prod(shape) for name, shape in shapes.items() if name not in by_node)
-        choices = fleet if pairs else 1
-        nodes = (size - rest) // (choices + sum(shapes[name][1] for name in by_node))
-        shapes |= {name: (nodes, shapes[name][1]) for name in by_node}
-        yield {"action_mask": (nodes * choices,), **shapes}

@@ -13,11 +13,11 @@ from orzoo.core.timestep import Layout
 from orzoo.offline import shards
 from orzoo.offline.behavior import MARKS, Behavior, spelled
 from orzoo.offline.recording import recorded
-from orzoo.offline.revisions import revision
 from orzoo.offline.rollout import SPLITS, layout_of, seeds_of
-from orzoo.offline.scale import Scale, committed, known
+from orzoo.offline.scale import Scale, committed, known, measured
 from orzoo.offline.shards import FORMAT_VERSION, Name, Shard
 from orzoo.offline.task import Task, digest, md5
+from orzoo.registry import stem_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int, one_of
 
@@ -56,11 +56,14 @@ class Recipe:
                 raise InputError("iterations is for the expert")
             settings = {"iterations": check_int("iterations", iterations)}
         if isinstance(policy, str) and policy in MARKS:
-            settings = dict((scale or committed()[task.name]).levels[policy])  # type: ignore[arg-type]
+            if task.name not in committed():
+                scale = scale or measured(task)
+            levelled = scale or committed()[task.name]
+            settings = dict(levelled.levels[policy])  # type: ignore[arg-type]
         behavior, batch = Behavior(policy, settings), task.batch()
         batch.reset(0)
         identity = {"format_version": FORMAT_VERSION, **task.description}
-        identity |= revision(task, behavior.label)
+        identity |= task.revision(behavior.label)
         identity |= {"policy": behavior.description(batch), "part": one_of("part", split, SPLITS)}
         pays_cut = batch.transition.pays_cut
         return cls(task, behavior, split, scale, layout_of(batch), identity, pays_cut)
@@ -69,7 +72,7 @@ class Recipe:
     def name(self) -> str:
         """How its files' names begin."""
         key = digest({**self.identity, "part": None})[:16]
-        return f"{self.task.name}-{self.behavior.label}-{key}-{self.split}"
+        return f"{stem_of(self.task.name)}-{self.behavior.label}-{key}-{self.split}"
 
     def spans(self, episodes: int) -> list[range]:
         """The trajectories of each shard."""

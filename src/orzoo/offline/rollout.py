@@ -10,8 +10,6 @@ from torch import Tensor
 from orzoo.core.batch import Batch
 from orzoo.core.random import Stream, seed_keys
 from orzoo.core.timestep import Layout, Step
-from orzoo.dispatch.game import NAME as DISPATCH
-from orzoo.dispatch.game import DispatchGame
 from orzoo.offline.behavior import Behavior
 from orzoo.offline.task import Task
 from orzoo.utils.errors import InputError
@@ -27,22 +25,20 @@ def seeds_of(task: Task, label: str, split: str, span: range) -> Sequence[int]:
     """They lie far above those that people type, and below 2**53, so that JSON keeps them."""
     family = 2**20 + zlib.crc32(f"{task.name}/{label}".encode()) % 2**20
     first = (family * len(SPLITS) + SPLITS.index(split)) * MOST_EPISODES * _CANDIDATES
-    if task.name != DISPATCH:
+    if not (pool := task.family.pool_size(task.batch)):
         return range(first + span.start, first + span.stop)
-    # Days differ by more than policies do, so seeds are picked to spread the days evenly.
     game, seeds = task.batch().game, []
-    assert isinstance(game, DispatchGame)
     for number in span:
         candidates = range(first + number * _CANDIDATES, first + (number + 1) * _CANDIDATES)
         keys = seed_keys(candidates, torch.device("cpu"))
-        days = game.generate(Stream.of(keys, torch.zeros_like(keys), torch.zeros_like(keys))).index
-        wanted = int((0.5 + number * _GOLDEN) % 1 * len(game.tasks))
-        seeds.append(candidates[int((days - wanted).abs().argmin())])
+        drawn = game.generate(Stream.of(keys, torch.zeros_like(keys), torch.zeros_like(keys))).index
+        wanted = int((0.5 + number * _GOLDEN) % 1 * pool)
+        seeds.append(candidates[int((drawn - wanted).abs().argmin())])
     return seeds
 
 
 def layout_of(batch: Batch) -> Layout:
-    """Of the flat observation on the Gymnasium face."""
+    """Of the flat observation under the Gymnasium API."""
     return Layout(batch.spec, joint=batch.spec.simultaneous)
 
 

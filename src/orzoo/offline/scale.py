@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from orzoo.offline.behavior import MARKS, Behavior, rules
-from orzoo.offline.revisions import revision
+from orzoo.offline.behavior import MARKS, Behavior
 from orzoo.offline.rollout import returns, seeds_of
 from orzoo.offline.task import Task, digest
+from orzoo.registry import stem_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import cache_folder, is_file, read_text, write_text
 from orzoo.utils.parsing import parse_json
@@ -57,7 +57,7 @@ def committed() -> dict[str, Scale]:
 
 
 def known(task: Task) -> Scale | None:
-    return None if task.scored().options else committed()[task.name]
+    return None if task.scored().options else committed().get(task.name)
 
 
 def measured(task: Task) -> Scale:
@@ -65,8 +65,8 @@ def measured(task: Task) -> Scale:
     if scale := known(task):
         return scale
     task = task.scored()
-    key = digest([FORMAT_VERSION, _FITTED_SINCE, task.description | revision(task, "expert")])
-    path = cache_folder() / "offline" / f"{task.name}-{key}.json"
+    key = digest([FORMAT_VERSION, _FITTED_SINCE, task.description | task.revision("expert")])
+    path = cache_folder() / "offline" / f"{stem_of(task.name)}-{key}.json"
     if is_file(path):
         if scale := read(path):
             return scale
@@ -97,7 +97,12 @@ def read(path: Path) -> Scale | None:
 def ends(task: Task, expert_episodes: int, quick_episodes: int) -> Scale:
     """The expert plays few instances, so its mean is corrected for how easy `greedy` found them."""
     seeds = _seeds(task, max(quick_episodes, check_int("episodes", expert_episodes, least=3)))
-    expert = returns(task, Behavior("expert"), seeds[:expert_episodes])
+    if "greedy" not in task.family.policies:
+        raise InputError(
+            f"{task.name} has no scale and no levels, since its game has no greedy method; "
+            "collect with the policy random, or one of your own"
+        )
+    expert = returns(task, Behavior(task.family.policies[-1]), seeds[:expert_episodes])
     random, greedy = (returns(task, Behavior(name), seeds) for name in ("random", "greedy"))
     paired = greedy[:expert_episodes]
     slope = np.cov(paired, expert)[0, 1] / paired.var(ddof=1) if np.ptp(paired) > 1e-9 else 0.0
@@ -118,7 +123,7 @@ def fit(task: Task, scale: Scale, episodes: int) -> Scale:
 
     With one rule for all, a clone that takes its likeliest action would be as good at each level.
     """
-    seeds, choices = _seeds(task, episodes), rules(task.batch())
+    seeds, choices = _seeds(task, episodes), task.family.level_rules
 
     def score(rule: int, noise: float) -> float:
         behavior = Behavior("high", {"noise": noise, **choices[rule]})

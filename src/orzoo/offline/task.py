@@ -16,7 +16,8 @@ import numpy as np
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.registry import make_batch, name_of, options_of
+from orzoo.core.family import Family
+from orzoo.registry import FAMILY_OF, id_of, make_batch, name_of, options_of, restore
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import expanded, is_file
 from orzoo.utils.validate import one_of
@@ -24,16 +25,15 @@ from orzoo.utils.validate import one_of
 # Data is always played eagerly on the CPU, and never drawn.
 _UNRECORDED = ("render_mode", "viewer", "compile", "device")
 # Legal play earns the same return whatever these are.
-_UNSCORED = (
-    *("observation", "features", "view", "obs_radius", "pixels", "agents_colors", "dtype"),
-    *("shared_reward", "on_illegal", "illegal_penalty"),
-)
+_UNSCORED = ("observation", "shared_reward", "on_illegal", "illegal_penalty")
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
     options: Mapping[str, Any]
+    id: str
+    family: Family
 
     @classmethod
     def of(cls, env_id: str, options: Mapping[str, Any]) -> "Task":
@@ -46,21 +46,24 @@ class Task:
         given = {key: options[key] for key in sorted(options) if key not in _UNRECORDED}
         # Not one by one: beside an instance, a size that is given differs from one that is not.
         plain = all(describe(value) == describe(defaults[key]) for key, value in given.items())
-        return cls(name, {} if plain else given)
-
-    @property
-    def id(self) -> str:
-        return f"orzoo/{self.name}-v0"
+        return cls(name, {} if plain else given, id_of(name), FAMILY_OF[name])
 
     def batch(self, size: int = 1) -> Batch:
+        restore(self.id, self.family)
         return make_batch(self.name, size, **self.options)
 
     def scored(self) -> "Task":
         """The same task, less the options that have no bearing on returns."""
-        options = {key: value for key, value in self.options.items() if key not in _UNSCORED}
+        unscored = (*_UNSCORED, *self.family.unscored)
+        options = {key: value for key, value in self.options.items() if key not in unscored}
         if options.get("reward") in ("dense", "sparse"):
             del options["reward"]
         return Task.of(self.name, options)
+
+    def revision(self, policy: str) -> dict[str, Any]:
+        """For a key. Nothing for the first, whose keys have no such entry."""
+        found = self.family.revision(self.name, self.options, policy, self.batch)
+        return {} if found == 1 else {"revision": describe(found)}
 
     @cached_property
     def description(self) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from orzoo.core.batch import Batch
-from orzoo.core.family import Policy
+from orzoo.core.family import Family, Policy
 from orzoo.core.game import Game
-from orzoo.routing import building, composing, loading, references, validation
+from orzoo.routing import building, composing, datasets, loading, references, validation
 from orzoo.routing.formats import write_solution
 from orzoo.routing.formats.instances import is_instance
 from orzoo.routing.game import RoutingGame
@@ -16,27 +16,35 @@ from orzoo.routing.selectors import SELECTORS
 from orzoo.utils.files import PathLike
 
 
-class Routing:
+class Routing(Family):
+    game = RoutingGame
     problems: Mapping[str, str] = {
         **{name: problem.summary for name, problem in PROBLEMS.items()},
         "Routing": composing.SUMMARY,
     }
-    defaults: Mapping[str, Any] = {}
+    # Paid only its share, a vehicle learns to leave the work to others.
+    training_defaults: Mapping[str, Any] = {"shared_reward": True}
     benchmarks: tuple[str, ...] = (
         *("solomon", "homberger", "homberger_vrplib", "cvrplib_x", "cvrplib_other", "lilim"),
         *("cordeau", "vidal", "vidal_vrplib", "hfvrp", "vrpb", "pcvrptw", "top", "toptw"),
     )
-    instance_option = "instance"
-    charges_shortfall = False
+    unscored = ("features", "dtype")
+    # 1 is the criterion of savings, 0 is `greedy`, and the others cling ever closer to the depot.
+    level_rules = tuple({"outward": weight} for weight in (1.0, 0.0, -2.0, -5.0, -15.0, -100.0))
 
     options = staticmethod(building.options)
     build = staticmethod(building.build)
-    judge = staticmethod(validation.validate)
+    validate = staticmethod(validation.validate)
     reference = staticmethod(references.reference)
+    revision = staticmethod(datasets.revision)
+    old_shapes = staticmethod(datasets.old_shapes)
     recognises = staticmethod(is_instance)
 
     def greedy(self, batch: Batch) -> Policy:
         return Greedy(batch)
+
+    def level_policy(self, batch: Batch, **rule: float) -> Policy:
+        return Greedy(batch, rule.get("outward", 0.0))
 
     def expert(
         self,
