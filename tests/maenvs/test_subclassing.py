@@ -33,7 +33,7 @@ def test_a_selectors_choice_gets_the_turn_with_its_mask_and_view(module):
         assert_close(env.td_state["cur_agent_idx"], agent)
         masks = step.action_mask.view(5, 3, 13)
         assert_close(td["observations", "action_mask"], masks[rows, agent[:, 0]])
-        turn = batch.state.rows.replace(who=agent)
+        turn = batch.state.rows.replace(current_vehicle=agent)
         view = batch.game.observer.observe(batch.state.instances, turn, agent)
         for key in ("node_dynamic_obs", "agent_obs", "other_agents_obs"):
             assert_close(td["observations", key], view[key])

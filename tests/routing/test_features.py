@@ -280,7 +280,9 @@ def assert_follows_the_formulas(name, seed, mode, force_visit, **options):
                 assert_shows(
                     batch.spec.fields,
                     view,
-                    world.observation(world.fleet[k], legal, world.fleet[int(batch.state.who[1])]),
+                    world.observation(
+                        world.fleet[k], legal, world.fleet[int(batch.state.current_vehicle[1])]
+                    ),
                     world.fleet[k].active,
                 )
         if step.done[1]:
@@ -391,7 +393,7 @@ def test_nothing_unreleased_reaches_a_vehicle_that_is_ahead_in_time(simultaneous
         orzoo.make_batch("DVRPTW", instance=one, **options) for one in (instance, changed)
     )
     step, _ = real.reset(0), other.reset(0)
-    while real.state.clock.gather(1, real.state.who) <= 100:
+    while real.state.clock.gather(1, real.state.current_vehicle) <= 100:
         was_ahead |= bool(real.state.clock.max() > 130)
         views = [
             [one.last.observation] if simultaneous else [one.observe(k) for k in range(3)]

@@ -56,8 +56,8 @@ def test_the_counts_follow_new_vehicles_in_a_mixed_batch(mode):
     for step in random_steps(batch):
         state, going = batch.state, ~step.done
         legal = batch.game.engine.legal(Move.table(state.instances, state.rows))
-        assert torch.equal(state.reach[going], legal.sum(1)[going])
-        assert torch.equal(state.options[going], legal.sum(2)[going])
+        assert torch.equal(state.num_feasible_vehicles[going], legal.sum(1)[going])
+        assert torch.equal(state.num_feasible_nodes[going], legal.sum(2)[going])
     assert [results["unserved"] > 0 for results in batch.results()] == [False, False, True]
     for row in range(3):
         assert_sound(batch, row)

@@ -1,4 +1,4 @@
-"""A user's rule, from its memory to its verdicts."""
+"""A user's rule, from its fields to its verdicts."""
 
 import json
 from dataclasses import dataclass
@@ -68,12 +68,12 @@ def test_a_rule_that_needs_more_moves_than_it_declares_is_named(built):
 @pytest.mark.parametrize("name", ["stops", "demand", "load"])
 def test_memory_is_not_shared_by_accident(name):
     rules = [Remembers(name), "capacity"]
-    with pytest.raises(orzoo.InputError, match=f"Remembers cannot name its memory '{name}'"):
+    with pytest.raises(orzoo.InputError, match=f"Remembers cannot name its field '{name}'"):
         orzoo.make_batch("Routing", rules=rules).reset(seed=0)
 
 
 def test_two_own_rules_may_share_with_a_warning():
-    with pytest.warns(UserWarning, match="Remembers shares its memory 'mine'"):
+    with pytest.warns(UserWarning, match="Remembers shares its field 'mine'"):
         orzoo.make_batch("CVRP", extra_rules=[Remembers("mine")] * 2).reset(seed=0)
 
 

@@ -74,8 +74,8 @@ def test_play_is_sound_in_any_order_and_the_counts_leave_out_who_waits(name, mod
         state, going = batch.state, ~step.done
         legal = batch.game.engine.legal(Move.table(state.instances, state.rows))
         legal = legal * (1 - state.waiting[:, :, None])
-        assert torch.equal(state.reach[going], legal.sum(1)[going])
-        assert torch.equal(state.options[going], legal.sum(2)[going])
+        assert torch.equal(state.num_feasible_vehicles[going], legal.sum(1)[going])
+        assert torch.equal(state.num_feasible_nodes[going], legal.sum(2)[going])
         waited |= bool(state.waiting.any())
     assert waited
     for row in range(4):

@@ -8,19 +8,22 @@ import torch
 from torch import Tensor
 
 from orzoo.coloring.instance import Graph
-from orzoo.coloring.rules import ByTurns, Together, neighbors, standing
+from orzoo.coloring.rules import Simultaneous, TurnBased, neighbors, standing
 from orzoo.coloring.sources import Given, Source, stacked
+from orzoo.coloring.state import ColoringState, GraphTable
 from orzoo.coloring.viewer import Scene
-from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.utils.errors import InputError
 
 NAME = "GraphColoring"
 VIEWS = ("global", "local")
 
 
-class ColoringGame:
+class ColoringGame(Game[GraphTable, ColoringState]):
+    guarded = False
+
     def __init__(
         self,
         source: Source,
@@ -32,7 +35,7 @@ class ColoringGame:
         viewer: Callable[[Scene], Any],
     ) -> None:
         self.source, self.view, self.viewer = source, view, viewer
-        self.rules = (Together if simultaneous else ByTurns)(order)
+        self.rules = (Simultaneous if simultaneous else TurnBased)(order)
         size = source.num_nodes
         if isinstance(source, Given):
             self._table = self._prepared(*stacked(source.origins, size, device))
@@ -61,7 +64,7 @@ class ColoringGame:
             Field((size * size + 2 * size,), -1, last),
             max_cycles=size,
             illegal_penalty=1.0,
-            forfeit_penalty=0.0,  # `close` already brings the return to -n
+            forfeit_penalty=0.0,  # `finalize` already brings the return to -n
             dtype=torch.float32,
             objective="num_colors",
             shortfall="uncolored",
@@ -71,28 +74,28 @@ class ColoringGame:
             render_fps=min(60, max(2, size / 5)),
         )
 
-    def _prepared(self, adj_matrix: Tensor, num_nodes: Tensor) -> Tensors:
-        table = Tensors(adj_matrix=adj_matrix, num_nodes=num_nodes)
+    def _prepared(self, adj_matrix: Tensor, num_nodes: Tensor) -> GraphTable:
+        table = GraphTable(adj_matrix=adj_matrix, num_nodes=num_nodes)
         if self.rules.order == "index":
             return table
         return table.replace(standing=standing(adj_matrix))
 
-    def generate(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> GraphTable:
         if isinstance(self.source, Given):
-            return Instances(self._table, self.source.index(stream))
-        return Instances(self._prepared(*self.source(stream)), positions(stream.key))
+            return self._table.select(self.source.index(stream))
+        return self._prepared(*self.source(stream))
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: GraphTable, stream: Stream) -> ColoringState:
         return self.rules.reset(instances)
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: ColoringState) -> Tensor:
         return self.rules.acting(state)
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: GraphTable, state: ColoringState) -> Tensor:
         return state.free
 
     def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+        self, instances: GraphTable, state: ColoringState, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         colors, used = state.colors.clamp(min=-1), state.used
         info = {"num_colors": state.count[:, 0].long(), "valid": self.done(state)}
@@ -113,38 +116,38 @@ class ColoringGame:
             **info,
         }
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: GraphTable, state: ColoringState, turn: Turn) -> Outcome:
         return self.rules.step(instances, state, turn)
 
-    def done(self, state: Tensors) -> Tensor:
+    def done(self, state: ColoringState) -> Tensor:
         return state.left[:, 0] == 0
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: GraphTable, state: ColoringState) -> Outcome:
         return self.rules.finalize(instances, state)
 
-    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+    def metrics(self, instances: GraphTable, state: ColoringState) -> dict[str, Tensor]:
         return {
             "num_colors": state.count[:, 0].long(),
             "valid": self.done(state),
             "uncolored": state.left[:, 0].long(),
         }
 
-    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: GraphTable, state: ColoringState) -> Tensor:
         """The adjacency matrix, the colours, and who acts."""
         colors = state.colors.clamp(min=-1)
         return torch.cat([instances.adj_matrix.flatten(1), colors, state.deciding], 1)
 
-    def instance(self, instances: Instances, state: Tensors) -> Graph:
+    def instance(self, instances: GraphTable, state: ColoringState) -> Graph:
         row = int(instances.index)
         if isinstance(self.source, Given):
             return self.source.origins[row]
         size = int(instances.num_nodes)
         return Graph(instances.table.adj_matrix[row, :size, :size])
 
-    def solution(self, instances: Instances, state: Tensors) -> list[int]:
+    def solution(self, instances: GraphTable, state: ColoringState) -> list[int]:
         return state.colors[0, : int(instances.num_nodes)].long().tolist()
 
-    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+    def render(self, instances: GraphTable, state: ColoringState) -> np.ndarray:
         acting = state.deciding[0].nonzero()[:, 0].tolist()
         scene = Scene(self.instance(instances, state), self.solution(instances, state), acting)
         frame = self.viewer(scene)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from orzoo.coloring.dsatur import dsatur
+from orzoo.coloring.state import ColoringState, GraphTable
 from orzoo.coloring.tabu import improve
 from orzoo.core.batch import Batch
 from orzoo.core.state import State
@@ -50,11 +51,11 @@ class Greedy:
             return self._plan * (state.deciding > 0)
         return self._plan.gather(1, state.node)[:, 0] * ~state.done
 
-    def _complete(self, state: State, rows: Tensor) -> Tensor:
+    def _complete(self, state: State[GraphTable, ColoringState], rows: Tensor) -> Tensor:
         """Solvers number the colours in use first, so that they reuse them."""
         chosen = state[rows]
-        palette = chosen.used.cpu().argsort(dim=1, descending=True, stable=True)
-        colors = chosen.colors.long().cpu()
+        palette = chosen.rows.used.cpu().argsort(dim=1, descending=True, stable=True)
+        colors = chosen.rows.colors.long().cpu()
         given = palette.argsort(1).gather(1, colors.clamp(min=0)).where(colors >= 0, -1)
         solved = self._solve(chosen.instances.adj_matrix.cpu().numpy(), given.numpy(), rows)
         return palette.gather(1, torch.from_numpy(solved))

@@ -1,14 +1,6 @@
 """The rules of colouring, for nodes that take turns and for nodes that choose at once.
 
-Node i is agent i, and there are as many colours as nodes. Flags are float32 0/1, which compiles
-to faster code than bool. A state holds:
-
-    colors  [B, N]       each node's; -1 for none yet, and -2 for a node that only fills up a batch
-    used    [B, N]       the colours in use
-    free    [B, (N), N]  the colours that the acting node, or each node, may take
-    left    [B, 1]       how many nodes need a colour; summing a row is slow, so counts are kept
-    count   [B, 1]       how many colours are in use
-    live    [B, 1]       0 once a node without a colour has run out of tries
+Node i is agent i, and there are as many colours as nodes.
 """
 
 from abc import ABC, abstractmethod
@@ -16,11 +8,12 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
+from orzoo.coloring.state import ColoringState, GraphTable
 from orzoo.core.game import Outcome, Turn
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 
 ORDERS = ("index", "degree", "saturation")
-WORD = 32  # colours in one int32 of `ByTurns`' saturation table
+WORD = 32  # colours in one int32 of the state's `seen`
 
 
 def standing(adj_matrix: Tensor) -> Tensor:
@@ -29,7 +22,7 @@ def standing(adj_matrix: Tensor) -> Tensor:
     return degree.shape[1] - 1 - degree.argsort(dim=1, descending=True, stable=True).argsort(1)
 
 
-def neighbors(instances: Instances, node: Tensor) -> Tensor:
+def neighbors(instances: GraphTable, node: Tensor) -> Tensor:
     """bool [B, N]: the row of `node` [B, 1], read without copying the matrices."""
     return instances.table.adj_matrix[instances.index, node[:, 0]]
 
@@ -41,7 +34,7 @@ def free_colors(around: Tensor, colors: Tensor) -> Tensor:
     return ones.scatter(-1, slots, 0.0)[..., 1:].contiguous()
 
 
-def _pending(state: Tensors) -> Tensor:
+def _pending(state: ColoringState) -> Tensor:
     return (state.colors == -1).float()
 
 
@@ -55,32 +48,34 @@ class Rules(ABC):
     def __init__(self, order: str) -> None:
         self.order = order
 
-    def reset(self, instances: Instances) -> Tensors:
+    def reset(self, instances: GraphTable) -> ColoringState:
         left = instances.num_nodes[:, None].float()
         colors = (positions(instances.table.adj_matrix) < left).float() - 2
-        counts = {"left": left, "count": torch.zeros_like(left), "live": torch.ones_like(left)}
-        return Tensors(colors=colors, used=torch.zeros_like(colors), **counts)
+        used, count, live = torch.zeros_like(colors), torch.zeros_like(left), torch.ones_like(left)
+        return ColoringState(colors=colors, used=used, left=left, count=count, live=live)
 
     @abstractmethod
-    def acting(self, state: Tensors) -> Tensor: ...
+    def acting(self, state: ColoringState) -> Tensor: ...
 
     @abstractmethod
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome: ...
+    def step(self, instances: GraphTable, state: ColoringState, turn: Turn) -> Outcome: ...
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: GraphTable, state: ColoringState) -> Outcome:
         """An unfinished colouring costs as much as the worst one, with a colour for each node."""
         rest = (state.count - instances.num_nodes[:, None].float()) * state.left.clamp(max=1)
         return Outcome(state, rest * _one_hot(self._debtor(state), state.colors))
 
     @abstractmethod
-    def _debtor(self, state: Tensors) -> Tensor:
-        """int64 [B, 1]: a node without a colour, whose share takes the charge of `close`."""
+    def _debtor(self, state: ColoringState) -> Tensor:
+        """int64 [B, 1]: a node without a colour, whose share takes the charge of `finalize`."""
 
     @abstractmethod
-    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+    def _total(self, state: ColoringState, values: Tensor) -> Tensor:
         """[B, 1]: the sum of values that are 0 for the nodes that do not act."""
 
-    def _paint(self, state: Tensors, turn: Turn, accepted: Tensor, pays: Tensor) -> Tensors:
+    def _paint(
+        self, state: ColoringState, turn: Turn, accepted: Tensor, pays: Tensor
+    ) -> ColoringState:
         stuck = self._total(state, turn.spent.float() * (1 - accepted))
         return state.replace(
             colors=state.colors + accepted * (turn.actions.float() + 1),
@@ -89,7 +84,9 @@ class Rules(ABC):
             live=state.live * (stuck == 0),
         )
 
-    def _priority(self, instances: Instances, state: Tensors, saturation: Tensor | None) -> Tensor:
+    def _priority(
+        self, instances: GraphTable, state: ColoringState, saturation: Tensor | None
+    ) -> Tensor:
         """int64 [B, N], distinct and not negative. The highest comes first."""
         size = state.colors.shape[1]
         if self.order == "index":
@@ -99,14 +96,10 @@ class Rules(ABC):
         return saturation.long() * size + instances.standing
 
 
-class ByTurns(Rules):
-    """The state also holds `node`, int64 [B, 1], whose turn it is.
+class TurnBased(Rules):
+    """One node chooses at a time."""
 
-    Ordered by saturation, it holds each node's `saturation` [B, N] as well, and `seen`, int32
-    [B, N / WORD, N], with a bit for each colour among a node's neighbours.
-    """
-
-    def reset(self, instances: Instances) -> Tensors:
+    def reset(self, instances: GraphTable) -> ColoringState:
         state = super().reset(instances)
         rows, size = state.colors.shape
         if self.order == "saturation":
@@ -114,10 +107,10 @@ class ByTurns(Rules):
             state = state.replace(saturation=state.used, seen=seen)
         return state.replace(free=state.used + 1, node=self._next(instances, state))
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: ColoringState) -> Tensor:
         return _one_hot(state.node, state.colors) * (state.live * state.left.clamp(max=1))
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: GraphTable, state: ColoringState, turn: Turn) -> Outcome:
         accepted, color = turn.plays.float(), turn.actions
         played = self._total(state, accepted)
         new = played * (1 - state.used.gather(1, color))
@@ -130,13 +123,13 @@ class ByTurns(Rules):
         free = free_colors(neighbors(instances, node), state.colors)
         return Outcome(state.replace(node=node, free=free), 0 - pays)
 
-    def _debtor(self, state: Tensors) -> Tensor:
+    def _debtor(self, state: ColoringState) -> Tensor:
         return state.node
 
-    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+    def _total(self, state: ColoringState, values: Tensor) -> Tensor:
         return values.gather(1, state.node)
 
-    def _next(self, instances: Instances, state: Tensors) -> Tensor:
+    def _next(self, instances: GraphTable, state: ColoringState) -> Tensor:
         """Node 0 once all have a colour, as in Jumanji."""
         if self.order == "index":
             left = state.left.long()
@@ -145,7 +138,7 @@ class ByTurns(Rules):
         return ((priority + 1) * _pending(state).long()).argmax(1, keepdim=True)
 
 
-def _saturate(state: Tensors, told: Tensor, color: Tensor) -> Tensors:
+def _saturate(state: ColoringState, told: Tensor, color: Tensor) -> ColoringState:
     """The nodes `told` [B, N] have a new neighbour of the colour [B, 1]."""
     word, bit = color // WORD, (color % WORD).int()
     at = word[..., None].expand(-1, -1, told.shape[1])
@@ -155,17 +148,17 @@ def _saturate(state: Tensors, told: Tensor, color: Tensor) -> Tensors:
     return state.replace(seen=seen, saturation=state.saturation + news)
 
 
-class Together(Rules):
+class Simultaneous(Rules):
     """A node keeps its choice unless a neighbour that comes first has made the same one."""
 
-    def reset(self, instances: Instances) -> Tensors:
+    def reset(self, instances: GraphTable) -> ColoringState:
         state = super().reset(instances)
         return state.replace(free=state.used.new_ones(*state.used.shape, state.used.shape[1]))
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: ColoringState) -> Tensor:
         return _pending(state) * state.live
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: GraphTable, state: ColoringState, turn: Turn) -> Outcome:
         plays, color, adjacent = turn.plays.float(), turn.actions, instances.adj_matrix
         saturation = (1 - state.free).sum(2) if self.order == "saturation" else None
         priority = self._priority(instances, state, saturation).int()
@@ -183,8 +176,8 @@ class Together(Rules):
         state = state.replace(used=used, free=free_colors(adjacent, state.colors[:, None]))
         return Outcome(state, 0 - pays, conflict=lost > 0)
 
-    def _debtor(self, state: Tensors) -> Tensor:
+    def _debtor(self, state: ColoringState) -> Tensor:
         return _pending(state).argmax(1, keepdim=True)
 
-    def _total(self, state: Tensors, values: Tensor) -> Tensor:
+    def _total(self, state: ColoringState, values: Tensor) -> Tensor:
         return values.sum(1, keepdim=True)

@@ -10,16 +10,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.dispatch import observations
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.sim import clock, editing, scoring
 from orzoo.dispatch.sim.insertion import Insertion, Offers, cheapest
 from orzoo.dispatch.sim.travel import plans
-from orzoo.dispatch.state import in_rows, last_chance, pending, unplaced
-from orzoo.dispatch.table import NEVER, tabulate
+from orzoo.dispatch.state import (
+    NEVER,
+    DispatchState,
+    TaskTable,
+    in_rows,
+    last_chance,
+    pending,
+    unplaced,
+)
+from orzoo.dispatch.table import tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
 from orzoo.dispatch.tools.report import Record, Report
 from orzoo.dispatch.viewer import draw
@@ -30,7 +38,9 @@ ASSIGN = ADD + len(VEHICLE_TYPES)
 _VEHICLES, _REQUESTS = 7, 40  # the most in a shipped task, so that all splits share their spaces
 
 
-class DispatchGame:
+class DispatchGame(Game[TaskTable, DispatchState]):
+    guarded = False
+
     def __init__(self, tasks: Sequence[Task], simultaneous: bool, device: torch.device) -> None:
         self.tasks = tuple(tasks)
         self._table = table = tabulate(referenced(tasks), device, _VEHICLES, _REQUESTS)
@@ -53,28 +63,28 @@ class DispatchGame:
             compiles=False,
         )
 
-    def generate(self, stream: Stream) -> Instances:
-        return Instances(self._table, stream.integers("task", 0, len(self.tasks) - 1).long())
+    def generate(self, stream: Stream) -> TaskTable:
+        return self._table.select(stream.integers("task", 0, len(self.tasks) - 1).long())
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: TaskTable, stream: Stream) -> DispatchState:
         state = clock.begin(instances)
         return _offer(instances, _wait(instances, state.replace(spent=state.over)))
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: DispatchState) -> Tensor:
         return ~state.spent[:, None]
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: TaskTable, state: DispatchState) -> Tensor:
         asked = ~state.over
         adding = [asked & (state.added < 0)] * len(VEHICLE_TYPES)
         own = torch.stack([torch.ones_like(asked), asked, *adding], 1)
         return self._per_agent(torch.cat([own, state.feasible], 1).float())
 
     def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+        self, instances: TaskTable, state: DispatchState, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         return {k: self._per_agent(v) for k, v in observations.observe(instances, state).items()}
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: TaskTable, state: DispatchState, turn: Turn) -> Outcome:
         plays = turn.plays[:, 0]
         state = in_rows(plays & ~state.over, _play, instances, state, turn.actions[:, 0])
         # A day with nothing to decide is over at its reset, and takes one step to be paid.
@@ -82,28 +92,28 @@ class DispatchGame:
         state, reward = scoring.collect(state.replace(spent=spent), plays)
         return Outcome(state, reward[:, None])
 
-    def done(self, state: Tensors) -> Tensor:
+    def done(self, state: DispatchState) -> Tensor:
         return state.over & state.spent
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: TaskTable, state: DispatchState) -> Outcome:
         state = in_rows(state.done & ~state.over, _submit, instances, state)
         state, reward = scoring.collect(clock.pay_terminal(instances, state))
         return Outcome(state, reward[:, None])
 
-    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+    def metrics(self, instances: TaskTable, state: DispatchState) -> dict[str, Tensor]:
         return scoring.metrics(instances, state)
 
-    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: TaskTable, state: DispatchState) -> Tensor:
         """What the one agent sees: the rest of the state lies in the future."""
         return torch.cat([v.flatten(1) for v in observations.observe(instances, state).values()], 1)
 
-    def instance(self, instances: Instances, state: Tensors) -> Task:
+    def instance(self, instances: TaskTable, state: DispatchState) -> Task:
         return self.tasks[int(instances.index)]
 
-    def solution(self, instances: Instances, state: Tensors) -> list[list[Record]]:
+    def solution(self, instances: TaskTable, state: DispatchState) -> list[list[Record]]:
         return Report(self.instance(instances, state), instances, state).solution()
 
-    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+    def render(self, instances: TaskTable, state: DispatchState) -> np.ndarray:
         asked = None if state.over else int(state.request)
         return draw(Report(self.instance(instances, state), instances, state), asked)
 
@@ -111,7 +121,7 @@ class DispatchGame:
         return values[:, None] if self.spec.simultaneous else values
 
 
-def _play(tasks: Instances, state: Tensors, action: Tensor) -> Tensors:
+def _play(tasks: TaskTable, state: DispatchState, action: Tensor) -> DispatchState:
     asked = positions(state.carrier) == state.request[:, None]
     state = scoring.charge(state, (action != DEFER).double())
     state = editing.defer(state, asked & (action == DEFER)[:, None], state.clock + tasks.tick)
@@ -125,15 +135,15 @@ def _play(tasks: Instances, state: Tensors, action: Tensor) -> Tensors:
     return _offer(tasks, _wait(tasks, clock.within_budget(tasks, state)))
 
 
-def _submit(tasks: Instances, state: Tensors) -> Tensors:
+def _submit(tasks: TaskTable, state: DispatchState) -> DispatchState:
     return clock.advance(tasks, scoring.charge(state), tasks.horizon)
 
 
-def _undecided(state: Tensors) -> Tensor:
+def _undecided(state: DispatchState) -> Tensor:
     return pending(state) & (state.clock[:, None] <= last_chance(state))
 
 
-def _wait(tasks: Instances, state: Tensors) -> Tensors:
+def _wait(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """Tick until there is something to decide, or the day is over."""
     while (idle := ~(_undecided(state).any(1) | state.over)).all():
         # All the ticks up to the first that might bring a request are taken as one.
@@ -149,7 +159,7 @@ def _wait(tasks: Instances, state: Tensors) -> Tensors:
     return in_rows(idle, _wait, tasks, state)
 
 
-def _offer(tasks: Instances, state: Tensors) -> Tensors:
+def _offer(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """Bring up the most urgent request, with each vehicle's cheapest insertion of it."""
     request = last_chance(state).where(_undecided(state), NEVER).argmin(1)
     plan = plans(tasks, state)

@@ -4,9 +4,18 @@ import torch
 from torch import Tensor
 
 from orzoo.core.game import Field
-from orzoo.core.tensors import Instances, Tensors, positions
-from orzoo.dispatch.state import available, delivered, last_chance, pending, picked_up
-from orzoo.dispatch.table import DROPOFFS, PICKUPS
+from orzoo.core.tensors import positions
+from orzoo.dispatch.state import (
+    DROPOFFS,
+    PICKUPS,
+    DispatchState,
+    TaskTable,
+    available,
+    delivered,
+    last_chance,
+    pending,
+    picked_up,
+)
 
 # What counts as 1. Times are shares of the day, counted from now.
 _MAP_KM, _LEG_KM, _ROUTE_KM, _SEATS, _CHAIRS, _STOPS, _SPEED = 20, 100, 500, 24, 2, 40, 2
@@ -33,7 +42,7 @@ def fields(vehicles: int, requests: int, hours: int) -> dict[str, Field]:
     }
 
 
-def observe(tasks: Instances, state: Tensors) -> dict[str, Tensor]:
+def observe(tasks: TaskTable, state: DispatchState) -> dict[str, Tensor]:
     requests = _requests(tasks, state)
     day = (
         state.clock / tasks.horizon,
@@ -52,7 +61,7 @@ def observe(tasks: Instances, state: Tensors) -> dict[str, Tensor]:
     }
 
 
-def _requests(tasks: Instances, state: Tensors) -> Tensor:
+def _requests(tasks: TaskTable, state: DispatchState) -> Tensor:
     """Rows of zeros for those that are unreleased, delivered, cancelled or out of time."""
     now, placed, aboard = state.clock[:, None], state.carrier >= 0, picked_up(state)
     waiting = ~placed & ~state.cancelled & (tasks.released <= now) & (now <= last_chance(state))
@@ -72,7 +81,7 @@ def _requests(tasks: Instances, state: Tensors) -> Tensor:
     return _columns(columns, waiting | placed & ~delivered(state))
 
 
-def _vehicles(tasks: Instances, state: Tensors) -> Tensor:
+def _vehicles(tasks: TaskTable, state: DispatchState) -> Tensor:
     """Rows of zeros for those that take no more work."""
     usable = available(state)
     columns = (
@@ -93,12 +102,12 @@ def _vehicles(tasks: Instances, state: Tensors) -> Tensor:
     return _columns(columns, usable)
 
 
-def _map(tasks: Instances, nodes: Tensor) -> tuple[Tensor, ...]:
+def _map(tasks: TaskTable, nodes: Tensor) -> tuple[Tensor, ...]:
     at = 2 * (tasks.index[:, None] * tasks.table.xy.shape[1] + nodes)
     return tuple(tasks.table.xy.take(at + axis) / _MAP_KM for axis in (0, 1))
 
 
-def _from_now(tasks: Instances, state: Tensors, minutes: Tensor) -> Tensor:
+def _from_now(tasks: TaskTable, state: DispatchState, minutes: Tensor) -> Tensor:
     return (minutes - state.clock[:, None]) / tasks.horizon[:, None]
 
 

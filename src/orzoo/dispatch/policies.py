@@ -6,14 +6,12 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.core.timestep import Step
 from orzoo.dispatch.game import ADD, ASSIGN, DEFER
 from orzoo.dispatch.sim.editing import add_vehicle
 from orzoo.dispatch.sim.travel import walk
 from orzoo.dispatch.solver import Problem, Routes
-from orzoo.dispatch.state import last_chance, unplaced
-from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, last_chance, unplaced
 from orzoo.utils.errors import require
 from orzoo.utils.validate import check_int, check_number
 
@@ -59,7 +57,7 @@ class Expert:
             actions[row] = self._act(row, state[row].instances, state[row].rows)
         return actions.view(step.action_mask.shape[:-1])
 
-    def _act(self, row: int, tasks: Instances, state: Tensors) -> int:
+    def _act(self, row: int, tasks: TaskTable, state: DispatchState) -> int:
         plan = self._plans.get(row) if state.decisions.any() else None
         if plan and plan.knowledge[0] != int(tasks.index):
             plan = None
@@ -79,13 +77,13 @@ class Expert:
         # The solver's times are cautious, so what it left out may fit after all.
         return int(_cheapest(state)) if last_chance(state)[0, pickup // 2] < soon + 30 else DEFER
 
-    def _plan(self, tasks: Instances, state: Tensors, old: _Plan | None) -> _Plan:
+    def _plan(self, tasks: TaskTable, state: DispatchState, old: _Plan | None) -> _Plan:
         now = state.clock[:, None]
         known = unplaced(state) & (tasks.released <= now) & (now <= last_chance(state))
         requests = known[0].nonzero()[:, 0].tolist()
         seconds = MOST_SECONDS if self._seconds is None else self._seconds / float(tasks.size)
 
-        def solve(state: Tensors, start: Routes | None) -> Routes:
+        def solve(state: DispatchState, start: Routes | None) -> Routes:
             return Problem(tasks, state, requests).solve(self._solutions, seconds, start)
 
         def served(routes: Routes) -> int:
@@ -99,22 +97,22 @@ class Expert:
         return _Plan(_knowledge(tasks, state), routes, adds)
 
 
-def _cheapest(state: Tensors) -> Tensor:
+def _cheapest(state: DispatchState) -> Tensor:
     vehicle = state.added_km.where(state.feasible, NEVER).argmin(1)
     return (ASSIGN + vehicle).where(state.feasible.any(1) & ~state.done, DEFER)
 
 
-def _knowledge(tasks: Instances, state: Tensors) -> tuple[Any, ...]:
+def _knowledge(tasks: TaskTable, state: DispatchState) -> tuple[Any, ...]:
     times = tasks.released, tasks.slow_from, tasks.breaks_at, tasks.cut_at
     return int(tasks.index), *(int((minutes <= state.clock).sum()) for minutes in times)
 
 
-def _ahead(state: Tensors, route: list[int]) -> list[int]:
+def _ahead(state: DispatchState, route: list[int]) -> list[int]:
     done_at = state.done_at[0].tolist()
     return [stop for stop in route if done_at[stop] == NEVER]
 
 
-def _holds(plan: _Plan, state: Tensors) -> bool:
+def _holds(plan: _Plan, state: DispatchState) -> bool:
     """Whether cheapest insertion has put each stop where the plan has it."""
     for planned, route in zip(plan.routes, state.route[0].tolist(), strict=True):
         if [stop for stop in planned if stop in route] != [stop for stop in route if stop]:
@@ -123,7 +121,12 @@ def _holds(plan: _Plan, state: Tensors) -> bool:
 
 
 def _is_due(
-    tasks: Instances, state: Tensors, vehicle: int, route: list[int], pickup: int, soon: Tensor
+    tasks: TaskTable,
+    state: DispatchState,
+    vehicle: int,
+    route: list[int],
+    pickup: int,
+    soon: Tensor,
 ) -> bool:
     """Whether the vehicle would by then set out for the pickup, or drive past it."""
     ahead, own = _ahead(state, route), state.route[0, vehicle].tolist()

@@ -10,7 +10,7 @@ from functools import lru_cache
 from orzoo.dispatch.formats import load_tasks
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.solver import Problem, Routes
-from orzoo.dispatch.table import PICKUPS
+from orzoo.dispatch.state import PICKUPS
 from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools.definitions import Tools
 from orzoo.dispatch.tools.report import Record

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.dispatch.sim.travel import Legs
-from orzoo.dispatch.state import available
+from orzoo.dispatch.state import DispatchState, TaskTable, available
 from orzoo.utils.errors import require
 
 Routes = list[list[int]]  # the stops of each vehicle slot
@@ -26,7 +25,7 @@ class Problem:
     A leg is timed by the worst conditions that it could meet, as far as they are known.
     """
 
-    def __init__(self, tasks: Instances, state: Tensors, requests: Sequence[int]) -> None:
+    def __init__(self, tasks: TaskTable, state: DispatchState, requests: Sequence[int]) -> None:
         self.tasks, self.state, self.requests = tasks, state, list(requests)
         self.fleet = available(state)[0].nonzero()[:, 0].tolist()
         self.fixed: Routes = [[stop for stop in route if stop] for route in state.route[0].tolist()]

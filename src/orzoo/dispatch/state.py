@@ -1,86 +1,181 @@
-"""The state of a day, and what can be read off it. The axes are those of `table`."""
+"""Dispatch's tensors, and what can be read off the state of a day.
+
+I is the tasks, B the batch, N the nodes, V the vehicles, R the requests and S the stops. Minutes,
+kilometres and seats are float64.
+
+A request r has two stops: its pickup is 2r + 1 and its drop-off 2r + 2. Stop 0 is the way home,
+and pads every route. Of the S = 2R + 1 stops, `[:, PICKUPS]` and `[:, DROPOFFS]` are [B, R].
+The slot after a task's own vehicles is kept for the one that may be added.
+"""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
-from orzoo.dispatch.table import DROPOFFS, NEVER, PICKUPS
+from orzoo.core.state import GameState, InstanceTable
+from orzoo.core.tensors import optional, positions, required
 from orzoo.dispatch.task import TOLERANCE
 
+NEVER = 1e9  # a minute that does not come; unlike infinity, it may be multiplied by 0
+PICKUPS, DROPOFFS = slice(1, None, 2), slice(2, None, 2)
 LEG = ("stop", "node", "leave", "arrive", "end")  # `end` is NEVER for a stop that was called off
 EDIT = ("minute", "request", "pickup", "dropoff")  # the two positions are -1 for a removal
 
 
-def first_state(tasks: Instances) -> Tensors:
+class TaskTable(InstanceTable):
+    """Tasks, padded to the size of the largest. A set of slowdowns has a bit for each."""
+
+    depot: Tensor = required("I")
+    fleet: Tensor = required("I")  # how many vehicles it has
+    size: Tensor = required("I")  # how many requests
+    horizon: Tensor = required("I")
+    tick: Tensor = required("I")
+    budget: Tensor = required("I")  # of tool calls
+    reference_km: Tensor = required("I")
+    reference_unserved: Tensor = required("I")
+    most_km: Tensor = required("I")  # twice the longest open road
+    km: Tensor = required("I N N")
+    minutes: Tensor = required("I N N")
+    xy: Tensor = required("I N 2")
+    weather: Tensor = required("I H H")  # the worst speed factor from one hour to another
+    slow_from: Tensor = required("I _")  # the minute of each slowdown
+    slow_factor: Tensor = required("I _")  # by a set's bit length
+    slow_areas: Tensor = required("I N")  # the set that slows every leg to or from a node
+    slow_pairs: Tensor = required("I N")  # the set that slows it if its other node has it too
+    slow_known: Tensor = required("I M")  # by minute: revealed, and not replaced
+    slow_lasting: Tensor = required("I M")  # by minute: not yet over
+    cut_at: Tensor = required("I C")  # for each drop in a vehicle's capacity
+    cut_vehicle: Tensor = required("I C")
+    cut_seats: Tensor = required("I C")
+    seats: Tensor = required("I V")
+    chairs: Tensor = required("I V")
+    speed: Tensor = required("I V")
+    shift_start: Tensor = required("I V")
+    shift_end: Tensor = required("I V")
+    breaks_at: Tensor = required("I V")
+    released: Tensor = required("I R")
+    priority: Tensor = required("I R")
+    place: Tensor = required("I S")  # a stop's node
+    opens: Tensor = required("I S")
+    closes: Tensor = required("I S")
+    service: Tensor = required("I S")
+    boarding: Tensor = required("I S")  # negative at a drop-off
+    boarding_chairs: Tensor = required("I S")
+
+
+class DispatchState(GameState):
+    """A field that the table also has starts from the table's, and events change it.
+
+    The optional fields are the game's, and the tools play without them.
+    """
+
+    clock: Tensor = required("B")
+    over: Tensor = required("B")  # bool
+    calls: Tensor = required("B")
+    unpaid: Tensor = required("B")  # the reward since it was last collected
+    earned: Tensor = required("B")  # and all before that
+    added: Tensor = required("B")  # the type of the added vehicle, or -1
+    route: Tensor = required("B V S")  # without the leg that has begun
+    node: Tensor = required("B V")  # where that leg ends
+    free: Tensor = required("B V")  # when it ends
+    current: Tensor = required("B V")  # its stop
+    odometer: Tensor = required("B V")
+    working: Tensor = required("B V")  # bool: exists, and has not broken down
+    seats: Tensor = required("B V")
+    chairs: Tensor = required("B V")
+    speed: Tensor = required("B V")
+    shift_start: Tensor = required("B V")
+    shift_end: Tensor = required("B V")
+    legs: Tensor = required("B V")  # how many the history holds
+    edits: Tensor = required("B V")  # and how many changes to the route, for the checker
+    history: Tensor = required("B V 9 _")  # `LEG`, then `EDIT`
+    place: Tensor = required("B S")  # a breakdown moves the pickups of the riders aboard
+    opens: Tensor = required("B S")
+    closes: Tensor = required("B S")
+    done_at: Tensor = required("B S")  # the end of service, once its leg has begun
+    carrier: Tensor = required("B R")  # its vehicle, or -1
+    stranded: Tensor = required("B R")  # the broken vehicle that it is listed against
+    hidden_until: Tensor = required("B R")  # its release, or the end of a deferral
+    cancelled: Tensor = required("B R")  # bool
+    rewarded: Tensor = required("B R")  # bool: it has had its first assignment
+    spent: Tensor = optional("B")  # bool: the dispatcher has made its last decision
+    request: Tensor = optional("B")  # the one to decide on
+    feasible: Tensor = optional("B V")  # this and the next five are its `Offers`
+    added_km: Tensor = optional("B V")
+    pickup: Tensor = optional("B V")
+    dropoff: Tensor = optional("B V")
+    pickup_eta: Tensor = optional("B V")
+    dropoff_eta: Tensor = optional("B V")
+    stops: Tensor = optional("B V")  # how many are planned
+    route_km: Tensor = optional("B V")
+
+
+def first_state(tasks: TaskTable) -> DispatchState:
     """Before the events of minute 0."""
     zero, per_vehicle = torch.zeros_like(tasks.horizon), torch.zeros_like(tasks.seats).long()
     nobody = torch.full_like(tasks.released, -1).long()
-    return Tensors(
+    return DispatchState(
         clock=zero,
         over=zero.bool(),
         calls=zero,
-        unpaid=zero,  # the reward since it was last collected
-        earned=zero,  # and all before that
-        added=zero.long() - 1,  # the type of the added vehicle
-        # [B, V]. A leg that has begun is out of the route: `node` and `free` are those of its end.
+        unpaid=zero,
+        earned=zero,
+        added=zero.long() - 1,
         route=per_vehicle.new_zeros(*per_vehicle.shape, tasks.place.shape[1]),
         node=per_vehicle + tasks.depot[:, None],
         free=tasks.shift_start,
-        current=per_vehicle,  # the stop of that leg
+        current=per_vehicle,
         odometer=per_vehicle.double(),
-        working=positions(per_vehicle) < tasks.fleet[:, None],  # exists, and has not broken down
+        working=positions(per_vehicle) < tasks.fleet[:, None],
         seats=tasks.seats,
         chairs=tasks.chairs,
         speed=tasks.speed,
         shift_start=tasks.shift_start,
         shift_end=tasks.shift_end,
-        legs=per_vehicle,  # how many the history holds
-        edits=per_vehicle,  # and, below them, how many changes to the route, for the checker
+        legs=per_vehicle,
+        edits=per_vehicle,
         history=zero.new_zeros(*per_vehicle.shape, len(LEG) + len(EDIT), 1),
-        # [B, S]. A breakdown moves the pickups of the riders aboard.
         place=tasks.place,
         opens=tasks.opens,
         closes=tasks.closes,
-        done_at=torch.full_like(tasks.opens, NEVER),  # the end of service, once its leg has begun
-        # [B, R]
+        done_at=torch.full_like(tasks.opens, NEVER),
         carrier=nobody,
-        stranded=nobody,  # the broken vehicle that it is listed against
-        hidden_until=tasks.released,  # its release, or the end of a deferral
+        stranded=nobody,
+        hidden_until=tasks.released,
         cancelled=nobody >= 0,
-        rewarded=nobody >= 0,  # it has had its first assignment
+        rewarded=nobody >= 0,
     )
 
 
-def picked_up(state: Tensors) -> Tensor:
+def picked_up(state: DispatchState) -> Tensor:
     return state.done_at[:, PICKUPS] <= state.clock[:, None]
 
 
-def delivered(state: Tensors) -> Tensor:
+def delivered(state: DispatchState) -> Tensor:
     return state.done_at[:, DROPOFFS] <= state.clock[:, None]
 
 
-def punctual(state: Tensors) -> Tensor:
+def punctual(state: DispatchState) -> Tensor:
     deadline = state.closes[:, DROPOFFS] + TOLERANCE
     return delivered(state) & (state.done_at[:, DROPOFFS] <= deadline)
 
 
-def unplaced(state: Tensors) -> Tensor:
+def unplaced(state: DispatchState) -> Tensor:
     """[B, R]: on no vehicle and not cancelled. That includes those still to be released."""
     return (state.carrier < 0) & ~state.cancelled
 
 
-def pending(state: Tensors) -> Tensor:
+def pending(state: DispatchState) -> Tensor:
     return unplaced(state) & (state.hidden_until <= state.clock[:, None])
 
 
-def last_chance(state: Tensors) -> Tensor:
+def last_chance(state: DispatchState) -> Tensor:
     """[B, R]: the minute after which no vehicle could take a request, wherever it stood."""
     return torch.minimum(state.closes[:, PICKUPS], state.closes[:, DROPOFFS])
 
 
-def available(state: Tensors) -> Tensor:
+def available(state: DispatchState) -> Tensor:
     return state.working & (state.clock[:, None] < state.shift_end) & ~state.over[:, None]
 
 
@@ -90,13 +185,17 @@ def per_stop(values: Tensor) -> Tensor:
 
 
 def in_rows(
-    flags: Tensor, change: Callable[..., Tensors], tasks: Instances, state: Tensors, *more: Tensor
-) -> Tensors:
+    flags: Tensor,
+    change: Callable[..., DispatchState],
+    tasks: TaskTable,
+    state: DispatchState,
+    *more: Tensor,
+) -> DispatchState:
     """`change(tasks, state, *more)` in the flagged rows alone."""
     rows = flags.nonzero()[:, 0]
     if len(rows) == len(flags):
         return change(tasks, state, *more)
     if not len(rows):
         return state
-    some = Instances(tasks.table, tasks.index[rows])
+    some = tasks.table.select(tasks.index[rows])
     return state.put(rows, change(some, state.take(rows), *(values[rows] for values in more)))

@@ -1,9 +1,4 @@
-"""Tasks as a table of padded tensors. T is the tasks, N nodes, V vehicles and R requests.
-
-A request r has two stops: its pickup is 2r + 1 and its drop-off 2r + 2. Stop 0 is the way home,
-and pads every route. Of the S = 2R + 1 stops, `[:, PICKUPS]` and `[:, DROPOFFS]` are [T, R].
-The slot after a task's own vehicles is kept for the one that may be added.
-"""
+"""Tasks as a table of padded tensors."""
 
 import math
 from collections.abc import Sequence
@@ -12,15 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.core.tensors import Tensors
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.sim.conditions import area, hourly_factors, replaced_at
+from orzoo.dispatch.state import NEVER, TaskTable
 from orzoo.dispatch.task import LAST_MINUTE, Breakdown, CapacityDrop, Task
 from orzoo.utils.geo import offsets
 from orzoo.utils.memory import check_memory
 
-NEVER = 1e9  # a minute that does not come; unlike infinity, it may be multiplied by 0
-PICKUPS, DROPOFFS = slice(1, None, 2), slice(2, None, 2)
 _SETS = ("slow_areas", "slow_pairs", "slow_known", "slow_lasting")
 _WHOLE = ("depot", "fleet", "place", "cut_vehicle", *_SETS)
 _LATE = ("released", "breaks_at", "cut_at", "slow_from")  # padded with NEVER
@@ -28,7 +21,7 @@ _LATE = ("released", "breaks_at", "cut_at", "slow_from")  # padded with NEVER
 
 def tabulate(
     tasks: Sequence[Task], device: torch.device | str = "cpu", vehicles: int = 0, requests: int = 0
-) -> Tensors:
+) -> TaskTable:
     """With room for at least so many vehicles and requests."""
     vehicles = max(vehicles, *(len(task.vehicles) + 1 for task in tasks))
     requests = max(requests, *(len(task.requests) for task in tasks))
@@ -42,7 +35,7 @@ def tabulate(
         ([_requests(task) for task in tasks], requests),
         ([_stops(task) for task in tasks], 2 * requests + 1),
     )
-    return Tensors(
+    return TaskTable(
         **{
             name: _stacked(name, [row[name] for row in group], least).to(device)
             for group, least in groups
@@ -77,10 +70,9 @@ def _day(task: Task) -> dict[str, Any]:
         "reference_km": task.reference_km,
         "reference_unserved": min(max(task.or_tools_baseline_unserved, 0), size),
         "most_km": 2 * longest or 1,
-        "km": km,  # [N, N]
+        "km": km,
         "minutes": task.duration_matrix_min,
-        "xy": offsets([node.position for node in task.nodes], CHARING_CROSS),  # [N, 2]
-        # The worst factor from one hour to another; the diagonal is each hour's own.
+        "xy": offsets([node.position for node in task.nodes], CHARING_CROSS),
         "weather": [[min(hours[min(i, j) : j + 1]) for j in span] for i in span],
     }
 
@@ -100,11 +92,11 @@ def _slowdowns(task: Task) -> dict[str, Any]:
         )
     return {
         "slow_from": [minute for minute, _ in timed],
-        "slow_factor": [1, *(one.speed_factor for _, one in timed)],  # by a set's bit length
-        "slow_areas": areas,  # [N]: those that slow every leg to or from a node
-        "slow_pairs": pairs,  # [N]: those that slow it if its other node has them too
-        "slow_known": known,  # by minute: revealed, and not replaced
-        "slow_lasting": lasting,  # by minute: not yet over
+        "slow_factor": [1, *(one.speed_factor for _, one in timed)],
+        "slow_areas": areas,
+        "slow_pairs": pairs,
+        "slow_known": known,
+        "slow_lasting": lasting,
     }
 
 

@@ -1,4 +1,4 @@
-"""Multi-agent path finding as a `Game`. All agents move at once."""
+"""Multi-agent path finding as a `Game`."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
-from orzoo.core.tensors import Instances, Tensors, maybe
+from orzoo.core.tensors import maybe
 from orzoo.grid import history
 from orzoo.grid.board import MOVES
 from orzoo.grid.collisions import movers
@@ -16,6 +16,7 @@ from orzoo.grid.distances import distances
 from orzoo.grid.instance import MAX_CELLS, Instance, Place, Plan, as_rows
 from orzoo.grid.observations import Observer
 from orzoo.grid.sources import GivenMap, RandomMaps, next_goals
+from orzoo.grid.state import GridState, MapTable
 from orzoo.grid.viewer import Scene, draw
 from orzoo.render.canvas import Color
 from orzoo.utils.errors import InputError
@@ -28,13 +29,10 @@ class Rules:
     pays_goals: bool  # +1 for a goal, instead of -1 for a step
 
 
-class GridGame:
-    """The state, [B, A] unless said, with cells as `Board` numbers them:
+class GridGame(Game[MapTable, GridState]):
+    """All agents move at once. `TurnBasedGrid` lets them choose in turn."""
 
-    `start`, `cell`, `first_goal`, `goal`; `active`, who may still move; `blocked`, who was stopped
-    by another agent in the last step; `cost`, the last time that it was off its goal or arrived;
-    `reached`, its lifelong goals; `mask` [B, A, 5]; and `time`, `blocked_moves` and `key`, [B].
-    """
+    guarded = False
 
     def __init__(
         self,
@@ -87,12 +85,12 @@ class GridGame:
         """Whether episodes differ in their map, their tasks or their later goals."""
         return self._seed is None and (self.lifelong or not self.source.has_tasks)
 
-    def generate(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> MapTable:
         if len(stream.key) > (most := MAX_CELLS // self.board.size):
             raise InputError(f"a batch on a map of this size may have at most {most:,} rows")
         return self.source.maps(self._pinned(stream))
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: MapTable, stream: Stream) -> GridState:
         stream = self._pinned(stream)
         tasks = self.source.tasks(instances, stream)
         cell, zero = tasks.start, torch.zeros_like(tasks.start)
@@ -110,14 +108,14 @@ class GridGame:
             **history.blank(cell),
         )
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: GridState) -> Tensor:
         return state.active
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: MapTable, state: GridState) -> Tensor:
         return state.mask
 
     def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+        self, instances: MapTable, state: GridState, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         cell, goal = (
             at if agent is None else at.gather(1, agent) for at in (state.cell, state.goal)
@@ -126,7 +124,7 @@ class GridGame:
             instances.walls, self.occupied(state.cell, state.goal), cell, goal
         )
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: MapTable, state: GridState, turn: Turn) -> Outcome:
         live = state.deciding.any(1)  # time passes even if everyone walks into a wall
         wish = turn.actions * turn.plays
         here = self.occupied(state.cell, state.goal)
@@ -153,20 +151,20 @@ class GridGame:
             after = self._with_next_goals(instances, after, paid)
         return Outcome(after, paid.float(), conflict=blocked)
 
-    def tidy(self, state: Tensors) -> Tensors:
+    def tidy(self, state: GridState) -> GridState:
         return history.file(state)
 
-    def done(self, state: Tensors) -> Tensor:
+    def done(self, state: GridState) -> Tensor:
         return (state.cell == state.goal).all(1) & (not self.lifelong)
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: MapTable, state: GridState) -> Outcome:
         """An agent that is off its goal is charged the shortest way there."""
         away = state.done[:, None] & (state.cell != state.goal) & (not self.lifelong)
         rest = self._distances(instances, state.cell, state.goal, away)
         closed = state.replace(cost=state.cost + rest)
         return Outcome(closed, -rest * (not self.rules.pays_goals))
 
-    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+    def metrics(self, instances: MapTable, state: GridState) -> dict[str, Tensor]:
         goals = state.reached if self.lifelong else (state.cell == state.goal).long()
         alone = self._distances(instances, state.start, state.first_goal, state.start > 0)
         return {
@@ -179,14 +177,14 @@ class GridGame:
             "blocked_moves": state.blocked_moves,
         }
 
-    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: MapTable, state: GridState) -> Tensor:
         """The walls; then for each agent its place, its goal, and whether it is on the grid."""
         present = self.occupied(state.cell, state.goal) > 0
         agents = [*self.board.place(state.cell), *self.board.place(state.goal), present]
         parts = self.board.inner(instances.walls), torch.stack(agents, -1)
         return torch.cat([part.flatten(1).float() for part in parts], 1)
 
-    def instance(self, instances: Instances, state: Tensors) -> Instance:
+    def instance(self, instances: MapTable, state: GridState) -> Instance:
         again = state.replace(goal=state.first_goal, reached=torch.zeros_like(state.reached))
         goals = [again.goal[0]]
         while (behind := again.reached < state.reached).any():
@@ -203,14 +201,14 @@ class GridGame:
             tuple(tuple(own[1 : count + 1]) for own, count in later) if self.lifelong else (),
         )
 
-    def solution(self, instances: Instances, state: Tensors) -> Plan:
+    def solution(self, instances: MapTable, state: GridState) -> Plan:
         plan = Plan(self._places(self._paths(state)))
         for agent in (self.occupied(state.cell, state.goal)[0] == 0).nonzero()[:, 0].tolist():
             del plan[agent][int(state.cost[0, agent]) + 1 :]
         plan.instance = self.instance(instances, state)
         return plan
 
-    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+    def render(self, instances: MapTable, state: GridState) -> np.ndarray:
         arrived = state.reached if self.lifelong else state.cell == state.goal
         scene = Scene(
             self.title,
@@ -235,11 +233,11 @@ class GridGame:
             return ~on_goal.all(1, keepdim=True).expand_as(on_goal)
         return ~on_goal | self.lifelong
 
-    def _mask(self, instances: Instances, cell: Tensor) -> Tensor:
+    def _mask(self, instances: MapTable, cell: Tensor) -> Tensor:
         around = (cell[..., None] + self.steps).flatten(1)
         return (instances.walls.gather(1, around) ^ 1).view(*cell.shape, -1).float()
 
-    def _with_next_goals(self, instances: Instances, state: Tensors, arrived: Tensor) -> Tensors:
+    def _with_next_goals(self, instances: MapTable, state: GridState, arrived: Tensor) -> GridState:
         goal = next_goals(instances, state).where(arrived, state.goal)
         return state.replace(goal=goal, reached=state.reached + arrived)
 
@@ -250,7 +248,7 @@ class GridGame:
         zero = torch.zeros_like(stream.key)
         return Stream.of(self._seed + zero, zero, zero)
 
-    def _distances(self, instances: Instances, start: Tensor, goal: Tensor, of: Tensor) -> Tensor:
+    def _distances(self, instances: MapTable, start: Tensor, goal: Tensor, of: Tensor) -> Tensor:
         """Shortest ways [B, A], for the agents `of` only."""
         lengths = torch.zeros_like(start)
         if of.any():
@@ -259,10 +257,10 @@ class GridGame:
             lengths[of] = start.new_tensor(distances(self.board, *(x.cpu().numpy() for x in given)))
         return lengths
 
-    def _walls(self, instances: Instances) -> np.ndarray:
+    def _walls(self, instances: MapTable) -> np.ndarray:
         return self.board.inner(instances.walls)[0].cpu().numpy()
 
-    def _paths(self, state: Tensors) -> Tensor:
+    def _paths(self, state: GridState) -> Tensor:
         """[A, time + 1]"""
         return torch.cat([state.start.T, self.steps.take(history.moves_of(state))], 1).cumsum(1)
 

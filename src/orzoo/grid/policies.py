@@ -10,6 +10,7 @@ from orzoo.core.state import State
 from orzoo.core.timestep import Step
 from orzoo.grid.distances import distance_tables
 from orzoo.grid.game import GridGame
+from orzoo.grid.state import GridState, MapTable
 
 
 class Tables:
@@ -19,10 +20,10 @@ class Tables:
         self._board = game.board
         self._of = np.zeros((0, 0, 2), np.int64)
 
-    def __call__(self, state: State) -> np.ndarray:
+    def __call__(self, state: State[MapTable, GridState]) -> np.ndarray:
         """[B, A, size]. An episode's key stands for its map."""
-        goals = state.goal.cpu().numpy()
-        of = np.stack(np.broadcast_arrays(state.key.cpu().numpy()[:, None], goals), -1)
+        goals = state.rows.goal.cpu().numpy()
+        of = np.stack(np.broadcast_arrays(state.rows.key.cpu().numpy()[:, None], goals), -1)
         anew = of.shape != self._of.shape
         rows, agents = np.nonzero(np.ones(goals.shape) if anew else (of != self._of).any(-1))
         if len(rows):
@@ -39,7 +40,7 @@ class Tables:
 
 
 def as_action(joint: Tensor, step: Step) -> Tensor:
-    """All agents' actions [B, A], or in a game by turns the one that is asked for."""
+    """All agents' actions [B, A], or in a turn-based game the one that is asked for."""
     if step.agent.ndim == 1:
         return joint.gather(1, step.agent[:, None])[:, 0] * ~step.done
     return joint * step.agent

@@ -1,8 +1,4 @@
-"""Where an episode's map and tasks come from: a given map, or a random one for each row.
-
-A table of maps holds `walls`, uint8 [T, size]; `cells`, int32 [T, size], which lists the cells
-region by region, the largest first; and `room`, [T], the size of that region.
-"""
+"""Where an episode's map and tasks come from: a given map, or a random one for each row."""
 
 from dataclasses import dataclass
 
@@ -11,11 +7,12 @@ import torch
 from torch import Tensor
 
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.grid.board import Board
 from orzoo.grid.distances import distance_tables, in_parts, regions
 from orzoo.grid.generators import STYLES, distinct, uniform
 from orzoo.grid.instance import Tasks
+from orzoo.grid.state import GridState, MapTable
 from orzoo.utils.errors import InputError
 
 
@@ -46,7 +43,7 @@ class GivenMap:
             numbers, firsts = np.unique(region[cells], return_index=True)
             first = firsts[np.searchsorted(numbers, region[start])]
             given = {"start": start, "goal": goal, "first": first, "room": size[start]}
-            self._tasks = Tensors(
+            self._tasks = GridState(
                 **{k: torch.tensor(v[None], device=device) for k, v in given.items()}
             )
             origins = cells[np.unique(first)]
@@ -54,10 +51,10 @@ class GivenMap:
         farthest = max(_farthest(board, walls, cell, size[cell]) for cell in origins)
         self.span = max(board.height + board.width, farthest)
 
-    def maps(self, stream: Stream) -> Instances:
-        return Instances(self._table, torch.zeros_like(stream.key))
+    def maps(self, stream: Stream) -> MapTable:
+        return self._table.select(torch.zeros_like(stream.key))
 
-    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
+    def tasks(self, instances: MapTable, stream: Stream) -> GridState:
         if self._tasks is None:
             return _random_tasks(instances, stream, self.agents)
         return self._tasks.take(instances.index)
@@ -76,15 +73,14 @@ class RandomMaps:
         """About the longest trip."""
         return (self.board.height + self.board.width) * (2 if self.style == "maze" else 1)
 
-    def maps(self, stream: Stream) -> Instances:
+    def maps(self, stream: Stream) -> MapTable:
         tables = [vars(self._draw(stream[part])) for part in in_parts(self.board, len(stream.key))]
-        whole = {name: torch.cat([table[name] for table in tables]) for name in tables[0]}
-        return Instances(Tensors(**whole), positions(stream.key))
+        return MapTable(**{name: torch.cat([one[name] for one in tables]) for name in tables[0]})
 
-    def tasks(self, instances: Instances, stream: Stream) -> Tensors:
+    def tasks(self, instances: MapTable, stream: Stream) -> GridState:
         return _random_tasks(instances, stream, self.agents)
 
-    def _draw(self, stream: Stream) -> Tensors:
+    def _draw(self, stream: Stream) -> MapTable:
         board, rounds = self.board, 0
         walls = STYLES[self.style][0](stream, board.height, board.width, self.density)
         while True:
@@ -109,12 +105,14 @@ def _farthest(board: Board, walls: np.ndarray, cell: int, room: int) -> int:
     return int(distance_tables(board, walls, np.zeros(1, int), np.array([cell])).max())
 
 
-def _table(walls: np.ndarray, cells: np.ndarray, room: np.ndarray, device: torch.device) -> Tensors:
+def _table(
+    walls: np.ndarray, cells: np.ndarray, room: np.ndarray, device: torch.device
+) -> MapTable:
     columns = {"walls": walls, "cells": cells.astype(np.int32), "room": room}
-    return Tensors(**{name: torch.from_numpy(value).to(device) for name, value in columns.items()})
+    return MapTable(**{name: torch.from_numpy(value).to(device) for name, value in columns.items()})
 
 
-def _random_tasks(instances: Instances, stream: Stream, agents: int) -> Tensors:
+def _random_tasks(instances: MapTable, stream: Stream, agents: int) -> GridState:
     """`start` and `goal`, and the `first` place and the `room` of their region in `cells`."""
     among = instances.room.cpu().numpy()
     starts = distinct(stream, "starts", agents, among)
@@ -124,10 +122,10 @@ def _random_tasks(instances: Instances, stream: Stream, agents: int) -> Tensors:
         instances.table.cells[index, index.new_tensor(k)].long() for k in (starts, goals)
     )
     room = instances.room[:, None].expand_as(start)
-    return Tensors(start=start, goal=goal, first=torch.zeros_like(start), room=room)
+    return GridState(start=start, goal=goal, first=torch.zeros_like(start), room=room)
 
 
-def next_goals(instances: Instances, state: Tensors) -> Tensor:
+def next_goals(instances: MapTable, state: GridState) -> Tensor:
     """[B, A]: a random cell of each agent's region, other than its goal."""
     stream = Stream.of(state.key[:, None], positions(state.goal), state.reached)
     cells, maps, others = instances.table.cells, instances.index[:, None], state.room - 1

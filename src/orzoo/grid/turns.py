@@ -1,4 +1,4 @@
-"""The same game by turns: agents choose in index order, and all move once the last has chosen."""
+"""The turn-based game: agents choose in index order, and all move once the last has chosen."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,35 +8,36 @@ from torch import Tensor
 
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.grid.game import GridGame
+from orzoo.grid.state import GridState, MapTable
 
 
 class GridByTurns(GridGame):
-    """Adds to the state, [B, A]: who is `waiting` to choose, what is `chosen`, who is `spent`."""
+    """Collects the agents' choices, and plays them as one simultaneous step."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.spec = replace(self.spec, simultaneous=False)
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: MapTable, stream: Stream) -> GridState:
         state = super().reset(instances, stream)
         chosen = torch.zeros_like(state.cell)
         return state.replace(waiting=state.active, chosen=chosen, spent=chosen.bool())
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: GridState) -> Tensor:
         return state.waiting & (positions(state.waiting) == _next(state))
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: MapTable, state: GridState) -> Tensor:
         return state.mask.take_along_dim(_next(state)[..., None], 1)[:, 0]
 
     def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+        self, instances: MapTable, state: GridState, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         seen = super().observe(instances, state, _next(state) if agent is None else agent)
         return {name: value[:, 0] for name, value in seen.items()}
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: MapTable, state: GridState, turn: Turn) -> Outcome:
         deciding = state.deciding > 0
         waiting, spent = state.waiting & ~deciding, state.spent | turn.spent
         chosen = (turn.actions * turn.plays).where(deciding, state.chosen)
@@ -48,6 +49,6 @@ class GridByTurns(GridGame):
         return Outcome(after.replace(waiting=waiting, chosen=chosen, spent=spent), reward)
 
 
-def _next(state: Tensors) -> Tensor:
+def _next(state: GridState) -> Tensor:
     """[B, 1]: the first who has yet to choose."""
     return state.waiting.byte().argmax(1, keepdim=True)

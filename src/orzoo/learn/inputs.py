@@ -114,9 +114,9 @@ class Reader:
     def choices(self) -> Choices:
         seen, state, allowed = self._seen(), self.batch.state, self.batch.last.action_mask
         if self._observer:
-            seen = seen | self._observer.observe(state.instances, state.rows, state.who)
-        at = state.at.gather(1, state.who)
-        home = state.table.vehicle_depot[state.instance[:, None], state.who]
+            seen = seen | self._observer.observe(state.instances, state.rows, state.current_vehicle)
+        at = state.at.gather(1, state.current_vehicle)
+        home = state.table.vehicle_depot[state.instance[:, None], state.current_vehicle]
         if self._must_leave:
             customers = allowed.scatter(1, home, False)
             allowed = torch.where((at == home) & customers.any(1, keepdim=True), customers, allowed)

@@ -1,11 +1,4 @@
-"""The one state machine of all routing problems.
-
-A state has, per vehicle [B, K]: `at` (its node), `at_x`, `at_y`, `clock`, `length`, `stops`,
-`active` (not retired) and `able` (active, and with decisions left). Per node [B, N]: `pending`.
-Per row: `who` acts [B, 1], its `legal` nodes [B, N] (all vehicles', [B, K, N], where all may
-act), the `log` of moves and their number, `moves`. The rules add their memory. Flags are float32
-0/1, because compiled code handles bool tensors slowly. See also `waiting` and `spares`.
-"""
+"""The one state machine of all routing problems."""
 
 import math
 import operator
@@ -18,13 +11,14 @@ from torch import Tensor
 
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, add_at, argmin, maybe, positions, tracing
+from orzoo.core.tensors import Tensors, add_at, argmin, maybe, positions, tracing
 from orzoo.routing import selectors, spares, waiting
 from orzoo.routing.move import Move, Side
 from orzoo.routing.objective import Objective
 from orzoo.routing.roads import lost_customers, strands
 from orzoo.routing.rule_state import check_names, depends_on_others, refuse_overrun
 from orzoo.routing.rules import Fields, Releases, Rule, is_built_in
+from orzoo.routing.state import RoutingState, RoutingTable, at_home
 
 
 @dataclass(frozen=True)
@@ -34,9 +28,7 @@ class Engine:
     selector: selectors.Selector
     simultaneous: bool
     force_visit: bool
-    # Whether to keep `reach` [B, N], for how many vehicles a node is legal, and `options` [B, K],
-    # how many nodes are legal for a vehicle. Only features need them.
-    counts: bool
+    counts: bool  # whether to keep `num_feasible_vehicles` and `num_feasible_nodes`
     scripted: bool = False  # the routes are known, so a vehicle may run ahead of the calls
 
     @cached_property
@@ -56,12 +48,12 @@ class Engine:
     def most_moves(self, nodes: int, vehicles: int) -> int:
         return nodes + vehicles + sum(rule.extra_moves(nodes, vehicles) for rule in self.rules)
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: RoutingTable, stream: Stream) -> RoutingState:
         home, zeros = instances.vehicle_depot, torch.zeros_like(instances.leaves)
         moves = self.most_moves(instances.x.shape[1], home.shape[1])
         none = torch.zeros_like(home[:, :1])
-        state = Tensors(
-            **_at_home(instances),
+        state = RoutingState(
+            **at_home(instances),
             pending=instances.customer,
             log=none.new_zeros(len(home), moves, dtype=torch.int32),
             moves=none,
@@ -81,30 +73,31 @@ class Engine:
             fields["departures"] = zeros.new_zeros(len(home), moves)
         if not all(map(is_built_in, self.rules)):
             fields["overran"] = none.float()
-        memories = [
+        rule_states = [
             rule.start(start.vehicle)
             | rule.start_nodes(start.node)
             | rule.draw(instances, stream, moves)
             for rule in self.rules
         ]
-        check_names(self.rules, memories, Tensors(**fields), state, instances)
-        for memory in memories:
-            fields |= memory
-        state = self._offer(instances, state.replace(**fields))
-        if self.counts and "reach" not in state:
+        check_names(self.rules, rule_states, instances)
+        state = state.replace(**fields)
+        for rule, own in zip(self.rules, rule_states, strict=True):
+            state = state.replace(**own) if is_built_in(rule) else state.extended(**own)
+        state = self._offer(instances, state)
+        if self.counts and "num_feasible_nodes" not in state:
             state = state.replace(**self._count_all(instances, state))
             if "overran" in state and depends_on_others(self.rules, instances, state):
                 state = state.replace(entangled=none)  # only its presence counts
         return state
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: RoutingState) -> Tensor:
         if self.simultaneous:
             return _free_to_act(state)
         if self.joint:
-            return state.able.amax(1, keepdim=True)
-        return state.able * _is(positions(state.able, torch.float32), state.who)
+            return state.can_act.amax(1, keepdim=True)
+        return state.can_act * _is(positions(state.can_act, torch.float32), state.current_vehicle)
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: RoutingTable, state: RoutingState) -> Tensor:
         legal, move = state.legal, self.moves_on_offer(instances, state)
         holds = [held for rule in self.rules if (held := rule.holds(move.vehicle)) is not None]
         if self.force_visit:
@@ -114,24 +107,24 @@ class Engine:
             legal = torch.where(held, legal * move.node.customer, legal)
         if self.waits:
             until = state.wait_until if legal.ndim == 2 else state.wait_until[:, :, None]
-            may_wait = (until > move.vehicle.clock).float() * move.vehicle.able
+            may_wait = (until > move.vehicle.clock).float() * move.vehicle.can_act
             here = _is(positions(legal, torch.float32), move.vehicle.at)
             legal = torch.maximum(legal, here * may_wait)
         if self.joint and "last_release" in state:
             legal = legal * waiting.in_step(state)[:, :, None]
         return legal.flatten(1) if self.joint else legal
 
-    def moves_on_offer(self, instances: Instances, state: Tensors) -> Move:
+    def moves_on_offer(self, instances: RoutingTable, state: RoutingState) -> Move:
         """The moves that `legal` is about."""
         if self.simultaneous or self.joint:
             return Move.table(instances, state)
-        return Move.of(instances, state, vehicle=state.who)
+        return Move.of(instances, state, vehicle=state.current_vehicle)
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
-        node, moved, mover, conflict = turn.actions, turn.plays, state.who, None
+    def step(self, instances: RoutingTable, state: RoutingState, turn: Turn) -> Outcome:
+        node, moved, mover, conflict = turn.actions, turn.plays, state.current_vehicle, None
         if self.joint:
             mover, node = node // state.pending.shape[1], node % state.pending.shape[1]
-            moved = moved & (positions(state.able) == mover)
+            moved = moved & (positions(state.can_act) == mover)
         move = self._towards(instances, state, node)
         if self.waits:
             waits = moved & (node == state.at) & (state.wait_until > state.clock)
@@ -151,7 +144,7 @@ class Engine:
         if "recalled" in state and maybe(1 - after.active.amax(1)):
             spare = spares.next_spare(instances, after, moved.float().amax(1, keepdim=True))
             after = self._recall(instances, after, spare) if maybe(spare) else after
-        after = after.replace(able=after.able * after.active * turn.spent.logical_not())
+        after = after.replace(can_act=after.can_act * after.active * turn.spent.logical_not())
         offered = self._offer(instances, after)
         if "entangled" in state:
             table = self.legal(Move.table(instances, offered))
@@ -167,10 +160,10 @@ class Engine:
             conflict,
         )
 
-    def done(self, state: Tensors) -> Tensor:
+    def done(self, state: RoutingState) -> Tensor:
         return state.active.sum(1).logical_not()
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: RoutingTable, state: RoutingState) -> Outcome:
         """Send home whoever is still out, and share the charge for the unserved equally."""
         fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
         forfeit = self.objective.forfeit(fleet, node, self.unserved(node))
@@ -183,7 +176,7 @@ class Engine:
             )
             reward, penalty = reward + driven, penalty if charged is None else penalty + charged
         state = state.replace(
-            active=torch.zeros_like(state.active), able=torch.zeros_like(state.able)
+            active=torch.zeros_like(state.active), can_act=torch.zeros_like(state.can_act)
         )
         return Outcome(state, self._shares(reward), self._shares(penalty))
 
@@ -203,10 +196,10 @@ class Engine:
     def legal(self, move: Move) -> Tensor:
         """0/1 for vehicles against all nodes, before `force_visit`."""
         home = _is(positions(move.node.pending, torch.float32), move.vehicle.vehicle_depot)
-        return (self.allowed(move) + home) * move.vehicle.able
+        return (self.allowed(move) + home) * move.vehicle.can_act
 
-    def _recall(self, instances: Instances, state: Tensors, spare: Tensor) -> Tensors:
-        fresh = _at_home(instances)
+    def _recall(self, instances: RoutingTable, state: RoutingState, spare: Tensor) -> RoutingState:
+        fresh = at_home(instances)
         start = Side("vehicle", instances, Tensors(**fresh))
         for rule in self.rules:
             fresh = fresh | rule.start(start)
@@ -220,15 +213,15 @@ class Engine:
     def _shares(self, by_vehicle: Tensor) -> Tensor:
         return by_vehicle.sum(1, keepdim=True) if self.joint else by_vehicle
 
-    def _towards(self, instances: Instances, state: Tensors, node: Tensor) -> Move:
+    def _towards(self, instances: RoutingTable, state: RoutingState, node: Tensor) -> Move:
         """Every vehicle's move to `node`, [B, 1] or [B, K]. Choosing home means its end depot."""
         if "end_depot" in instances:
             node = torch.where(node == instances.vehicle_depot, instances.end, node)
         return Move.of(instances, state, node=node)
 
     def _drive(
-        self, state: Tensors, planned: Move, mover: Tensor, node: Tensor, moved: Tensor
-    ) -> tuple[Tensors, Tensor, Tensor | None, Tensor]:
+        self, state: RoutingState, planned: Move, mover: Tensor, node: Tensor, moved: Tensor
+    ) -> tuple[RoutingState, Tensor, Tensor | None, Tensor]:
         """Let the vehicles in `moved` make their move. `mover` and `node` are [B, 1] or [B, K].
 
         Returns the state, the reward, the penalty, and the change in each `node`'s `pending`.
@@ -281,10 +274,8 @@ class Engine:
                 penalty = torch.where(stranded, state.charged - after["charged"], penalty)
             reward = torch.where(stranded, refund if penalty is None else refund + penalty, reward)
 
-        old = vars(state)
-        fields = {name: torch.where(moved, value, old[name]) for name, value in after.items()}
         added = {name: total(amount) for name, amount in added.items()}
-        fields |= {name: add_at(old[name], node, amount) for name, amount in added.items()}
+        fields = {name: add_at(getattr(state, name), node, added[name]) for name in added}
 
         made = count.long()
         route = mover
@@ -299,44 +290,51 @@ class Engine:
             fields["moves"] = fields["moves"].clamp(max=last)
         if "mover" in state and one_mover:
             fields["mover"] = torch.where(count > 0, mover, state.mover)
-        return state.replace(**fields), reward * weight, penalty, added["pending"]
+        state = state.updated(moved, after).replace(**fields)
+        return state, reward * weight, penalty, added["pending"]
 
-    def _offer(self, instances: Instances, state: Tensors) -> Tensors:
+    def _offer(self, instances: RoutingTable, state: RoutingState) -> RoutingState:
         """Choose who acts next, and work out what is legal."""
-        free = state if self.simultaneous else state.replace(able=_free_to_act(state))
+        free = state if self.simultaneous else state.replace(can_act=_free_to_act(state))
         rank = self.selector(Side("vehicle", instances, free), Side("instance", instances, free))
-        state = state.replace(who=argmin(torch.where(free.able.bool(), rank, math.inf)))
+        state = state.replace(
+            current_vehicle=argmin(torch.where(free.can_act.bool(), rank, math.inf))
+        )
         offer = self.moves_on_offer(instances, state)
         legal = self.legal(offer)
         if self.waits:
             until = waiting.wait_until(self.rules, instances, state, offer)
-            turn = _free_to_act(state) if legal.ndim == 3 else _is(positions(state.able), state.who)
+            turn = (
+                _free_to_act(state)
+                if legal.ndim == 3
+                else _is(positions(state.can_act), state.current_vehicle)
+            )
             state = state.replace(wait_until=until, waiting=state.waiting * (1 - turn))
         if self.counts and legal.ndim == 3:
             return state.replace(legal=legal, **_counts(state, legal))
         return state.replace(legal=legal)
 
-    def _count_all(self, instances: Instances, state: Tensors) -> Fields:
+    def _count_all(self, instances: RoutingTable, state: RoutingState) -> Fields:
         """The counts from scratch, without ever holding the whole table."""
-        first = Move.of(instances, state, vehicle=torch.zeros_like(state.who))
+        first = Move.of(instances, state, vehicle=torch.zeros_like(state.current_vehicle))
         row, fleet = self.legal(first), Side("vehicle", instances, state)
-        size = state.able.shape[1]
+        size = state.can_act.shape[1]
         if all(
             (getattr(fleet, n) == getattr(first.vehicle, n)).all() for n in first.vehicle.fetched()
         ):
-            return {"reach": row * size, "options": row.sum(1, keepdim=True).repeat(1, size)}
-        reach, options = torch.zeros_like(row), []
-        for some in fleet.id.expand_as(state.able).split(max(1, 2**19 // row.numel()), dim=1):
+            return _counted(row * size, row.sum(1, keepdim=True).repeat(1, size))
+        vehicles, nodes = torch.zeros_like(row), []
+        for some in fleet.id.expand_as(state.can_act).split(max(1, 2**19 // row.numel()), dim=1):
             legal = self.legal(Move.table(instances, state, some))
-            reach += legal.sum(1)
-            options.append(legal.sum(2))
-        return {"reach": reach, "options": torch.cat(options, 1)}
+            vehicles += legal.sum(1)
+            nodes.append(legal.sum(2))
+        return _counted(vehicles, torch.cat(nodes, 1))
 
     def _recount(
         self,
-        instances: Instances,
-        before: Tensors,
-        after: Tensors,
+        instances: RoutingTable,
+        before: RoutingState,
+        after: RoutingState,
         column: Move,
         change: Tensor,
         absent: Tensor | None,
@@ -346,47 +344,40 @@ class Engine:
         Vehicles that wait, or are new, are `absent` [B, K] from them until their turn.
         """
         if self.selector is selectors.sequential and "last_release" not in before:
-            row = after.legal * after.able.gather(1, before.who)  # it goes on, or it is out
+            row = after.legal * after.can_act.gather(
+                1, before.current_vehicle
+            )  # it goes on, or it is out
         else:
-            row = self.legal(Move.of(instances, after, vehicle=before.who))
-        counted = before.able * (1 - before.waiting) if self.waits else before.able
+            row = self.legal(Move.of(instances, after, vehicle=before.current_vehicle))
+        counted = before.can_act * (1 - before.waiting) if self.waits else before.can_act
         if absent is not None:
-            row = row * (1 - absent.float().gather(1, before.who))
-        reach = after.reach + (row - before.legal)
-        reach = torch.addcmul(reach, reach, after.pending - before.pending)
-        options = after.options + self.allowed(column) * counted * change
-        number = positions(options, torch.float32)
-        options = torch.where(number == before.who.float(), row.sum(1, keepdim=True), options)
+            row = row * (1 - absent.float().gather(1, before.current_vehicle))
+        vehicles = after.num_feasible_vehicles + (row - before.legal)
+        vehicles = torch.addcmul(vehicles, vehicles, after.pending - before.pending)
+        nodes = after.num_feasible_nodes + self.allowed(column) * counted * change
+        number = positions(nodes, torch.float32)
+        nodes = torch.where(
+            number == before.current_vehicle.float(), row.sum(1, keepdim=True), nodes
+        )
         if absent is not None:
-            joins = after.legal * absent.float().gather(1, after.who)
-            reach = reach + joins
-            options = options + _is(number, after.who) * joins.sum(1, keepdim=True)
-        return {"reach": reach, "options": options}
+            joins = after.legal * absent.float().gather(1, after.current_vehicle)
+            vehicles = vehicles + joins
+            nodes = nodes + _is(number, after.current_vehicle) * joins.sum(1, keepdim=True)
+        return _counted(vehicles, nodes)
 
 
-def _at_home(instances: Instances) -> Fields:
-    """The engine's fields of vehicles that have not yet moved."""
-    home, zeros = instances.vehicle_depot, torch.zeros_like(instances.leaves)
-    return {
-        "at": home,
-        "at_x": instances.x.gather(1, home),
-        "at_y": instances.y.gather(1, home),
-        "clock": instances.leaves,
-        "length": zeros,
-        "stops": zeros.float(),
-        "active": instances.in_fleet,
-        "able": instances.in_fleet,
-    }
-
-
-def _counts(state: Tensors, table: Tensor) -> Fields:
+def _counts(state: RoutingState, table: Tensor) -> Fields:
     """From what is legal for each vehicle, [B, K, N]."""
     table = table * (1 - state.waiting[:, :, None]) if "waiting" in state else table
-    return {"reach": table.sum(1), "options": table.sum(2)}
+    return _counted(table.sum(1), table.sum(2))
 
 
-def _free_to_act(state: Tensors) -> Tensor:
-    return waiting.in_step(state) if "last_release" in state else state.able
+def _counted(vehicles: Tensor, nodes: Tensor) -> Fields:
+    return {"num_feasible_vehicles": vehicles, "num_feasible_nodes": nodes}
+
+
+def _free_to_act(state: RoutingState) -> Tensor:
+    return waiting.in_step(state) if "last_release" in state else state.can_act
 
 
 def _is(numbers: Tensor, number: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
 from orzoo.routing.solvers import plan
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
-from orzoo.routing.solvers.execution import Episode
+from orzoo.routing.solvers.execution import Execution
 from orzoo.routing.solvers.fleet_size import plan_for_fleet
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.stopping import Effort
@@ -44,18 +44,18 @@ class Expert:
         self._table: Any = None
         self._keys: dict[int, bytes] = {}  # for rows of the table
         self._plans: dict[bytes, tuple[Dispatcher, Routes]] = {}
-        self._episodes: dict[int, Episode] = {}
+        self._episodes: dict[int, Execution] = {}
 
     def __call__(self, step: Step) -> Tensor:
         state, engine = self._batch.state, self._game.engine
         masks = step.action_mask.cpu().numpy()
         actions = np.zeros(masks.shape[:-1], np.int64)
-        names = ("at", "clock", "able", "pending")
-        at, clock, able, pending = (getattr(state, name).cpu().numpy() for name in names)
+        names = ("at", "clock", "can_act", "pending")
+        at, clock, can_act, pending = (getattr(state, name).cpu().numpy() for name in names)
         load = state.load.cpu().numpy() if "load" in state.rows else np.zeros_like(clock)
         if engine.waits:  # those that wait for a later call are not to be counted on
-            able = able * (clock == as_seen(state.rows).clock.cpu().numpy())
-        who, nodes = state.who[:, 0].tolist(), pending.shape[1]
+            can_act = can_act * (clock == as_seen(state.rows).clock.cpu().numpy())
+        current, nodes = state.current_vehicle[:, 0].tolist(), pending.shape[1]
         for row, episode in self._catch_up(state).items():
             instance = episode.dispatcher.instance
             fleet, real = (row, slice(instance.num_vehicles)), slice(instance.num_nodes)
@@ -63,7 +63,7 @@ class Expert:
                 at[fleet].copy(),
                 clock[fleet].astype(float),
                 load[fleet].astype(float),
-                able[fleet] > 0,
+                can_act[fleet] > 0,
                 pending[row, real] > 0,
             )
             if engine.simultaneous:
@@ -75,10 +75,10 @@ class Expert:
                 mask = masks[row].reshape(-1, nodes)[vehicle, real]
                 actions[row] = vehicle * nodes + episode.choose(now, vehicle, mask)
             else:
-                actions[row] = episode.choose(now, who[row], masks[row, real])
+                actions[row] = episode.choose(now, current[row], masks[row, real])
         return torch.from_numpy(actions).to(step.action_mask.device)
 
-    def _catch_up(self, state: State) -> dict[int, Episode]:
+    def _catch_up(self, state: State) -> dict[int, Execution]:
         """The episode of each row that is not done, told of the moves since the last call."""
         if state.table is not self._table:
             self._table, self._keys = state.table, {}
@@ -94,7 +94,7 @@ class Expert:
             played = [divmod(entry, nodes) for entry in log[row, : moves[row]].tolist()]
             episode = self._episodes.get(row)
             if not (episode and episode.dispatcher is dispatcher and episode.follow(played)):
-                episode = Episode(dispatcher, routes, self._effort)
+                episode = Execution(dispatcher, routes, self._effort)
                 episode.follow(played)
             episodes[row] = episode
         self._episodes, self._plans = episodes, plans or self._plans

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.game import Field, Outcome, Spec, Turn
+from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.routing.engine import Engine
 from orzoo.routing.instance import VEHICLE_FIELDS, Instance
 from orzoo.routing.move import Move, Side, distance, node_of
@@ -23,6 +22,7 @@ from orzoo.routing.rule_state import refuse_overrun
 from orzoo.routing.selectors import Selector
 from orzoo.routing.sources import Given, Source
 from orzoo.routing.spares import Spares
+from orzoo.routing.state import RoutingState, RoutingTable
 from orzoo.routing.table import Columns, instance_at, prepare
 from orzoo.routing.waiting import as_seen
 from orzoo.utils.errors import InputError
@@ -31,7 +31,9 @@ from orzoo.utils.errors import InputError
 _FIELD_OF = {"opens": "time_window", "given_speeds": "speed_factor"}
 
 
-class RoutingGame:
+class RoutingGame(Game[RoutingTable, RoutingState]):
+    guarded = False
+
     def __init__(
         self,
         name: str,
@@ -88,12 +90,12 @@ class RoutingGame:
         )
         self.spec = self._describe(name, dtype, widest)
 
-    def _prepared(self, plain: Columns) -> Tensors:
+    def _prepared(self, plain: Columns) -> RoutingTable:
         plain = self._roads.marked(plain)
         table = prepare(plain, self._precision, self.rounding, self._one_end, self._alike)
         return self._roads.with_shortcuts(self.observer.constants(table))
 
-    def _describe(self, name: str, dtype: torch.dtype, widest: Tensors) -> Spec:
+    def _describe(self, name: str, dtype: torch.dtype, widest: RoutingTable) -> Spec:
         table, engine = self._table, self.engine
         nodes, vehicles = table.x.shape[1], table.end.shape[1]
         fields = self.observer.fields(widest, nodes, self.terms.hard_horizon, dtype)
@@ -137,9 +139,7 @@ class RoutingGame:
 
     def _typical_step(self) -> float:
         table, objective = self._table, self.problem.objective
-        everything = Instances(table, positions(table.slack[:, 0]))
-        move = Move.of(everything, Tensors())
-        depot = Side("node", everything, Tensors(), table.vehicle_depot[:, :1])
+        move, depot = Move.of(table), Side("node", table, index=table.vehicle_depot[:, :1])
         step = distance(move.instance, node_of(depot), node_of(move.node)) * objective.travel_weight
         if "distance_cost" in table:
             step = step * table.distance_cost.mean()
@@ -147,38 +147,38 @@ class RoutingGame:
             step = move.node.prize
         return float(f"{(step * table.customer).sum() / table.customer.sum():.2g}") or 1.0
 
-    def generate(self, stream: Stream) -> Instances:
+    def generate(self, stream: Stream) -> RoutingTable:
         if self.source.fixed:
-            return Instances(self._table, self.source.index(stream))
-        return Instances(self._prepared(self.source.generate(stream)), positions(stream.key))
+            return self._table.select(self.source.index(stream))
+        return self._prepared(self.source.generate(stream))
 
-    def reset(self, instances: Instances, stream: Stream) -> Tensors:
+    def reset(self, instances: RoutingTable, stream: Stream) -> RoutingState:
         return self.engine.reset(instances, stream)
 
-    def acting(self, state: Tensors) -> Tensor:
+    def acting(self, state: RoutingState) -> Tensor:
         return self.engine.acting(state)
 
-    def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
+    def action_mask(self, instances: RoutingTable, state: RoutingState) -> Tensor:
         return self.engine.action_mask(instances, state)
 
     def observe(
-        self, instances: Instances, state: Tensors, agent: Tensor | None = None
+        self, instances: RoutingTable, state: RoutingState, agent: Tensor | None = None
     ) -> dict[str, Tensor]:
         if self.engine.simultaneous:
             return self.observer.observe(instances, state, None)
         own = agent is None or self.engine.joint
-        return self.observer.observe(instances, state, state.who if own else agent)
+        return self.observer.observe(instances, state, state.current_vehicle if own else agent)
 
-    def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
+    def step(self, instances: RoutingTable, state: RoutingState, turn: Turn) -> Outcome:
         return self.engine.step(instances, state, turn)
 
-    def done(self, state: Tensors) -> Tensor:
+    def done(self, state: RoutingState) -> Tensor:
         return self.engine.done(state)
 
-    def finalize(self, instances: Instances, state: Tensors) -> Outcome:
+    def finalize(self, instances: RoutingTable, state: RoutingState) -> Outcome:
         return self.engine.finalize(instances, state)
 
-    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+    def metrics(self, instances: RoutingTable, state: RoutingState) -> dict[str, Tensor]:
         refuse_overrun(self.engine.rules, state)
         move = Move.of(instances, state)
         unserved = self.engine.unserved(move.node)
@@ -192,13 +192,13 @@ class RoutingGame:
             "unserved": unserved.count_nonzero(1),
         }
 
-    def global_state(self, instances: Instances, state: Tensors) -> Tensor:
+    def global_state(self, instances: RoutingTable, state: RoutingState) -> Tensor:
         """Who is still to be served, then all that the next vehicle sees."""
-        seen = self.observer.observe(instances, state, state.who, everything=True)
+        seen = self.observer.observe(instances, state, state.current_vehicle, everything=True)
         parts = [state.pending * self._known(instances, state), *map(seen.get, self.spec.fields)]
         return torch.cat([part.flatten(1).float() for part in parts], 1)  # type: ignore[union-attr]
 
-    def instance(self, instances: Instances, state: Tensors) -> Instance:
+    def instance(self, instances: RoutingTable, state: RoutingState) -> Instance:
         row = int(instances.index)
         known: dict[str, Any] = {"name": self.spec.name, "rounding": self.rounding}
         if self.source.origins:
@@ -210,16 +210,16 @@ class RoutingGame:
             known["speed_factor"] = state.speed_factor[0].tolist()
         return instance_at(instances.table, row, **known)
 
-    def moves(self, state: Tensors) -> Iterator[tuple[int, int]]:
+    def moves(self, state: RoutingState) -> Iterator[tuple[int, int]]:
         """The vehicle and the action of each move of a one-row state, in order."""
         for entry in state.log[0, : int(state.moves)].tolist():
             yield divmod(entry, state.pending.shape[1])
 
-    def departures(self, state: Tensors) -> list[float] | None:
+    def departures(self, state: RoutingState) -> list[float] | None:
         """For each of `moves`, when its vehicle's latest wait had ended, or 0."""
         return state.departures[0, : int(state.moves)].tolist() if self.engine.waits else None
 
-    def solution(self, instances: Instances, state: Tensors) -> list[list[int]]:
+    def solution(self, instances: RoutingTable, state: RoutingState) -> list[list[int]]:
         is_customer, size = instances.customer[0].tolist(), int(instances.num_vehicles)
         routes: list[list[int]] = [[] for _ in range(size)]
         for vehicle, node in self.moves(state):
@@ -235,7 +235,7 @@ class RoutingGame:
             routes.pop()
         return routes
 
-    def render(self, instances: Instances, state: Tensors) -> np.ndarray:
+    def render(self, instances: RoutingTable, state: RoutingState) -> np.ndarray:
         from orzoo.routing.viewer import Scene, draw
 
         instance = self.instance(instances, state)
@@ -261,9 +261,9 @@ class RoutingGame:
             now = dict(zip(numbers, values[0].tolist(), strict=False))
             return [now.get(k, now[numbers[0]]) for k in range(len(homes))]
 
-        acting = [numbers[k] for k in state.able[0].nonzero()[:, 0].tolist()]
+        acting = [numbers[k] for k in state.can_act[0].nonzero()[:, 0].tolist()]
         if acting and not self.engine.simultaneous:
-            acting = [numbers[int(state.who)]]
+            acting = [numbers[int(state.current_vehicle)]]
         earlier = frozenset(range(len(homes))) - set(numbers)
         named = instance.name != self.spec.name
         scene = Scene(
@@ -281,6 +281,6 @@ class RoutingGame:
         )
         return draw(scene)
 
-    def _known(self, instances: Instances, state: Tensors) -> Tensor:
-        move = Move.of(instances, state, state.who)
+    def _known(self, instances: RoutingTable, state: RoutingState) -> Tensor:
+        move = Move.of(instances, state, state.current_vehicle)
         return Sight(move, move.vehicle).known

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, hypot, positions, tracing
+from orzoo.core.tensors import Tensors, hypot, positions, tracing
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS
+from orzoo.routing.state import RoutingTable
 
 NEUTRAL: dict[str, dict[str, float]] = {
     "node": {**NODE_FIELDS, "opens": 0.0, "closes": math.inf},
@@ -27,6 +28,7 @@ NEUTRAL: dict[str, dict[str, float]] = {
         "backhaul_only_routes": 1.0,
     },
 }
+_NO_STATE = Tensors()
 _SHAPED_LIKE = {"node": "x", "vehicle": "end_x", "instance": "slack"}
 _FOREIGN = {
     "node": {*NEUTRAL["vehicle"], "clock", "length"},
@@ -45,8 +47,8 @@ class Side:
     def __init__(
         self,
         kind: str,
-        instances: Instances,
-        state: Tensors,
+        instances: RoutingTable,
+        state: Tensors = _NO_STATE,
         index: Tensor | None = None,
         axis: int | None = None,
     ) -> None:
@@ -165,7 +167,11 @@ class Move:
 
     @classmethod
     def of(
-        cls, instances: Instances, state: Tensors, vehicle: Any = None, node: Any = None
+        cls,
+        instances: RoutingTable,
+        state: Tensors = _NO_STATE,
+        vehicle: Any = None,
+        node: Any = None,
     ) -> "Move":
         """Vehicles and nodes [B, M] by number, all by default, paired entry by entry."""
         return cls(
@@ -175,7 +181,7 @@ class Move:
         )
 
     @classmethod
-    def table(cls, instances: Instances, state: Tensors, vehicle: Any = None) -> "Move":
+    def table(cls, instances: RoutingTable, state: Tensors, vehicle: Any = None) -> "Move":
         """Each of the vehicles against each node, [B, M, N]."""
         return cls(
             Side("vehicle", instances, state, vehicle, axis=2),

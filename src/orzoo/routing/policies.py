@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from orzoo.core.batch import Batch
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.core.timestep import Step
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of, travel_time
 from orzoo.routing.roads import WayHome
+from orzoo.routing.state import RoutingTable
 from orzoo.routing.table import finite
 
 # Beside the travel time: the weights of waiting, of time to spare, and of the way home.
@@ -29,7 +30,7 @@ class Greedy:
     def __init__(self, batch: Batch, outward: float | None = None) -> None:
         assert isinstance(batch.game, RoutingGame)
         self._batch, self._game, self._outward = batch, batch.game, outward
-        self._instances: Instances | None = None
+        self._instances: RoutingTable | None = None
 
     def __call__(self, step: Step) -> Tensor:
         state, engine = self._batch.state, self._game.engine
@@ -40,16 +41,16 @@ class Greedy:
         if engine.simultaneous:
             return self._choose(Move.table(instances, rows), step.action_mask, 1) * step.agent
         if not engine.joint:
-            return self._choose(Move.of(instances, rows, rows.who), step.action_mask)
-        rank = rows.clock if "release_time" in instances else positions(rows.able)
-        who = torch.where(rows.able > 0, rank, math.inf).argmin(1, keepdim=True)
-        masks = step.action_mask.view(len(who), rows.able.shape[1], -1)
+            return self._choose(Move.of(instances, rows, rows.current_vehicle), step.action_mask)
+        rank = rows.clock if "release_time" in instances else positions(rows.can_act)
+        vehicle = torch.where(rows.can_act > 0, rank, math.inf).argmin(1, keepdim=True)
+        masks = step.action_mask.view(len(vehicle), rows.can_act.shape[1], -1)
         node = self._choose(
-            Move.of(instances, rows, who), masks.take_along_dim(who[..., None], 1)[:, 0]
+            Move.of(instances, rows, vehicle), masks.take_along_dim(vehicle[..., None], 1)[:, 0]
         )
-        return who[:, 0] * masks.shape[2] + node
+        return vehicle[:, 0] * masks.shape[2] + node
 
-    def _vary(self, instances: Instances) -> None:
+    def _vary(self, instances: RoutingTable) -> None:
         stream, source, index = self._batch.stream(), self._game.source, instances.index
         rows = positions(index)
         first = rows.new_zeros(len(instances.table)).scatter_reduce(
@@ -120,7 +121,7 @@ class Greedy:
         """Whether the vehicle could go on from a pickup to its delivery, and then home."""
         assert self._instances is not None
         axis = 1 if move.node.x.ndim == 3 else None
-        delivery = Side("node", self._instances, Tensors(), self._instances.partner, axis)
+        delivery = Side("node", self._instances, index=self._instances.partner, axis=axis)
         instance, vehicle = move.instance, move.vehicle
         way = travel_time(instance, vehicle, node_of(move.node), node_of(delivery))
         start = torch.maximum(move.finish + way, delivery.opens)

@@ -69,7 +69,7 @@ def _decisions(batch: Batch, routes: Sequence[Sequence[int]]) -> Iterator[Decisi
         if game.engine.joint:
             state = batch.state
             room = instance.capacity - state.load[0].numpy() if "load" in state.rows else [0] * size
-            vehicle = follower.vehicle(state.able[0].nonzero()[:, 0].tolist(), room)
+            vehicle = follower.vehicle(state.can_act[0].nonzero()[:, 0].tolist(), room)
         node = follower.node(vehicle)
         if waits := _must_wait(batch, vehicle, node):
             node = int(batch.state.at[0, vehicle])

@@ -14,9 +14,10 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of
 from orzoo.routing.rules import Fields, Horizon, RouteDuration, RouteLength, Rule, TimeWindows
+from orzoo.routing.state import RoutingState, RoutingTable, at_home
 from orzoo.routing.table import MATRICES, Columns, finite
 
 _NOISE = 1e-6  # a way round must be shorter by this share to count
@@ -44,17 +45,17 @@ class Roads:
             matrices[name] = torch.where(closed, 2 * finite(matrix).amax((1, 2), True), matrix)
         return plain | matrices | {"closed": closed.double()}
 
-    def find_shortcuts(self, table: Tensors) -> None:
+    def find_shortcuts(self, table: RoutingTable) -> None:
         """From now on, give tables the kinds of shortcut that this one has."""
         found = self._ways(table, list(_measures(table)))
         self._shortcuts = [name for name, ways in found.items() if ways.isfinite().any()]
 
-    def needs_shortcuts(self, table: Tensors) -> bool:
+    def needs_shortcuts(self, table: RoutingTable) -> bool:
         """Whether some customer can be served only on a way home past others."""
         found = self._ways(table, list(_measures(table)))
         return any((ways.isfinite().any(2) & ~_alone(table)).any() for ways in found.values())
 
-    def with_shortcuts(self, table: Tensors) -> Tensors:
+    def with_shortcuts(self, table: RoutingTable) -> RoutingTable:
         if not self._shortcuts:
             return table
         slot = self._slot.repeat(len(table), 1)
@@ -65,7 +66,7 @@ class Roads:
         closed = (ClosedRoads(),) if self._closed else ()
         return (*closed, WayHome((*others, *closed))) if self._shortcuts else closed
 
-    def _ways(self, table: Tensors, names: Sequence[str]) -> Columns:
+    def _ways(self, table: RoutingTable, names: Sequence[str]) -> Columns:
         """[I, N, E] each: the least way from a node to each end; infinite if that is direct."""
         measures, ways = _measures(table), {}
         depends = torch.full_like(table.num_nodes, self._scripted, dtype=torch.bool)
@@ -86,29 +87,23 @@ class Roads:
         return {name: way.masked_fill(~depends[..., None], math.inf) for name, way in ways.items()}
 
 
-def _alone(table: Tensors) -> Tensor:
+def _alone(table: RoutingTable) -> Tensor:
     """bool [I, N]: some vehicle could drive straight to the node, and straight home."""
-    instances = Instances(table, positions(table.num_nodes[:, 0]))
-    start = Side("vehicle", instances, Tensors())
-    state = Tensors(
-        at=table.vehicle_depot,
-        at_x=table.x.gather(1, table.vehicle_depot),
-        at_y=table.y.gather(1, table.vehicle_depot),
-        clock=start.leaves,
-        length=torch.zeros_like(start.leaves),
-    )
+    state = RoutingState(**at_home(table))
     rules = TimeWindows(), Horizon(), RouteLength(), RouteDuration(), ClosedRoads()
     for rule in rules:
-        state = state.replace(**rule.start(Side("vehicle", instances, state)))
-    fleet = torch.stack([table.vehicle_depot, table.end, start.speed]).flatten(0, 1)
+        state = state.replace(**rule.start(Side("vehicle", table, state)))
+    fleet = torch.stack(
+        [table.vehicle_depot, table.end, Side("vehicle", table, state).speed]
+    ).flatten(0, 1)
     kinds = fleet.unique(dim=1, return_inverse=True)[1].tolist()
     firsts = table.end.new_tensor([kinds.index(kind) for kind in set(kinds)])
-    move = Move.table(instances, state, firsts.expand(len(table), -1))
+    move = Move.table(table, state, firsts.expand(len(table), -1))
     tests = (rule.allows(move) for rule in rules[: 4 + ("closed" in table)])
     return reduce(operator.and_, tests).any(1)
 
 
-def _measures(table: Tensors) -> dict[str, tuple[Tensor, Tensor]]:
+def _measures(table: RoutingTable) -> dict[str, tuple[Tensor, Tensor]]:
     """For each thing that is limited, what the legs and the stops use of it."""
     nothing, measures = torch.zeros_like(table.x), {}
     service = table.service_time if "service_time" in table else nothing

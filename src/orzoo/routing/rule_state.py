@@ -1,36 +1,34 @@
-"""All rules keep their memory in one state: its names must not clash, nor its log run over."""
+"""All rules keep their fields in one state: its names must not clash, nor its log run over."""
 
 import warnings
 from collections.abc import Sequence
 
 import torch
 
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.routing.move import Move
 from orzoo.routing.rules import Fields, Rule, is_built_in
+from orzoo.routing.state import EngineState, RoutingState, RoutingTable
 from orzoo.utils.errors import InputError
 
 
-def check_names(
-    rules: Sequence[Rule], memories: Sequence[Fields], *taken: Tensors | Instances
-) -> None:
-    """`taken`: what the engine and the instances hold."""
-    pairs = list(zip(rules, memories, strict=True))
-    built_in = {name for rule, memory in pairs if _extends_a_built_in(rule) for name in memory}
+def check_names(rules: Sequence[Rule], states: Sequence[Fields], instances: RoutingTable) -> None:
+    """Refuse a rule's field whose name is taken. `states` has the fields of each rule."""
+    pairs = list(zip(rules, states, strict=True))
+    built_in = {name for rule, fields in pairs if _extends_a_built_in(rule) for name in fields}
     seen = set()
-    for rule, memory in pairs:
+    for rule, fields in pairs:
         own, kind = not _extends_a_built_in(rule), type(rule).__name__
-        for name in memory:
-            if any(name in names for names in taken) or (own and name in built_in):
+        for name in () if is_built_in(rule) else fields:
+            if name in EngineState.declared or name in instances or (own and name in built_in):
                 raise InputError(
-                    f"{kind} cannot name its memory {name!r}: the engine or another rule uses that"
+                    f"{kind} cannot name its field {name!r}: the engine or another rule uses that"
                 )
             if own and name in seen:  # which is sound if both advance it alike
-                warnings.warn(f"{kind} shares its memory {name!r} with another rule", stacklevel=1)
+                warnings.warn(f"{kind} shares its field {name!r} with another rule", stacklevel=1)
             seen.add(name)
 
 
-def depends_on_others(rules: Sequence[Rule], instances: Instances, state: Tensors) -> bool:
+def depends_on_others(rules: Sequence[Rule], instances: RoutingTable, state: RoutingState) -> bool:
     """Whether a user's rule reads what the moves of other vehicles change."""
     move = Move.of(instances, state, vehicle=torch.zeros_like(state.moves))
     for rule in rules:
@@ -40,7 +38,7 @@ def depends_on_others(rules: Sequence[Rule], instances: Instances, state: Tensor
     return any(name in state for name in read | move.node._looked_up | move.vehicle._looked_up)
 
 
-def refuse_overrun(rules: Sequence[Rule], state: Tensors) -> None:
+def refuse_overrun(rules: Sequence[Rule], state: RoutingState) -> None:
     """Refuse to go on with an episode that has made more moves than its rules allowed for."""
     if "overran" in state and state.overran.any():
         own = " or ".join(type(rule).__name__ for rule in rules if not is_built_in(rule))
@@ -51,5 +49,5 @@ def refuse_overrun(rules: Sequence[Rule], state: Tensors) -> None:
 
 
 def _extends_a_built_in(rule: Rule) -> bool:
-    """Such rules may keep one memory together, as two kinds of `Capacity` do."""
+    """Such rules may keep a field together, as two kinds of `Capacity` do."""
     return any(is_built_in(kind) for kind in type(rule).__mro__ if kind is not Rule)

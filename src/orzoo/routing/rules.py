@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Instances
 from orzoo.routing.move import Move, Side
+from orzoo.routing.state import RoutingTable
 from orzoo.utils.options import option
 from orzoo.utils.validate import check_bool, check_number
 
@@ -18,7 +18,7 @@ Fields = dict[str, Tensor]
 
 
 class Rule:
-    """A rule owns its memory, its part of the mask and its update. Override what you need.
+    """A rule owns its state, its part of the mask and its update. Override what you need.
 
     If whether a vehicle may serve a node changes only when that vehicle moves, the engine keeps
     its fleet-wide counts at a cost of O(N + K) a turn. If not, it counts afresh, at O(N K).
@@ -31,7 +31,7 @@ class Rule:
         return not self.reads or self.reads[0] in present
 
     def start(self, vehicle: Side) -> Fields:
-        """Memory per vehicle, [B, K] each, read back as `move.vehicle.<name>`."""
+        """Fields per vehicle, [B, K] each, read back as `move.vehicle.<name>`."""
         return {}
 
     def allows(self, move: Move) -> Tensor | None:
@@ -47,11 +47,11 @@ class Rule:
         return None
 
     def idle(self, vehicle: Side, time: Tensor) -> Fields:
-        """The vehicle's memory after it has waited so long for a call."""
+        """The vehicle's fields after it has waited so long for a call."""
         return {}
 
     def advance(self, move: Move) -> Fields:
-        """The vehicle's memory after the move, which may be the one to its depot."""
+        """The vehicle's fields after the move, which may be the one to its depot."""
         return {}
 
     def charge(self, move: Move) -> Tensor | None:
@@ -59,15 +59,15 @@ class Rule:
         return None
 
     def start_nodes(self, node: Side) -> Fields:
-        """Memory per node, [B, N] each, read back as `move.node.<name>`."""
+        """Fields per node, [B, N] each, read back as `move.node.<name>`."""
         return {}
 
     def visit(self, move: Move) -> Fields:
-        """What the move adds to the node's memory. By default a visit adds -1 to `pending`."""
+        """What the move adds to the node's fields. By default a visit adds -1 to `pending`."""
         return {}
 
     def forget(self, node: Side, vehicle: Tensor) -> Fields:
-        """The nodes' memory once a new vehicle of an unlimited fleet takes the number [B, 1]."""
+        """The nodes' fields once a new vehicle of an unlimited fleet takes the number [B, 1]."""
         return {}
 
     def amend(self, move: Move, after: Fields) -> Fields:
@@ -78,7 +78,7 @@ class Rule:
         """Which customers count as unserved at the end, 0/1 [B, N]."""
         return unserved
 
-    def draw(self, instances: Instances, stream: Stream, moves: int) -> Fields:
+    def draw(self, instances: RoutingTable, stream: Stream, moves: int) -> Fields:
         """Random numbers for an episode of at most so many moves."""
         return {}
 
@@ -414,7 +414,7 @@ class RandomSpeed(Rule):
     def applies(self, present: Collection[str]) -> bool:
         return True
 
-    def draw(self, instances: Instances, stream: Stream, moves: int) -> Fields:
+    def draw(self, instances: RoutingTable, stream: Stream, moves: int) -> Fields:
         noise = stream.normal("speed", moves)
         jam = stream.uniform("jam", moves) < 0.05
         factor = torch.where(jam, 0.5 + 0.15 * noise, 1 + 0.1 * noise).clamp(min=0.1)

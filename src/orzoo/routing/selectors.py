@@ -1,4 +1,4 @@
-"""Who moves next. A selector ranks the fleet, [B, K]; the lowest vehicle still able goes."""
+"""Who moves next. A selector ranks the fleet, [B, K]; the lowest vehicle that can act goes."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ Selector = Callable[[Side, Side], Tensor]
 
 def sequential(fleet: Side, instance: Side) -> Tensor:
     """One route is finished before the next starts."""
-    return positions(fleet.able, torch.float32)
+    return positions(fleet.can_act, torch.float32)
 
 
 def smallest_time(fleet: Side, instance: Side) -> Tensor:
@@ -27,7 +27,7 @@ def round_robin(fleet: Side, instance: Side) -> Tensor:
 
 def random(fleet: Side, instance: Side) -> Tensor:
     draw = instance.turn_noise.gather(1, instance.moves)
-    return (fleet.able.cumsum(1) <= draw * fleet.able.sum(1, keepdim=True)).float()
+    return (fleet.can_act.cumsum(1) <= draw * fleet.can_act.sum(1, keepdim=True)).float()
 
 
 def policy(fleet: Side, instance: Side) -> Tensor:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.routing.move import Move, Side
 from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.state import RoutingState, RoutingTable
 from orzoo.routing.table import Columns
 
 
@@ -58,7 +59,7 @@ class Spares(Rule):
         return nodes + self.kinds + 2 * self.refills
 
 
-def next_spare(instances: Instances, state: Tensors, played: Tensor) -> Tensor:
+def next_spare(instances: RoutingTable, state: RoutingState, played: Tensor) -> Tensor:
     """bool [B, K]: who starts afresh now. `played` [B, 1] is false where an episode is over."""
     needed = played * (1 - state.active.amax(1, keepdim=True)) * state.pending.amax(1, keepdim=True)
     untried = instances.spare.float() * instances.in_fleet * (1 - state.recalled)
@@ -66,8 +67,12 @@ def next_spare(instances: Instances, state: Tensors, played: Tensor) -> Tensor:
 
 
 def renewed(
-    rules: Sequence[Rule], instances: Instances, state: Tensors, fresh: Fields, spare: Tensor
-) -> Tensors:
+    rules: Sequence[Rule],
+    instances: RoutingTable,
+    state: RoutingState,
+    fresh: Fields,
+    spare: Tensor,
+) -> RoutingState:
     """The state in which `spare` has the `fresh` fields of an episode's start."""
     fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
     spares, size = instances.spare * instances.in_fleet, instances.num_vehicles
@@ -83,10 +88,9 @@ def renewed(
     }
     if "charged" in state:
         fresh["charged"] = torch.zeros_like(state.charged)
-    old = vars(state)
-    fields = {name: torch.where(spare, value, old[name]) for name, value in fresh.items()}
+    state = state.updated(spare, fresh)
     # No vehicle has the number -2, so other rows forget nothing.
     number = torch.where(spare, positions(spare, torch.float32), -2.0).amax(1, keepdim=True)
     for rule in rules:
-        fields |= rule.forget(node, number)
-    return state.replace(**fields)
+        state = state.replace(**rule.forget(node, number))
+    return state

@@ -1,7 +1,6 @@
-"""Instances as a table of tensors: [I, N] per node, [I, K] per vehicle, [I, 1] per instance.
+"""Instances as a `RoutingTable`.
 
-Generators and `stack` make the plain columns, named as in `Instance` except that `coords` is `x`
-and `y`, and `time_window` is `opens` and `closes`. `prepare` adds what the engine derives.
+Generators and `stack` make the plain columns, and `prepare` adds what the engine derives.
 """
 
 import math
@@ -12,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import Tensors, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance, euclidean
 from orzoo.routing.move import NEUTRAL, Move, Side, distance, end_of, node_of, rounded
+from orzoo.routing.state import RoutingTable
 
 Columns = dict[str, Tensor]
 
@@ -101,7 +101,7 @@ def _switched_off(name: str, instance: Instance, row: dict[str, np.ndarray]) -> 
 
 def prepare(
     plain: Columns, dtype: torch.dtype, rounding: str, one_end: bool, alike: bool
-) -> Tensors:
+) -> RoutingTable:
     """The engine's table.
 
     `one_end` says that in each instance all routes end at one node, `alike` that its vehicles are.
@@ -135,21 +135,21 @@ def prepare(
         )
         table["partner"] = torch.where(table["customer"] > 0, table["partner"], own)
 
-    instances = Instances(Tensors(**table), torch.arange(len(x), device=x.device))
-    instance, node = Side("instance", instances, Tensors()), Side("node", instances, Tensors())
+    instances = RoutingTable(**table)
+    instance, node = Side("instance", instances), Side("node", instances)
     table["from_depots"] = torch.zeros_like(x)
     for number in range(int(table["num_depots"].max())):
-        depot = Side("node", instances, Tensors(), torch.full_like(home[:, :1], number))
+        depot = Side("node", instances, index=torch.full_like(home[:, :1], number))
         way = distance(instance, node_of(depot), node_of(node))
         table["from_depots"] = table["from_depots"] + way * starts[:, number, None]
     if alike:
         table["fleet_alike"] = one
     if one_end:
-        vehicle = Side("vehicle", instances, Tensors(), torch.zeros_like(home[:, :1]))
+        vehicle = Side("vehicle", instances, index=torch.zeros_like(home[:, :1]))
         table["to_end"] = distance(instance, node_of(node), end_of(vehicle))
 
     if "distance_cost" in table or "fixed_cost" in table:  # a fleet without costs pays for time
-        fleet = Side("vehicle", instances, Tensors())
+        fleet = Side("vehicle", instances)
         priced = ((fleet.distance_cost != 1) | (fleet.fixed_cost != 0)).any(1, keepdim=True)
         table["leg_cost"] = torch.where(priced, fleet.distance_cost, 1 / fleet.speed)
 
@@ -167,17 +167,17 @@ def prepare(
     # Features show 0 where a limit is infinite, and these spare them the test at every step.
     table["per_horizon"] = finite(1 / day)
     table["shown_horizon"] = finite(day)
-    table["shown_capacity"] = finite(Side("vehicle", instances, Tensors()).capacity)
+    table["shown_capacity"] = finite(Side("vehicle", instances).capacity)
     table["per_capacity"] = finite(1 / table["shown_capacity"])
-    return Tensors(**{name: value.contiguous() for name, value in table.items()})
+    return RoutingTable(**table).map(Tensor.contiguous)
 
 
-def _most_late(instances: Instances) -> Tensor:
+def _most_late(instances: RoutingTable) -> Tensor:
     """How far a time may pass its deadline. A share of the reading would grow with the origin."""
-    move = Move.of(instances, Tensors())
+    move = Move.of(instances)
     instance, node = move.instance, move.node
     first = torch.zeros_like(instances.end[:, :1])
-    ends = node_of(Side("node", instances, Tensors(), first)), node_of(node)
+    ends = node_of(Side("node", instances, index=first)), node_of(node)
     matrix = "duration" if "duration" in instances else "distance"
     way = torch.minimum(distance(instance, *ends, matrix), distance(instance, *ends[::-1], matrix))
     stop = way / move.vehicle.speed.amax(1, keepdim=True) + node.service_time

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.routing.move import Move, Side
 from orzoo.routing.rules import Fields, Rule
+from orzoo.routing.state import RoutingState, RoutingTable
 
 
 def most_waits(nodes: int) -> int:
@@ -21,7 +21,9 @@ def most_waits(nodes: int) -> int:
     return 2 * nodes
 
 
-def wait_until(rules: Sequence[Rule], instances: Instances, state: Tensors, offer: Move) -> Tensor:
+def wait_until(
+    rules: Sequence[Rule], instances: RoutingTable, state: RoutingState, offer: Move
+) -> Tensor:
     """For the vehicles in `offer`, [B, 1] or [B, K]; its own clock for one that may not wait.
 
     Away from its depot a vehicle waits no longer than it can and still get home. Whether it may
@@ -30,8 +32,8 @@ def wait_until(rules: Sequence[Rule], instances: Instances, state: Tensors, offe
     node, alone = offer.node, offer.vehicle.clock.ndim == 2
     coming = node.pending * (1 - offer.released.float())
     call = torch.where(coming > 0, node.release_time, math.inf).amin(-1, keepdim=alone)
-    at = state.at.gather(1, state.who) if alone else state.at
-    here = Move.of(instances, state, state.who if alone else None, at)
+    at = state.at.gather(1, state.current_vehicle) if alone else state.at
+    here = Move.of(instances, state, state.current_vehicle if alone else None, at)
     until, clock = call, here.vehicle.clock
     for rule in rules:
         if (latest := rule.latest(here)) is not None:
@@ -40,28 +42,29 @@ def wait_until(rules: Sequence[Rule], instances: Instances, state: Tensors, offe
 
 
 def waited(
-    rules: Sequence[Rule], instances: Instances, state: Tensors, waits: Tensor, until: Tensor
-) -> Tensors:
+    rules: Sequence[Rule],
+    instances: RoutingTable,
+    state: RoutingState,
+    waits: Tensor,
+    until: Tensor,
+) -> RoutingState:
     """The state after the vehicles in `waits`, bool [B, K], have let the time pass."""
     fleet = Side("vehicle", instances, state)
-    after: Fields = {"clock": until, "waited_until": until, "waiting": fleet.able}
+    after: Fields = {"clock": until, "waited_until": until, "waiting": fleet.can_act}
     for rule in rules:
         after |= rule.idle(fleet, until - fleet.clock)
-    old = vars(state)
-    return state.replace(
-        **{name: torch.where(waits, new, old[name]) for name, new in after.items()}
-    )
+    return state.updated(waits, after)
 
 
-def as_seen(state: Tensors) -> Tensors:
+def as_seen(state: RoutingState) -> RoutingState:
     """The state with each waiting vehicle's clock no later than that of who acts."""
     if "waiting" not in state:
         return state
-    now = torch.minimum(state.clock, state.clock.gather(1, state.who))
+    now = torch.minimum(state.clock, state.clock.gather(1, state.current_vehicle))
     return state.replace(clock=torch.where(state.waiting > 0, now, state.clock))
 
 
-def in_step(state: Tensors) -> Tensor:
-    """0/1 [B, K]: who is able, and would not act on calls that the others cannot know yet."""
-    now = torch.where(state.able > 0, state.clock, math.inf).amin(1, keepdim=True)
-    return state.able * ((state.clock <= now) | (state.last_release <= now)).float()
+def in_step(state: RoutingState) -> Tensor:
+    """0/1 [B, K]: who can act, and would not act on calls that the others cannot know yet."""
+    now = torch.where(state.can_act > 0, state.clock, math.inf).amin(1, keepdim=True)
+    return state.can_act * ((state.clock <= now) | (state.last_release <= now)).float()

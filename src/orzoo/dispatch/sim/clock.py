@@ -3,20 +3,31 @@
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, lengthened, positions
+from orzoo.core.tensors import lengthened, positions
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.sim.editing import unassign
 from orzoo.dispatch.sim.travel import Walk, loads, plans, routes
-from orzoo.dispatch.state import LEG, delivered, first_state, in_rows, per_stop, picked_up
-from orzoo.dispatch.table import DROPOFFS, NEVER, PICKUPS
+from orzoo.dispatch.state import (
+    DROPOFFS,
+    LEG,
+    NEVER,
+    PICKUPS,
+    DispatchState,
+    TaskTable,
+    delivered,
+    first_state,
+    in_rows,
+    per_stop,
+    picked_up,
+)
 from orzoo.dispatch.task import TOLERANCE
 
 
-def begin(tasks: Instances) -> Tensors:
+def begin(tasks: TaskTable) -> DispatchState:
     return _strike(tasks, first_state(tasks))
 
 
-def advance(tasks: Instances, state: Tensors, until: Tensor) -> Tensors:
+def advance(tasks: TaskTable, state: DispatchState, until: Tensor) -> DispatchState:
     """Run each row to a minute [B], or to the end of the day, and pay its deliveries.
 
     Between two events a route's times do not depend on the clock, so neither does the result
@@ -32,12 +43,12 @@ def advance(tasks: Instances, state: Tensors, until: Tensor) -> Tensors:
     return in_rows(behind, advance, tasks, state, until)
 
 
-def within_budget(tasks: Instances, state: Tensors) -> Tensors:
+def within_budget(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """Once its calls are used up, the rest of a day runs as planned."""
     return in_rows(state.calls >= tasks.budget, advance, tasks, state, tasks.horizon)
 
 
-def pay_terminal(tasks: Instances, state: Tensors) -> Tensors:
+def pay_terminal(tasks: TaskTable, state: DispatchState) -> DispatchState:
     return scoring.pay(state, scoring.metrics(tasks, state)["terminal_reward"])
 
 
@@ -46,7 +57,7 @@ def next_of(minutes: Tensor, now: Tensor) -> Tensor:
     return minutes.masked_fill(minutes <= now[:, None], NEVER).amin(1)
 
 
-def _drive(tasks: Instances, state: Tensors, plan: Walk, until: Tensor) -> Tensors:
+def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, until: Tensor) -> DispatchState:
     """Begin the legs that leave before a minute."""
     origin = torch.cat([state.node[..., None], plan.node[..., :-1]], 2)
     begun = (plan.leave < until[:, None, None]) & ((plan.stop > 0) | (origin != plan.node))
@@ -78,13 +89,13 @@ def _drive(tasks: Instances, state: Tensors, plan: Walk, until: Tensor) -> Tenso
     )
 
 
-def _sign_off(tasks: Instances, state: Tensors) -> Tensors:
+def _sign_off(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """What is not done by the end of the day stays undone, and the vehicles drive home."""
     state = state.replace(route=torch.zeros_like(state.route), over=torch.ones_like(state.over))
     return _drive(tasks, state, plans(tasks, state), state.clock + NEVER)
 
 
-def _strike(tasks: Instances, state: Tensors) -> Tensors:
+def _strike(tasks: TaskTable, state: DispatchState) -> DispatchState:
     now = state.clock[:, None]
     breaking = state.working & (tasks.breaks_at <= now)
     state = in_rows(breaking.any(1), _break_down, tasks, state, breaking)
@@ -93,7 +104,7 @@ def _strike(tasks: Instances, state: Tensors) -> Tensors:
     return in_rows((seats < state.seats).any(1), _bump, tasks, state.replace(seats=seats))
 
 
-def _break_down(tasks: Instances, state: Tensors, breaking: Tensor) -> Tensors:
+def _break_down(tasks: TaskTable, state: DispatchState, breaking: Tensor) -> DispatchState:
     """Its riders wait at the end of its leg, from its arrival until their drop-off's deadline."""
     carrier = state.carrier.clamp(min=0)
     hit = breaking.gather(1, carrier) & (state.carrier >= 0) & ~delivered(state)
@@ -108,7 +119,7 @@ def _break_down(tasks: Instances, state: Tensors, breaking: Tensor) -> Tensors:
     )
 
 
-def _bump(tasks: Instances, state: Tensors) -> Tensors:
+def _bump(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """While a pickup would overfill a vehicle, the lowest priority among those to blame goes.
 
     Riders aboard stay. Of equal priorities the one listed last goes.

@@ -3,15 +3,16 @@
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, lengthened, positions
+from orzoo.core.tensors import lengthened, positions
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.sim.insertion import Insertion
-from orzoo.dispatch.state import LEG, per_stop
-from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.state import LEG, NEVER, DispatchState, TaskTable, per_stop
 from orzoo.dispatch.task import VEHICLE_TYPES
 
 
-def assign(tasks: Instances, state: Tensors, new: Insertion, added_km: Tensor) -> Tensors:
+def assign(
+    tasks: TaskTable, state: DispatchState, new: Insertion, added_km: Tensor
+) -> DispatchState:
     """At most one insertion in a row. Only a request's first assignment is paid."""
     at, width = (new.row, new.request), state.route.shape[2]
     reward = scoring.for_assigning(added_km, tasks.most_km[new.row]) * ~state.rewarded[at]
@@ -24,7 +25,7 @@ def assign(tasks: Instances, state: Tensors, new: Insertion, added_km: Tensor) -
     )
 
 
-def unassign(state: Tensors, requests: Tensor) -> Tensors:
+def unassign(state: DispatchState, requests: Tensor) -> DispatchState:
     """Take `requests` (bool [B, R]) off their vehicles. A leg that has begun is still driven."""
     placed = requests & (state.carrier >= 0)
     while placed.any():
@@ -51,18 +52,18 @@ def unassign(state: Tensors, requests: Tensor) -> Tensors:
     )
 
 
-def defer(state: Tensors, requests: Tensor, until: Tensor) -> Tensors:
+def defer(state: DispatchState, requests: Tensor, until: Tensor) -> DispatchState:
     """Hide `requests` (bool [B, R]) until a minute [B]."""
     return state.replace(hidden_until=torch.where(requests, until[:, None], state.hidden_until))
 
 
-def cancel(tasks: Instances, state: Tensors, requests: Tensor) -> Tensors:
+def cancel(tasks: TaskTable, state: DispatchState, requests: Tensor) -> DispatchState:
     """Give up `requests` (bool [B, R]), which are on no vehicle."""
     state = state.replace(cancelled=state.cancelled | requests)
     return scoring.pay(state, scoring.CANCEL * (tasks.priority * requests).sum(1))
 
 
-def add_vehicle(tasks: Instances, state: Tensors, kind: Tensor) -> Tensors:
+def add_vehicle(tasks: TaskTable, state: DispatchState, kind: Tensor) -> DispatchState:
     """`kind` [B] counts through `VEHICLE_TYPES`. It works from now to the end of the day."""
     slot = positions(state.node) == tasks.fleet[:, None]
     seats, chairs, speed, _ = state.clock.new_tensor(list(VEHICLE_TYPES.values()))[kind].unbind(1)
@@ -73,7 +74,7 @@ def add_vehicle(tasks: Instances, state: Tensors, kind: Tensor) -> Tensors:
     return scoring.pay(state, scoring.ADD_VEHICLE)
 
 
-def _logged(state: Tensors, edit: Insertion) -> Tensors:
+def _logged(state: DispatchState, edit: Insertion) -> DispatchState:
     """With one more edit in the history, at most one in a row."""
     at = edit.row, edit.vehicle
     edits = state.edits.index_put(at, state.edits[at] + 1)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.dispatch.sim.travel import Walk, loads, walk
-from orzoo.dispatch.state import available
-from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, available
 from orzoo.dispatch.task import TOLERANCE
 
 
@@ -56,7 +55,7 @@ class Offers(NamedTuple):
     dropoff_eta: Tensor
 
 
-def trial(tasks: Instances, state: Tensors, plan: Walk, new: Insertion) -> Trial:
+def trial(tasks: TaskTable, state: DispatchState, plan: Walk, new: Insertion) -> Trial:
     stops, row = new.into(plan.stop), new.row[:, None]
     walked = walk(tasks, state, new.row, new.vehicle, stops)
     own = torch.stack([2 * new.request + 1, 2 * new.request + 2], 1)
@@ -71,7 +70,7 @@ def trial(tasks: Instances, state: Tensors, plan: Walk, new: Insertion) -> Trial
     return Trial(walked, limit, walked.arrive > limit + TOLERANCE, seats, chairs, added)
 
 
-def cheapest(tasks: Instances, state: Tensors, plan: Walk, request: Tensor) -> Offers:
+def cheapest(tasks: TaskTable, state: DispatchState, plan: Walk, request: Tensor) -> Offers:
     """For `request` [B]. Of equal insertions the earliest wins."""
     row, vehicle, before, after = _worth_trying(tasks, state, plan, request).nonzero().unbind(1)
     new = Insertion(row, vehicle, request[row], before, after + 1)
@@ -88,13 +87,13 @@ def cheapest(tasks: Instances, state: Tensors, plan: Walk, request: Tensor) -> O
     return Offers((best < none).view_as(km), km, pickup.long(), dropoff.long(), *etas)
 
 
-def _limits(state: Tensors, plan: Walk) -> Tensor:
+def _limits(state: DispatchState, plan: Walk) -> Tensor:
     """[B, V, L]. A stop that events have already made late may stay so, but get no later."""
     closes = state.closes.gather(1, plan.stop.flatten(1)).view_as(plan.stop)
     return torch.maximum(closes.where(plan.stop > 0, state.shift_end[..., None]), plan.arrive)
 
 
-def _worth_trying(tasks: Instances, state: Tensors, plan: Walk, request: Tensor) -> Tensor:
+def _worth_trying(tasks: TaskTable, state: DispatchState, plan: Walk, request: Tensor) -> Tensor:
     """bool [B, V, L, L]: the stops before which the two new ones might go, by windows and seats.
 
     It only saves walks: `trial` would refuse all that this leaves out.

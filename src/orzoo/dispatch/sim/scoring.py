@@ -3,23 +3,22 @@
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors
-from orzoo.dispatch.state import delivered, punctual
+from orzoo.dispatch.state import DispatchState, TaskTable, delivered, punctual
 
 CALL, REFUSAL, QUERY = -0.005, -0.02, -0.001
 ASSIGN, SAVING, NO_SAVING, RECOVERY, ADD_VEHICLE = 0.05, 0.03, -0.01, 0.2, -0.5
 DELIVERY, CANCEL = 0.1, -0.1  # times the priority
 
 
-def pay(state: Tensors, amount: Tensor | float) -> Tensors:
+def pay(state: DispatchState, amount: Tensor | float) -> DispatchState:
     return state.replace(unpaid=state.unpaid + amount)
 
 
-def charge(state: Tensors, calls: Tensor | int = 1) -> Tensors:
+def charge(state: DispatchState, calls: Tensor | int = 1) -> DispatchState:
     return pay(state.replace(calls=state.calls + calls), CALL * calls)
 
 
-def collect(state: Tensors, rows: Tensor | bool = True) -> tuple[Tensors, Tensor]:
+def collect(state: DispatchState, rows: Tensor | bool = True) -> tuple[DispatchState, Tensor]:
     """Hand out what some rows have earned since the last time."""
     reward = state.unpaid * rows
     return state.replace(unpaid=state.unpaid - reward, earned=state.earned + reward), reward
@@ -29,13 +28,13 @@ def for_assigning(added_km: Tensor, most_km: Tensor) -> Tensor:
     return ASSIGN * (1 - added_km / most_km).clamp(0, 1)
 
 
-def for_deliveries(tasks: Instances, before: Tensors, after: Tensors) -> Tensor:
+def for_deliveries(tasks: TaskTable, before: DispatchState, after: DispatchState) -> Tensor:
     """A late one earns half."""
     share = 0.5 * (1 + punctual(after).double()) * (delivered(after) & ~delivered(before))
     return DELIVERY * (tasks.priority * share).sum(1)
 
 
-def metrics(tasks: Instances, state: Tensors) -> dict[str, Tensor]:
+def metrics(tasks: TaskTable, state: DispatchState) -> dict[str, Tensor]:
     served, km = delivered(state).sum(1), state.odometer.sum(1)
     coverage = served / tasks.size
     # Its two stops add at most four legs to a route, so leaving a request out never saves km.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
+from orzoo.dispatch.state import DispatchState, TaskTable
 from orzoo.dispatch.task import LAST_MINUTE
 
 
@@ -13,7 +14,7 @@ class Legs:
     """Legs [L, C] between nodes, under the slowdowns known now in the batch rows `row` [C]."""
 
     def __init__(
-        self, tasks: Instances, state: Tensors, row: Tensor, start: Tensor, end: Tensor
+        self, tasks: TaskTable, state: DispatchState, row: Tensor, start: Tensor, end: Tensor
     ) -> None:
         table, task = tasks.table, tasks.index[row]
         size, hours = table.km.shape[1], table.weather.shape[1]
@@ -60,7 +61,9 @@ class Walk(NamedTuple):
     km: Tensor
 
 
-def walk(tasks: Instances, state: Tensors, row: Tensor, vehicle: Tensor, stops: Tensor) -> Walk:
+def walk(
+    tasks: TaskTable, state: DispatchState, row: Tensor, vehicle: Tensor, stops: Tensor
+) -> Walk:
     """The vehicles `vehicle` [C] of the batch rows `row` [C], along `stops` [C, L].
 
     A vehicle leaves just in time for a window, so that the stop can be changed until then. Its
@@ -86,12 +89,12 @@ def walk(tasks: Instances, state: Tensors, row: Tensor, vehicle: Tensor, stops: 
     return Walk(stops, node.T, leave, arrive, end, legs.km.T)
 
 
-def routes(state: Tensors) -> Tensor:
+def routes(state: DispatchState) -> Tensor:
     """[B, V, L], no longer than it takes for each to end at home."""
     return state.route[..., : int(state.route.flatten(0, 1).amax(0).count_nonzero()) + 1]
 
 
-def plans(tasks: Instances, state: Tensors) -> Walk:
+def plans(tasks: TaskTable, state: DispatchState) -> Walk:
     """Every vehicle's route as it stands, [B, V, L]."""
     stops = routes(state)
     size, fleet, _ = stops.shape

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 
-from orzoo.core.tensors import Instances, Tensors, positions
+from orzoo.core.tensors import positions
 from orzoo.dispatch.sim import clock, editing, scoring
 from orzoo.dispatch.sim.conditions import weather_at, weather_factor
 from orzoo.dispatch.sim.insertion import Insertion, Trial, cheapest, trial
 from orzoo.dispatch.sim.travel import Legs, plans
-from orzoo.dispatch.table import NEVER, tabulate
+from orzoo.dispatch.state import NEVER, DispatchState
+from orzoo.dispatch.table import tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Breakdown, CapacityDrop, Task
 from orzoo.dispatch.tools import wording
 from orzoo.dispatch.tools.news import news, slowdowns_in_force
@@ -37,7 +38,7 @@ class Tools:
     """Each public method is a tool. It refuses by raising `InputError`, before any change."""
 
     def __init__(self, task: Task) -> None:
-        self.task, self.tasks = task, Instances(tabulate([task]), torch.tensor([0]))
+        self.task, self.tasks = task, tabulate([task]).select(torch.tensor([0]))
         self.state = clock.begin(self.tasks)
         self._saved: set[int] = set()  # the requests and the vehicles that have had their bonus
         self._recovered: set[int] = set()
@@ -260,12 +261,12 @@ class Tools:
     def _flags(self, requests: list[int]) -> torch.Tensor:
         return torch.isin(positions(self.state.carrier), torch.tensor(requests).long())[None]
 
-    def _without(self, requests: list[int]) -> Tensors:
+    def _without(self, requests: list[int]) -> DispatchState:
         return editing.unassign(self.state, self._flags(requests))
 
     def _put(
-        self, state: Tensors, request: int, vehicle: int, pickup: int, dropoff: int
-    ) -> tuple[Tensors, Record]:
+        self, state: DispatchState, request: int, vehicle: int, pickup: int, dropoff: int
+    ) -> tuple[DispatchState, Record]:
         name, length = self.report.vehicle_id(vehicle), int(state.route[0, vehicle].count_nonzero())
         if not 0 <= pickup < dropoff <= length + 1:
             raise InputError(

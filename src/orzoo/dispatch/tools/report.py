@@ -4,17 +4,23 @@ from bisect import bisect_left
 from functools import cached_property
 from typing import Any
 
-from orzoo.core.tensors import Instances, Tensors
 from orzoo.dispatch.sim.travel import plans
-from orzoo.dispatch.state import LEG, available, last_chance, punctual
-from orzoo.dispatch.table import NEVER
+from orzoo.dispatch.state import (
+    LEG,
+    NEVER,
+    DispatchState,
+    TaskTable,
+    available,
+    last_chance,
+    punctual,
+)
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
 
 Record = dict[str, Any]
 
 
 class Report:
-    def __init__(self, task: Task, tasks: Instances, state: Tensors) -> None:
+    def __init__(self, task: Task, tasks: TaskTable, state: DispatchState) -> None:
         self.task, self._tasks, self._state = task, tasks, state
         self._lists: dict[str, Any] = {}
         self.clock = int(self["clock"])

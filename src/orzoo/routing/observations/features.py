@@ -69,9 +69,11 @@ class Sight:
     @cached_property
     def present(self) -> Tensor:
         """The observer's clock; but one who waits for its turn knows no more than who acts."""
-        if "who" not in self.instance:
+        if "current_vehicle" not in self.instance:
             return self.me.clock
-        return torch.minimum(self.me.clock, self.vehicle.lookup("clock", self.instance.who))
+        return torch.minimum(
+            self.me.clock, self.vehicle.lookup("clock", self.instance.current_vehicle)
+        )
 
     def free(self, vehicle: Side) -> Tensor:
         return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
@@ -98,25 +100,25 @@ class Sight:
     def share(self, part: Tensor, whole: Tensor) -> Tensor:
         return ratio(total(part * self.known), total(whole * self.known))
 
-    def reach(self) -> Tensor:
-        reach = self.node.reach
+    def feasible_vehicles(self) -> Tensor:
+        count = self.node.num_feasible_vehicles
         if self._force_visit:
             held, home = self._held(self.vehicle), self.vehicle.vehicle_depot
-            reach = reach.scatter_add(-1, home, -held)
-        return reach / self.instance.num_vehicles
+            count = count.scatter_add(-1, home, -held)
+        return count / self.instance.num_vehicles
 
-    def options(self) -> Tensor:
-        vehicle, options = self.vehicle, self.vehicle.options
+    def feasible_nodes(self) -> Tensor:
+        vehicle, count = self.vehicle, self.vehicle.num_feasible_nodes
         if self._force_visit:
-            options = options - self._held(vehicle)
+            count = count - self._held(vehicle)
         if "release_time" in self.node:  # a vehicle that is ahead in time counts future customers
             all_known = total(self.known) == self.instance.num_nodes
-            options = torch.where(all_known | (vehicle.clock <= self.present), options, 0.0)
-        return options / self.instance.num_nodes
+            count = torch.where(all_known | (vehicle.clock <= self.present), count, 0.0)
+        return count / self.instance.num_nodes
 
     def _held(self, vehicle: Side) -> Tensor:
         """Whom `force_visit` keeps from choosing home."""
-        return ((vehicle.at == vehicle.vehicle_depot) & (vehicle.options > 1)).float()
+        return ((vehicle.at == vehicle.vehicle_depot) & (vehicle.num_feasible_nodes > 1)).float()
 
 
 def ratio(top: Tensor, bottom: Tensor) -> Tensor:
@@ -215,7 +217,7 @@ NODES_DYNAMIC = _group(
         "time2end_after_step_div_end_time": lambda s: s.day - s.arrive,
         "fract_time_after_step_div_end_time": lambda s: s.arrive - s.moment(s.me.leaves),
     },
-    fraction={"reachable_frac_agents": Sight.reach, "is_pending": _is_pending},
+    fraction={"reachable_frac_agents": Sight.feasible_vehicles, "is_pending": _is_pending},
     demand={"curr_demand": lambda s: s.remaining() * s.me.per_capacity},
 )
 
@@ -225,7 +227,7 @@ VEHICLES = _group(
         "x_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_x),
         "y_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_y),
         "frac_current_load": lambda s: s.free(s.vehicle) * s.vehicle.per_capacity,
-        "frac_feasible_nodes": Sight.options,
+        "frac_feasible_nodes": Sight.feasible_nodes,
         "frac_current_profit": lambda s: ratio(
             s.vehicle.profit, total(s.node.prize * s.known)
         ).clamp(max=1),

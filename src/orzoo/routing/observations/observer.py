@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from orzoo.core.game import Field
-from orzoo.core.tensors import Instances, Tensors, tracing
+from orzoo.core.tensors import tracing
 from orzoo.routing.move import Move, Side
 from orzoo.routing.observations.feature_list import Column, FeatureList
 from orzoo.routing.observations.features import COUNTED, GROUPS, NORMS, Sight
+from orzoo.routing.state import RoutingState, RoutingTable
 from orzoo.routing.table import finite
 from orzoo.routing.waiting import as_seen
 
@@ -24,16 +25,19 @@ class Observer:
         sources = [column.source for columns in features.values() for column in columns]
         self.needs_counts = any(not isinstance(name, str) or name in COUNTED for name in sources)
 
-    def constants(self, table: Tensors) -> Tensors:
+    def constants(self, table: RoutingTable) -> RoutingTable:
         """The table with the features that never change as further columns."""
-        instances = Instances(table, torch.arange(len(table), device=table.x.device))
-        move = Move.of(instances, Tensors())
+        move = Move.of(table)
         sight = Sight(move, move.vehicle)
         groups = [group for group in self._constant if group in self.features]
         return table.replace(**{GROUPS[group][0]: self._nodes(group, sight) for group in groups})
 
     def observe(
-        self, instances: Instances, state: Tensors, vehicle: Tensor | None, everything: bool = False
+        self,
+        instances: RoutingTable,
+        state: RoutingState,
+        vehicle: Tensor | None,
+        everything: bool = False,
     ) -> dict[str, Tensor]:
         """The view of `vehicle` [B, 1], or with None of all vehicles, along a second axis."""
         state = as_seen(state)
@@ -67,7 +71,7 @@ class Observer:
         return _stack(rows)
 
     def fields(
-        self, sample: Tensors, nodes: int, hard_horizon: bool, dtype: torch.dtype
+        self, sample: RoutingTable, nodes: int, hard_horizon: bool, dtype: torch.dtype
     ) -> dict[str, Field]:
         """Shapes and bounds, from a table of typical instances."""
         vehicles, units = sample.end.shape[1], _units(sample, hard_horizon)
@@ -117,10 +121,9 @@ def _bounds(
     return min(low, 0.0), max(high, 0.0)  # hidden rows are zero
 
 
-def _units(sample: Tensors, hard_horizon: bool) -> dict[str, tuple[float, float]]:
+def _units(sample: RoutingTable, hard_horizon: bool) -> dict[str, tuple[float, float]]:
     """Bounds by unit, with room to spare, since a generator's sample misses its extremes."""
-    instances = Instances(sample, torch.arange(len(sample), device=sample.x.device))
-    move = Move.of(instances, Tensors())
+    move = Move.of(sample)
     node, fleet, instance = move.node, move.vehicle, move.instance
 
     def most(*columns: Tensor) -> float:

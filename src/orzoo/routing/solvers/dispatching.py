@@ -24,7 +24,7 @@ class Progress:
     at: np.ndarray  # [K]
     clock: np.ndarray  # [K]
     load: np.ndarray  # [K], how much of the capacity is spoken for
-    able: np.ndarray  # bool [K]
+    can_act: np.ndarray  # bool [K]
     pending: np.ndarray  # bool [N]
 
 
@@ -99,7 +99,7 @@ class Dispatcher:
             return False
         leg = self.duration[np.ix_(known, known)].mean() / 2 / self.speed[vehicle]
         time = (leg + self.service[known].mean()) / self.day
-        goods = self.demand[known].clip(0).mean() / self.stock[now.able].mean()
-        return now.able.sum() - 1 >= max(
+        goods = self.demand[known].clip(0).mean() / self.stock[now.can_act].mean()
+        return now.can_act.sum() - 1 >= max(
             1, _RESERVE * len(self.instance.customers) * max(time, goods)
         )

@@ -14,7 +14,7 @@ from orzoo.routing.solvers.stopping import Effort
 Moves = list[tuple[int, int]]  # vehicle and node
 
 
-class Episode:
+class Execution:
     def __init__(self, dispatcher: Dispatcher, routes: Routes, effort: Effort) -> None:
         self.dispatcher = dispatcher
         instance = dispatcher.instance
@@ -41,12 +41,12 @@ class Episode:
         """The vehicles in the order in which they had best move."""
         idle = [not ahead for ahead in self._follower.ahead]
         order = np.lexsort((idle, now.clock * self.dispatcher.dynamic))
-        return order[now.able[order]].tolist()
+        return order[now.can_act[order]].tolist()
 
     def assume(self, now: Progress, vehicle: int, node: int) -> None:
         """Let those who choose later in the same round see this move as made."""
         if node in (self._homes[vehicle], now.at[vehicle]):  # it retires, or waits
-            now.able[vehicle] = False
+            now.can_act[vehicle] = False
             return
         now.clock[vehicle] = self.dispatcher.finishes(now, vehicle)[node]
         now.load[vehicle] += self.dispatcher.demand[node]
@@ -98,7 +98,7 @@ class Episode:
         """The cheapest customer that has dropped out of the routes, if it is worth the way."""
         strays = mask & now.pending & self._wanted
         strays[now.at[vehicle]] = False
-        strays[[node for k in now.able.nonzero()[0] for node in self._follower.ahead[k]]] = False
+        strays[[node for k in now.can_act.nonzero()[0] for node in self._follower.ahead[k]]] = False
         costs = self.dispatcher.costs(now, vehicle)
         strays &= costs < self.dispatcher.value
         return self._take(vehicle, [_cheapest(costs, strays)]) if strays.any() else None

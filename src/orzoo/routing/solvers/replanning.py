@@ -31,7 +31,7 @@ def replan(
     if not customers:
         return better
     # A vehicle whose clock lags may not set out for all of them, so it cannot be counted on.
-    informed = now.able & (now.clock >= dispatcher.instance.release_time[customers].max())
+    informed = now.can_act & (now.clock >= dispatcher.instance.release_time[customers].max())
     # Of vehicles that are alike the first gets a route, and this one cannot wait for one.
     fleet = sorted(informed.nonzero()[0].tolist(), key=lambda other: other != vehicle)
     rest = _rest_of_day(dispatcher, now, fleet, customers)
