@@ -7,10 +7,11 @@ import shutil
 import subprocess
 import sys
 
+import gymnasium as gym
 import pytest
 
 import orzoo
-from orzoo import benchmarks
+from orzoo import benchmarks, registry
 from orzoo.cli import main
 from tests.support import BENCHMARKS, ROOT
 
@@ -88,6 +89,15 @@ def test_the_tutorial_reaches_the_figures_that_it_shows(tmp_path, monkeypatch):
     assert names["report"].feasible
 
 
+@pytest.fixture
+def forget_registered_games():
+    known = set(registry.FAMILY_OF)
+    yield
+    for name in registry.FAMILY_OF.keys() - known:
+        del registry.FAMILY_OF[name], gym.registry[name]
+
+
+@pytest.mark.usefixtures("forget_registered_games")
 @having(lambda page: blocks(page, "python") or commands(page, "orzoo "))
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     """Python first, since it may write the files that the commands read."""

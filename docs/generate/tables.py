@@ -32,24 +32,18 @@ def code(words: Iterable[object]) -> str:
 
 
 def summary(name: str) -> str:
-    return registry.FAMILY_OF[name].problems[name].removesuffix(".")
-
-
-def options(name: str) -> dict:
-    from orzoo.utils.options import Option
-
-    return {key: Option(value, "") for key, value in registry.options_of(name).items()}
+    return registry.FAMILY_OF[name].summary(name).removesuffix(".")
 
 
 def common_options() -> list[str]:
-    every = [options(name) for name in NAMES]
+    every = [registry.options_of(name) for name in NAMES]
     return [key for key in every[0] if all(key in one for one in every)]
 
 
 def option_table(name: str, keys: Collection[str]) -> str:
     rows = [
-        (f"`{key}`", f"`{one.default!r}`".replace("'", '"'), one.help)
-        for key, one in options(name).items()
+        (f"`{key}`", f"`{one.default!r}`".replace("'", '"'), one.help.removesuffix("."))
+        for key, one in registry.described_options(name).items()
         if key in keys
     ]
     return table(["Option", "Default", "Meaning"], rows)
@@ -64,12 +58,14 @@ def problems() -> str:
     for name, problem in PROBLEMS.items():
         spec = orzoo.make_batch(name).spec
         rules = code(type(rule).__name__ for rule in problem.rules)
-        rows.append((f"`{name}`", rules, problem.objective.kind, spec.num_actions, len(spec.agents)))
+        rows.append(
+            (f"`{name}`", rules, problem.objective.kind, spec.num_actions, len(spec.agents))
+        )
     return table(["Name", "Rules", "Objective", "Nodes:", "Vehicles:"], rows)
 
 
 def own_options(name: str) -> str:
-    return option_table(name, options(name).keys() - common_options())
+    return option_table(name, registry.options_of(name).keys() - common_options())
 
 
 _TABLES = {"ids": ids, "problems": problems, "options": own_options}
