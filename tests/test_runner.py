@@ -163,8 +163,8 @@ def test_a_policy_can_learn_from_what_a_step_shows():
     ("options", "cause"),
     [
         ({"max_cycle": 3}, "unknown CVRP option 'max_cycle'; did you mean 'max_cycles'"),
-        ({"batch_size": 0}, "batch_size must be a whole number"),
-        ({"max_cycles": 0}, "max_cycles must be a whole number"),
+        ({"batch_size": 0}, "batch_size must be an integer"),
+        ({"max_cycles": 0}, "max_cycles must be an integer"),
         ({"reward": "Dense "}, "unknown reward"),
         ({"compile": "false"}, "compile must be true or false"),
         ({"illegal_penalty": float("nan")}, "illegal_penalty must be a finite number"),

@@ -186,7 +186,7 @@ def test_what_names_no_task_or_episode_is_refused(url):
             ("start_episode", {}, "either task_id"),
             ("start_episode", {"task_id": ["x"]}, "unknown task"),
             ("start_episode", {"split": "test", "index": 25}, "0 to 24"),
-            ("start_episode", {"split": "test", "index": -1}, "whole number"),
+            ("start_episode", {"split": "test", "index": -1}, "an integer"),
             ("list_tasks", {"split": {}}, "unknown split"),
             ("get_state", {}, "start_episode gives one"),
             ("get_state", {"episode_id": "0" * 32}, "no such episode"),

@@ -356,7 +356,7 @@ def test_a_tasks_id_cannot_lead_out_of_the_folder(rollout, task, tmp_path):
     [
         ("--base-url=", "OPENAI_BASE_URL"),
         ("--task-idx 5", "0 to 4"),
-        ("--task-idx -1", "whole number"),
+        ("--task-idx -1", "an integer"),
         ("--n-tasks 0", "--n-tasks"),
         ("--split dev", "unknown split"),
         ("--set stream=true", "cannot change stream"),

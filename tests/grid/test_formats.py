@@ -77,7 +77,7 @@ REFUSED = [
     (read_map, MAP.replace("width 4", "width 5"), "line 3: the width is 5"),
     (read_map, MAP.replace("height 2", "height 99999"), "line 2: the height must be"),
     (read_map, MAP[: MAP.index(".@")], "line 4: the file ends before"),
-    (read_map, "My map\n0100\n0001", "line 1 .*'M' in 'My map' is no cell"),
+    (read_map, "My map\n0100\n0001", "line 1 .*'M' in 'My map' is not a cell"),
     (read_map, "0\n" * 100_000, "line 2049 .* at most 2,048 rows"),
     (read_map, "1,0,,1\n1,,0,1\n", r"line 1 \(row 0\): a cell is empty"),
     (read_scenario, COMMAS.replace("3.41", ""), "line 2: expected 9 values .* found 8"),
@@ -97,7 +97,7 @@ REFUSED = [
     (read_plan, '{"paths":\n[[[0, 0]],]}', "line 2: bad JSON"),
     (read_plan, '{"paths": [[[0, 0]]], "paths": [[[0, 1]]]}', "'paths' is given twice"),
     (read_plan, "[[[0, 0]], []]", "at least its start"),
-    (read_plan, "[[[0, 0]], [[0, 1, 2]]]", r"paths\[1\] must be two whole numbers"),
+    (read_plan, "[[[0, 0]], [[0, 1, 2]]]", r"paths\[1\] must be two integers"),
     (read_plan, '{"paths": [[[0, 0]]], "instance": 3}', "must have rows"),
     (read_plan, '{"paths": [[[0, 0]]], "instance": {"rows": ["0"]}}', "starts must be a list"),
 ]

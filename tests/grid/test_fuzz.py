@@ -59,7 +59,7 @@ def test_a_stored_plan_is_read_as_json_has_it_and_both_judges_agree(path, text):
 
 def test_a_header_that_claims_a_billion_rows_takes_no_memory(path):
     path.write_text(MAP.replace("height 2", "height 1000000000"))
-    message = "line 2: the height must be a whole number from 0 to 2,048"
+    message = "line 2: the height must be an integer from 0 to 2,048"
     assert memory_to_refuse(lambda: orzoo.make_batch("Grid", obstacle_map=path), message) < 10**6
 
 

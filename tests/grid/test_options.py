@@ -73,7 +73,7 @@ REFUSED = [
         two(obstacle_map=["00", "01", "00", "11", "00"], goals=[(2, 0), (4, 0)]),
         "agent_1 .*unreachable",
     ),
-    (two(starts=[(0, 0), (0.5, 1)]), "starts_xy of agent_1 must be two whole numbers"),
+    (two(starts=[(0, 0), (0.5, 1)]), "starts_xy of agent_1 must be two integers"),
     (two(goals=[(2, 0)]), "goals_xy has 1 entries, but there are 2"),
     (two(goals={0: (2, 0)}), "goals_xy of agent_1"),
     (two(starts={1: (0, 0), 2: (0, 1)}), "starts_xy has the key 2"),

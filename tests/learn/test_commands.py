@@ -70,7 +70,7 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes(capsys):
         ("train CVRP --out .", "is a folder"),
         ("train CVRP --curve taken.safetensors/curve.csv", "taken.safetensors"),
         ("train CVRP --width 20", "a multiple of 16"),
-        ("train CVRP --starts 1", "starts must be a whole number of at least 2"),
+        ("train CVRP --starts 1", "starts must be an integer of at least 2"),
         ("train CVRP --minutes -1", "minutes must be"),
         ("train CVRP --device toaster", "cannot use the device"),
         ("train CVRP --set autoreset=true", "chooses autoreset itself"),

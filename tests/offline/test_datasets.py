@@ -266,8 +266,8 @@ for episodes in (200, 1000):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"train_num": -1}, "train_num must be a whole number"),
-        ({"train_num": 2.5}, "train_num must be a whole number"),
+        ({"train_num": -1}, "train_num must be an integer"),
+        ({"train_num": 2.5}, "train_num must be an integer"),
         ({"train_num": 10_001}, "goes up to 10,000"),
         ({"val_ratio": -0.1}, "val_ratio"),
         ({"need_val": "no"}, "need_val"),

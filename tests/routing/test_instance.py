@@ -80,7 +80,7 @@ def test_a_fleet_of_one_kind_per_depot_takes_any_size():
     assert instance.with_fleet(2).capacity.tolist() == [5, 7]
     assert instance.with_fleet(4).capacity.tolist() == [5, 5, 7, 7]
     assert instance.with_fleet(5).vehicle_depot.tolist() == [0, 1, 0, 1, 0]
-    with pytest.raises(InputError, match="num_vehicles must be a whole number"):
+    with pytest.raises(InputError, match="num_vehicles must be an integer"):
         instance.with_fleet(-1)
 
 
@@ -109,7 +109,7 @@ def test_a_mixed_fleet_only_shrinks():
         ({"time_window": [[None, None]] * 5}, "the time window of node 0 never opens"),
         ({"backhaul": [0] * 5}, "backhaul needs a backhaul_mode"),
         ({"open_routes": "false"}, "open_routes must be true or false"),
-        ({"num_vehicles": 1.5}, "num_vehicles must be a whole number"),
+        ({"num_vehicles": 1.5}, "num_vehicles must be an integer"),
         ({"num_vehicles": 3, "capacity": [1, 2]}, "capacity has shape 2, not 3"),
         ({"vehicle_depot": [0, 1]}, "vehicle_depot[1] is not a depot"),
         ({"end_depot": [5]}, "end_depot[0] is not a node"),

@@ -153,7 +153,7 @@ def test_a_column_that_is_passed_over_is_named(folder):
         ("x;y\n0.5;0\n1,5;1\n", "line 3: x '1,5' has a comma, but others have a point"),
         ("lat,lon\n0,0\n91,0\n", "line 3: the latitude must be from -90 to 90"),
         ("x,y,ready,due\n0,0,,\n1,1,22:00,1:00\n", "line 3: the time window closes before"),
-        ("x,y,due\n0,0,\n1,1,13:00 pm\n", "line 3: due '13:00 pm' is no time of day"),
+        ("x,y,due\n0,0,\n1,1,13:00 pm\n", "line 3: due '13:00 pm' is not a time of day"),
         ("x,y,ready,due\n0,0,0,\n1,1,9,11:30\n", "line 3: write ready '9' as hours:minutes"),
         ("x,y,due\n0,0,18:00\n1,1,9.30\n", "line 3: write due '9.30' as hours:minutes"),
         ("x,y,due\n0,0,1800\n1,1,0930\n", "line 3: write due '0930' as hours:minutes"),
@@ -199,7 +199,7 @@ def test_a_matrix_is_put_in_the_order_of_the_stops(folder, matrix):
     [
         ("0,1\n1,0\n", "expected a table of 3 x 3, .* found 2 rows"),
         (",8,9\n8,0,4\n9,6,0\n", "expected a table of 3 x 3, .* found 2 rows"),
-        ("0,5,5,5\n5,0,5,5\n5,5,0,5\n5,5,5,0\n", "line 1: the label '5' is no id or name"),
+        ("0,5,5,5\n5,0,5,5\n5,5,0,5\n5,5,5,0\n", "line 1: the label '5' is not the id or name"),
         (",Yard,Mill,Pier\nYard,0,1,1\nMill,1,0,1\nQuay,1,1,0\n", "line 1: the label 'Pier'"),
         ("Yard,0,1,1\nMill,1,0,1\nMill,1,1,0\n", "line 3: the label 'Mill' is there twice"),
         ("0,1,2\n,0,4\n,,0\n", "line 2: a distance must be a number, not ''"),

@@ -149,7 +149,7 @@ def test_the_logs_are_drawn(script, tmp_path):
         (["--set", "num_nodes"], "KEY=VALUE"),
         (["--set", "num_envs=2"], "num_envs"),
         (["--set", "observation=dict"], "flat observation"),
-        (["--steps", "0"], "--steps must be a whole number of at least 1"),
+        (["--steps", "0"], "--steps must be an integer of at least 1"),
         (["--gamma", "2"], "--gamma must be a finite number from 0 to 1"),
         (["--clip", "much"], "--clip"),
         ([], "earlier run"),

@@ -19,13 +19,22 @@ from orzoo.utils.progress import progress
 
 
 def instance_path(name: str) -> Path:
-    """A benchmark's instance file, downloaded on first use. For a scenario it is the map."""
+    """A benchmark's instance file, downloaded on first use. For a scenario it is the map.
+
+    Args:
+        name: Such as `solomon/C101`.
+    """
     benchmark = lookup(name)
     return _ensure(benchmark.files[:1], benchmark.name)[0]
 
 
 def solution_path(name: str, rounding: str | None = None) -> Path | None:
-    """The best-known solution under `rounding`, by default the benchmark's own, if there is one."""
+    """The file of the best-known solution, or None if none is published.
+
+    Args:
+        name: Such as `solomon/C101`.
+        rounding: The rounding that it was found under; by default the benchmark's own.
+    """
     benchmark = lookup(name)
     wanted = rounding or benchmark.rounding, "explicit"  # whole legs are the same however rounded
     found = [f for f in benchmark.files if f.kind == "solution" and f.convention in wanted]
@@ -33,21 +42,34 @@ def solution_path(name: str, rounding: str | None = None) -> Path | None:
 
 
 def scenario_path(name: str) -> Path | None:
-    """The file of a MovingAI scenario, or of a map's first; `None` for other benchmarks."""
+    """The file of a MovingAI scenario, or of a map's first; `None` for other benchmarks.
+
+    Args:
+        name: Such as `movingai/den312d-random-7` or `movingai/den312d`.
+    """
     benchmark = lookup(name)
     found = [file for file in benchmark.files if file.kind == "scenario"]
     return _ensure(found[:1], benchmark.name)[0] if found else None
 
 
 def fetch(name_or_family: str) -> list[Path]:
-    """Download what the cache lacks of a benchmark or a family, and return all of its files."""
+    """Download what the cache lacks of a benchmark or a family, and return all of its files.
+
+    Args:
+        name_or_family: Such as `solomon/C101` or `solomon`.
+    """
     return _ensure(files(name_or_family), name_or_family)
 
 
 def fetch_from(folder: PathLike, name_or_family: str | None = None) -> list[Path]:
-    """Fill the cache from the files under `folder`, whatever they are called, with no download.
+    """Fill the cache from local copies, with no download.
 
-    Returns the cached paths of the files found there, which may be only some of those wanted.
+    Args:
+        folder: Is searched to any depth. Files are known by their content, not their names.
+        name_or_family: What to look for; by default the whole catalogue.
+
+    Returns:
+        The cached paths of the files found there, which may be only some of those wanted.
     """
     wanted, root = files(name_or_family), expanded(folder)
     if not root.is_dir():

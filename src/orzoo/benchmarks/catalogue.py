@@ -23,13 +23,24 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class File:
-    """One published file."""
+    """One published file.
+
+    Attributes:
+        family: Such as `solomon`.
+        name: Without the family.
+        kind: "instance", "solution" or "scenario".
+        format: Its layout.
+        convention: A solution's rounding, or "explicit" where a matrix gives the legs.
+        url: Where it is downloaded from.
+        size: In bytes.
+        sha256: Its digest, in hex.
+    """
 
     family: str
-    name: str  # without the family
-    kind: str  # "instance", "solution" or "scenario"
+    name: str
+    kind: str
     format: str
-    convention: str | None  # a solution's rounding, or "explicit" where a matrix gives the legs
+    convention: str | None
     url: str
     size: int
     sha256: str
@@ -37,12 +48,20 @@ class File:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A named instance. `files` holds the instance, then its solutions or scenarios."""
+    """A named instance.
 
-    name: str  # "family/name"
+    Attributes:
+        name: "family/name".
+        family: Such as `solomon`.
+        format: Of the instance.
+        rounding: That of its published objective, if it has one.
+        files: The instance, then its solutions or scenarios.
+    """
+
+    name: str
     family: str
-    format: str  # of the instance
-    rounding: str | None  # that of its published objective, if it has one
+    format: str
+    rounding: str | None
     files: tuple[File, ...]
 
 
@@ -52,24 +71,43 @@ def families() -> list[str]:
 
 
 def names(family: str) -> list[str]:
-    """A family's instances as `family/name`, in natural order."""
+    """A family's instances as `family/name`, in natural order.
+
+    Args:
+        family: One of `families()`.
+    """
     found = [f"{f.family}/{f.name}" for f in _files(PATH, _family(family)) if f.kind == "instance"]
     return sorted(found, key=natural)
 
 
 def scenarios(name: str) -> list[str]:
-    """The names of a MovingAI map's scenarios; none for other benchmarks."""
+    """The names of a MovingAI map's scenarios; none for other benchmarks.
+
+    Args:
+        name: Such as `movingai/den312d`.
+    """
     return [f"{f.family}/{f.name}" for f in lookup(name).files if f.kind == "scenario"]
 
 
 def is_name(text: str) -> bool:
-    """Whether `text` starts with a known family and a slash. The rest is not checked."""
+    """Whether `text` starts with a known family and a slash. The rest is not checked.
+
+    Args:
+        text: A name or a path.
+    """
     family, slash, _ = text.partition("/")
     return bool(slash) and family.lower() in _groups(PATH)
 
 
 def lookup(name: str) -> Benchmark:
-    """The benchmark `family/name`, in any letter case. A scenario's name stands with its map."""
+    """The benchmark `family/name`, in any letter case. A scenario's name stands with its map.
+
+    Args:
+        name: Such as `solomon/C101`.
+
+    Raises:
+        InputError: If there is none. The message suggests the nearest.
+    """
     family, slash, _ = name.partition("/")
     if not slash:
         raise _unknown(name, families(), "a name is family/name, such as 'solomon/C101'")
@@ -81,7 +119,11 @@ def lookup(name: str) -> Benchmark:
 
 
 def files(name_or_family: str | None = None) -> list[File]:
-    """The files of one benchmark, of a family, or of the whole catalogue."""
+    """The files of one benchmark, of a family, or of the whole catalogue.
+
+    Args:
+        name_or_family: Such as `solomon/C101` or `solomon`; None for all.
+    """
     if name_or_family is None:
         return [file for family in families() for file in _files(PATH, family)]
     if (family := name_or_family.lower().rstrip("/")) in families():
@@ -99,7 +141,7 @@ def _family(text: str) -> str:
 
 
 def _unknown(name: str, among: list[str], advice: str) -> InputError:
-    """Suggest the nearest name or family, judged without the prefix that all would share."""
+    """Suggest the nearest name or family, compared without the prefix that all would share."""
     known = {} if "/" in name else {family: family for family in among}
     for family in among:
         for benchmark in _benchmarks(PATH, family).values():

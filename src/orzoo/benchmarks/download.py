@@ -42,7 +42,7 @@ def download(
         Failed: With a message that follows "cannot download FILE from".
     """
     if (host := shown_host(url)) is None:
-        raise Failed("its url: that is no HTTP address")
+        raise Failed("its url: that is not an HTTP address")
     backoffs = (PAUSES[-1] * 2**k for k in range(BACKOFFS))
     with nullcontext(session) if session else requests.Session() as session:
         attempt = partial(_attempt, session, url, digest, most, target, report)

@@ -1,4 +1,4 @@
-"""The judge of a colouring, in plain Python. It shares no code with the masks."""
+"""The checker of a colouring, in plain Python. It shares no code with the masks."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,9 +12,17 @@ from orzoo.utils.errors import InputError
 
 @dataclass(frozen=True)
 class Report:
-    num_colors: int  # distinct ones
-    uncolored: list[int]  # nodes
-    conflicts: list[tuple[int, int]]  # edges whose ends share a colour
+    """How many colours a colouring uses, and where it fails.
+
+    Attributes:
+        num_colors: How many distinct colours it uses.
+        uncolored: The nodes that have none.
+        conflicts: Edges whose ends share a colour.
+    """
+
+    num_colors: int
+    uncolored: list[int]
+    conflicts: list[tuple[int, int]]
 
     @property
     def feasible(self) -> bool:
@@ -22,9 +30,12 @@ class Report:
 
 
 def check(graph: Any, colors: Iterable[Any]) -> Report:
-    """Judge a list of colours, or a dict by node. `graph` is whatever `instance` takes.
+    """Check a colouring, independently of the masks.
 
-    Colours are any whole numbers from 0. A node with -1, or that is left out, has none.
+    Args:
+        graph: Whatever the option `instance` takes for one graph.
+        colors: A list, or a dict by node, of integers from 0. A node with -1, or that is left out,
+            has no colour.
     """
     original, (graph, *others) = graph, load(graph)
     if others:
@@ -39,7 +50,7 @@ def check(graph: Any, colors: Iterable[Any]) -> Report:
         raise InputError(f"there are {len(colors)} colours for only {graph.num_nodes} nodes")
     for node, color in enumerate(colors):
         if not isinstance(color, Integral) or int(color) < -1:
-            raise InputError(f"node {node} has the colour {color!r}; colours are whole numbers")
+            raise InputError(f"node {node} has the colour {color!r}; colours are integers")
     given = {node: color for node, color in enumerate(colors) if color != -1}
     return Report(
         len(set(given.values())),

@@ -1,6 +1,5 @@
 """DIMACS graph files, and files that give each node a colour."""
 
-import math
 import re
 import reprlib
 import warnings
@@ -12,6 +11,7 @@ import numpy as np
 from orzoo.coloring.instance import MAX_NODES, Graph
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, expanded, read_text, write_text
+from orzoo.utils.parsing import parse_int
 
 # What spreadsheets, JSON and Markdown put around words.
 _PUNCTUATION = str.maketrans(dict.fromkeys(',;"[]`', " "))
@@ -31,13 +31,17 @@ def looks_like_dimacs(path: PathLike) -> bool:
 
 
 def read_instance(path: PathLike) -> Graph:
-    """A DIMACS `.col` file. Its nodes count from 1, and the graph's from 0."""
+    """A DIMACS `.col` file. Its nodes count from 1, and the graph's from 0.
+
+    Args:
+        path: The file.
+    """
     lines = _lines(path)
     size, announced = _header(path, lines)
     matrix, listed = np.zeros((size, size), bool), 0
     for where, words in lines:
         if words[0] == "e" and len(words) == 3:
-            first, second = _node(where, words[1], size), _node(where, words[2], size)
+            first, second = (parse_int(where, "a node", word, 1, size) - 1 for word in words[1:])
             matrix[first, second] = matrix[second, first] = True
             listed += 1
         elif words[0] == "n" or (words[0] == "e" and len(words) > 3):
@@ -55,12 +59,22 @@ def read_instance(path: PathLike) -> Graph:
 
 
 def write_instance(path: PathLike, graph: Graph) -> None:
+    """Write a graph as a DIMACS `.col` file.
+
+    Args:
+        path: The file, which is replaced atomically.
+        graph: What to write.
+    """
     edges = "".join(f"e {first + 1} {second + 1}\n" for first, second in graph.edges())
     write_text(path, f"p edge {graph.num_nodes} {graph.num_edges}\n{edges}")
 
 
 def read_solution(path: PathLike) -> list[int]:
-    """A colour for each node, -1 for none: one a line, all on one line, or `node colour` rows."""
+    """A colour for each node, -1 for none: one a line, all on one line, or `node colour` rows.
+
+    Args:
+        path: The file.
+    """
     rows: list[tuple[str, list[int]]] = []
     titles = None
     for where, words in _lines(path):
@@ -73,10 +87,10 @@ def read_solution(path: PathLike) -> list[int]:
             continue
         if max(len(rows) + 1, len(words)) > MAX_NODES:
             raise InputError(f"{where}: more colours than the limit of {MAX_NODES:,} nodes")
-        values = [_whole(where, "a colour", word, least=-1) for word in words]
+        values = [parse_int(where, "a colour", word, -1) for word in words]
         rows.append((where, values[::-1] if titles and titles[1] else values))
     if not rows:
-        raise InputError(f"{path}: found no colours; write a whole number for each node")
+        raise InputError(f"{path}: found no colours; write an integer for each node")
     if len(rows) == 1 and not titles:
         return rows[0][1]
     width = 2 if titles else min(2, len(rows[0][1]))
@@ -94,6 +108,12 @@ def read_solution(path: PathLike) -> list[int]:
 
 
 def write_solution(path: PathLike, colors: Iterable[int]) -> None:
+    """Write a colouring, one colour to a line.
+
+    Args:
+        path: The file, which is replaced atomically.
+        colors: In the order of the nodes.
+    """
     if isinstance(colors, Mapping):  # whose keys would be taken for the colours
         raise InputError("give the colours as a list, in the order of the nodes")
     write_text(path, "".join(f"{int(color)}\n" for color in colors))
@@ -121,28 +141,9 @@ def _header(path: PathLike, lines: Iterator[tuple[str, list[str]]]) -> tuple[int
         if words[0] == "p" and any(map(str.isdigit, words)):
             if len(words) != 4 or words[1] not in ("edge", "edges", "col"):
                 raise InputError(f"{where}: expected {_HEADER}, not {_quote(words)}")
-            if (size := _whole(where, "the number of nodes", words[2], least=1)) > MAX_NODES:
-                raise InputError(f"{where}: {size:,} nodes are over the limit of {MAX_NODES:,}")
-            return size, _whole(where, "the number of edges", words[3], least=0)
+            size = parse_int(where, "the number of nodes", words[2], 1, MAX_NODES)
+            return size, parse_int(where, "the number of edges", words[3], 0)
     raise InputError(f"{path}: not a DIMACS graph: it has no line {_HEADER}")
-
-
-def _node(where: str, word: str, size: int) -> int:
-    if not 1 <= (node := _whole(where, "a node", word)) <= size:
-        raise InputError(f"{where}: node {node} does not exist; the nodes are 1 to {size}")
-    return node - 1
-
-
-def _whole(where: str, what: str, word: str, least: int | None = None) -> int:
-    try:
-        value = float(word)  # NumPy and spreadsheets write 3 as 3.0 or 3e+00
-    except ValueError:
-        value = math.nan
-    if not value.is_integer() or abs(value) >= 2**53:
-        raise InputError(f"{where}: {what} must be a whole number, not {reprlib.repr(word)}")
-    if least is not None and value < least:
-        raise InputError(f"{where}: {what} must be at least {least}, not {word}")
-    return int(value)
 
 
 def _quote(words: list[str]) -> str:

@@ -19,17 +19,31 @@ class Generator(Protocol):
     num_nodes: int
 
     def draw(self, stream: Stream) -> Tensor:
-        """bool [B, N, N], symmetric and with no self-loops. A row depends on its own key only."""
+        """bool [B, N, N], symmetric and with no self-loops. A row depends on its own key only.
+
+        Args:
+            stream: The random numbers of the B episodes.
+        """
 
 
 class ErdosRenyi:
-    """G(n, p): each pair of nodes is joined with the same probability."""
+    """G(n, p): each pair of nodes is joined with the same probability.
+
+    Args:
+        num_nodes: n.
+        edge_probability: p.
+    """
 
     def __init__(self, num_nodes: int = 20, edge_probability: float = 0.8) -> None:
         self.num_nodes = node_count(num_nodes)
         self.edge_probability = check_number("edge_probability", edge_probability, most=1.0)
 
     def draw(self, stream: Stream) -> Tensor:
+        """A graph for each row, as bool [B, N, N].
+
+        Args:
+            stream: The random numbers of the B episodes.
+        """
         size = self.num_nodes
         coins = self._coins(stream, size * (size - 1) // 2)
         node = torch.arange(size, device=coins.device)

@@ -28,10 +28,14 @@ def node_labels(graph: Any) -> list[Any]:
 
 
 class Graph:
-    """An undirected graph on the nodes 0 to `num_nodes` - 1. Self-loops are dropped."""
+    """An undirected graph on the nodes 0 to `num_nodes` - 1. Self-loops are dropped.
+
+    Args:
+        adj_matrix: Square and symmetric, of 0 and 1: an array, a tensor or lists.
+        name: Shown in results and pictures.
+    """
 
     def __init__(self, adj_matrix: Any, name: str = "") -> None:
-        """`adj_matrix` is square and symmetric, and holds 0 and 1: an array, a tensor or lists."""
         self.name = name
         self.adj_matrix = _checked(adj_matrix)  # bool [N, N], read-only
         np.fill_diagonal(self.adj_matrix, False)
@@ -39,7 +43,13 @@ class Graph:
 
     @classmethod
     def from_edges(cls, num_nodes: int, edges: Iterable[Any], name: str = "") -> "Graph":
-        """An edge is a pair of nodes. It may be listed again, in either direction."""
+        """Make a graph from its edges.
+
+        Args:
+            num_nodes: How many nodes it has.
+            edges: Pairs of nodes. One may be listed again, in either direction.
+            name: Shown in results and pictures.
+        """
         size = node_count(num_nodes)
         if not isinstance(edges, Iterable):
             raise InputError(f"edges must be a list of pairs of nodes, not {reprlib.repr(edges)}")
@@ -60,7 +70,11 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: Any) -> "Graph":
-        """Nodes are numbered as `node_labels` lists them. An edge's direction is ignored."""
+        """Make a graph from one of NetworkX. An edge's direction is ignored.
+
+        Args:
+            graph: Labels 0 to n - 1 are kept. Any others are numbered as in `graph.nodes`.
+        """
         number = {label: place for place, label in enumerate(node_labels(graph))}
         edges = ((number[first], number[second]) for first, second in graph.edges())
         return cls.from_edges(len(number), edges, str(graph.name))

@@ -47,7 +47,7 @@ def as_graph(given: Any) -> Graph:
 
 
 def is_networkx(given: Any) -> bool:
-    return hasattr(given, "nodes") and hasattr(given, "edges")  # NetworkX is no dependency
+    return hasattr(given, "nodes") and hasattr(given, "edges")  # NetworkX is not a dependency
 
 
 def _read(given: str | os.PathLike[str]) -> Graph:

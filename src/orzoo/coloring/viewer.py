@@ -19,15 +19,25 @@ _MOST_EDGES = 6000
 
 @dataclass(frozen=True)
 class Scene:
-    """What a viewer is given."""
+    """What a viewer is given.
+
+    Attributes:
+        graph: The graph being coloured.
+        colors: Per node, -1 for none yet.
+        acting: The nodes that decide now; none once the episode has ended.
+    """
 
     graph: Graph
-    colors: list[int]  # per node, -1 for none yet
-    acting: list[int]  # the nodes that decide now; none once the episode has ended
+    colors: list[int]
+    acting: list[int]
 
 
 def draw(scene: Scene) -> np.ndarray:
-    """The scene as a new uint8 array of shape [HEIGHT, WIDTH, 3]."""
+    """The scene as a new uint8 array of shape [HEIGHT, WIDTH, 3].
+
+    Args:
+        scene: One moment of an episode.
+    """
     canvas, graph = Canvas(WIDTH, HEIGHT), scene.graph
     points, edges, total = _layout(np.packbits(graph.adj_matrix).tobytes(), graph.num_nodes)
     title = f"Graph colouring: {graph.name}" if graph.name else "Graph colouring"

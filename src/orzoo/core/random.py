@@ -57,6 +57,9 @@ class Stream:
 
         Those that begin inside a long list go through it in strides, or every row of a vector
         environment would play next what its neighbour has just played.
+
+        Args:
+            length: How long the list is.
         """
         stride = round(0.618 * length) if length > _SHORT_LIST else 1
         while math.gcd(stride, length) > 1:
@@ -65,12 +68,23 @@ class Stream:
         return (self.first + self.row + steps) % length
 
     def bits(self, label: str, counter: Tensor) -> Tensor:
-        """int64 [B, *counter.shape]: the 64 random bits at each place, from 0 to 2**31 - 1."""
+        """int64 [B, *counter.shape]: the 64 random bits at each place, from 0 to 2**31 - 1.
+
+        Args:
+            label: Names the draw. The same label gives the same numbers.
+            counter: int64, the places.
+        """
         place = (counter + (zlib.crc32(label.encode()) << 31)) * _GOLDEN
         return _mix(self.key.view(*self.key.shape, *[1] * counter.ndim) + place)
 
     def uniform(self, label: str, *shape: int, skip: int = 0) -> Tensor:
-        """float64 [B, *shape] in [0, 1), with 24 bits, so that float32 holds it exactly."""
+        """float64 [B, *shape] in [0, 1), with 24 bits, so that float32 holds it exactly.
+
+        Args:
+            label: Names the draw. The same label gives the same numbers.
+            *shape: The axes after the batch.
+            skip: How many of the label's numbers to pass over.
+        """
         size = math.prod(shape)
         counter = torch.arange(skip // 2, (skip + size + 1) // 2, device=self.key.device)
         halves = self.bits(label, counter).bitwise_and_(0xFFFFFF_00FFFFFF).view(torch.int32)
@@ -78,11 +92,32 @@ class Stream:
         return numbers.view((*self.key.shape, *shape))
 
     def between(self, label: str, low: Tensor | float, high: Tensor | float, *shape: int) -> Tensor:
+        """float64 [B, *shape], uniform from `low` up to `high`.
+
+        Args:
+            label: Names the draw. The same label gives the same numbers.
+            low: A number, or a tensor that broadcasts.
+            high: The same.
+            *shape: The axes after the batch.
+        """
         return self.uniform(label, *shape).mul_(high - low).add_(low)
 
     def integers(self, label: str, low: int, high: int, *shape: int) -> Tensor:
-        """Whole numbers from `low` to `high`, both included, as float64."""
+        """Integers from `low` to `high`, both included, as float64 [B, *shape].
+
+        Args:
+            label: Names the draw. The same label gives the same numbers.
+            low: The least.
+            high: The largest.
+            *shape: The axes after the batch.
+        """
         return self.between(label, float(low), high + 1.0, *shape).floor_()
 
     def normal(self, label: str, *shape: int) -> Tensor:
+        """float64 [B, *shape], from the standard normal distribution.
+
+        Args:
+            label: Names the draw. The same label gives the same numbers.
+            *shape: The axes after the batch.
+        """
         return torch.special.ndtri(self.uniform(label, *shape) + 2.0**-25)

@@ -17,7 +17,12 @@ Decision = tuple[int | Sequence[int], str]
 
 @dataclass(frozen=True)
 class Violation:
-    """What a checker reports: the name of a broken rule, and a sentence about it."""
+    """One broken rule.
+
+    Attributes:
+        rule: Its name.
+        message: A sentence that says where and how.
+    """
 
     rule: str
     message: str
@@ -43,7 +48,7 @@ def replay(batch: Batch, decisions: Iterable[Decision], **expected: float) -> st
     Args:
         batch: One row, just reset.
         decisions: Taken one at a time, so a generator may read the batch between steps.
-        expected: The checker's value of each metric that the game must reach.
+        **expected: The checker's value of each metric that the game must reach.
 
     Returns:
         What stopped the replay, or None if nothing did.

@@ -1,4 +1,4 @@
-"""The judge of a finished day, in plain Python. It shares no code with the simulation."""
+"""The checker of a finished day, in plain Python. It shares no code with the simulation."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +48,12 @@ class _Late:
 
 
 def check(task: Task, solution: Sequence[Sequence[Leg]]) -> Report:
-    """Judge the legs that each vehicle began. An added vehicle comes last, and has any type."""
+    """Check a finished day, independently of the simulation.
+
+    Args:
+        task: The day's task.
+        solution: The legs that each vehicle began. An added vehicle comes last, and has any type.
+    """
     size = len(task.vehicles)
     if len(solution) not in (size, size + 1):
         return Report([Violation("vehicles", f"{len(solution)} routes for {size} vehicles")])
@@ -66,7 +71,7 @@ def check(task: Task, solution: Sequence[Sequence[Leg]]) -> Report:
     roads, has_edits = Roads(task), any("edits" in leg for leg in legs)
     pickups = {request.id: _pickups(task, request, routes) for request in task.requests}
 
-    def judged(vehicle: Vehicle) -> list[Violation | _Late]:
+    def faults(vehicle: Vehicle) -> list[Violation | _Late]:
         route = routes[vehicle.id]
         replayed = Replay(task, roads, pickups, vehicle).violations(route) if has_edits else ()
         return [*_drive(task, roads, requests, vehicle, route), *replayed]
@@ -74,7 +79,7 @@ def check(task: Task, solution: Sequence[Sequence[Leg]]) -> Report:
     found: list[Violation | _Late] = []
     unexplained = set()  # the vehicles whose legs do not follow from their edits
     for candidates in fleet:
-        found += (fewest := min(map(judged, candidates), key=len))
+        found += (fewest := min(map(faults, candidates), key=len))
         if any(isinstance(one, Violation) and one.rule == "edits" for one in fewest):
             unexplained.add(candidates[0].id)
     for request in task.requests:
@@ -102,8 +107,8 @@ def _known(task: Task, requests: Mapping[str, Request], leg: Leg) -> bool:
 
     def sound(edit: Edit) -> bool:
         places = (0, 1) if edit["positions"] is None else edit["positions"]
-        whole = len(places) == 2 and all(isinstance(place, Integral) for place in places)
-        return whole and math.isfinite(edit["minute"]) and edit["request_id"] in requests
+        paired = len(places) == 2 and all(isinstance(place, Integral) for place in places)
+        return paired and math.isfinite(edit["minute"]) and edit["request_id"] in requests
 
     if not all(map(math.isfinite, (leg["leave"], leg["arrive"], leg["eta"] or 0))):
         return False

@@ -1,8 +1,8 @@
 """The checker's replay of the edits to one vehicle's route, which decides who may be late.
 
-Each insertion is judged by what was known at its minute, and the legs must be those that the edits
-lead to. So only what comes after an assignment can make its stops late, and a forged edit helps
-only as far as the same move would have helped in play.
+Each insertion is checked against what was known at its minute, and the legs must be those that the
+edits lead to. So only what comes after an assignment can make its stops late, and a forged edit
+helps only as far as the same move would have helped in play.
 """
 
 import math

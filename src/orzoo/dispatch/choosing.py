@@ -41,7 +41,7 @@ def by_index(tasks: Sequence[Task], index: Any) -> Task:
 
 
 def by_name(tasks: Sequence[Task], name: Any) -> Task:
-    """An id or an index. Digits that are no task's id are an index."""
+    """An id or an index. Digits that are not a task's id are an index."""
     if not isinstance(name, str):
         return by_index(tasks, name)
     if name.isdecimal() and len(name) < 20 and all(task.id != name for task in tasks):

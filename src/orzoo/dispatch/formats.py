@@ -48,7 +48,12 @@ class _Solution(Record):
 
 
 def load_tasks(split: str | None = None, path: PathLike | None = None) -> tuple[Task, ...]:
-    """The 100 tasks that ship, or those of a .jsonl or .parquet file; by split, then by id."""
+    """Load tasks, sorted by split and then by id.
+
+    Args:
+        split: Such as `tutorial`, `train` or `test`; by default all.
+        path: A .jsonl or .parquet file; by default the 100 tasks that ship.
+    """
     tasks = in_split(_shipped() if path is None else _read(as_input(path)), split)
     if path is not None:
         lost = [f"{t.id} {r.id}" for t in tasks for r in t.requests if not servable(t, r)]
@@ -60,7 +65,13 @@ def load_tasks(split: str | None = None, path: PathLike | None = None) -> tuple[
 
 
 def write_tasks(path: PathLike, tasks: Iterable[Task], compact: bool = False) -> None:
-    """Parquet or JSON Lines, by the suffix. `compact` leaves out what loading works out again."""
+    """Write tasks as Parquet or JSON Lines, by the suffix.
+
+    Args:
+        path: The file, which is replaced atomically.
+        tasks: What to write.
+        compact: Leave out what loading works out again.
+    """
     records = [_record(task, compact) for task in tasks]
     if not records:
         raise InputError(f"{path}: there is no task to write")
@@ -75,7 +86,11 @@ def write_tasks(path: PathLike, tasks: Iterable[Task], compact: bool = False) ->
 
 
 def load_solution(path: PathLike) -> list[list[dict[str, Any]]]:
-    """Each vehicle's legs, from a file of `orzoo run --save`, as `check` takes them."""
+    """Each vehicle's legs, as `check` takes them.
+
+    Args:
+        path: A file from `orzoo run --save`.
+    """
     day = read_record(_Solution, path)
     old = day.format_version == 1
     return [[leg.model_dump(exclude_unset=old) for leg in legs] for legs in day.vehicles]

@@ -27,7 +27,11 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_max_length=1000)
 
     def replace(self, **changes: Any) -> Self:
-        """A checked copy with some fields changed."""
+        """A checked copy with some fields changed.
+
+        Args:
+            **changes: New values by field name.
+        """
         return self.model_validate(dict(self) | changes)
 
     @model_validator(mode="before")
@@ -70,6 +74,11 @@ def validated(
 
 
 def read_json(path: PathLike) -> Any:
+    """Read a JSON file strictly: NaN and repeated keys are refused.
+
+    Args:
+        path: The file.
+    """
     return parse_json(read_text(path), path)
 
 

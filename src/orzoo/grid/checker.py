@@ -1,4 +1,4 @@
-"""The judge of plans, in plain Python. It shares no code with the game."""
+"""The checker of plans, in plain Python. It shares no code with the game."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +10,17 @@ from orzoo.grid.instance import Instance, Place
 
 @dataclass(frozen=True)
 class Report:
-    # The rules: agents, start, wall, jump, vertex, swap, following, moved_on and unfinished.
+    """What a plan costs, and the rules it breaks.
+
+    Attributes:
+        violations: Their rules are agents, start, wall, jump, vertex, swap, following, moved_on and
+            unfinished.
+        costs: Per agent, the time of its last arrival; the plan's length if there is none.
+        throughput: Goals reached per step.
+    """
+
     violations: list[Violation]
-    costs: list[int]  # per agent, the time of its last arrival; the plan's length if there is none
+    costs: list[int]
     throughput: float
 
     @property
@@ -29,7 +37,12 @@ class Report:
 
 
 def check(instance: Instance, plan: Sequence[Sequence[Sequence[int]]]) -> Report:
-    """Judge each agent's places over time. After its path ends, an agent waits where it is."""
+    """Check a plan against an instance, independently of the game.
+
+    Args:
+        instance: The map, tasks and rules.
+        plan: Each agent's (row, column) at each time. After its path ends, an agent waits.
+    """
     paths = [[(row, column) for row, column in path] for path in plan]
     if len(paths) != len(instance.starts) or not all(paths):
         message = f"{sum(map(bool, paths))} paths for {len(instance.starts)} agents"

@@ -1,7 +1,6 @@
 """Map files, in MovingAI's layout or as bare rows, and MovingAI's scenario files."""
 
 import re
-import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +11,7 @@ import numpy as np
 from orzoo.grid.instance import MAX_AGENTS, MAX_SIDE, Tasks, parse_rows
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, read_text
+from orzoo.utils.parsing import parse_int
 
 _BLANK = " \t\n\xa0,;"  # a spreadsheet pads its rows
 _MARKS = "\t;,"  # between a scenario's values
@@ -52,7 +52,11 @@ def _are_rows(lines: list[str]) -> bool:
 
 
 def read_map(path: PathLike) -> np.ndarray:
-    """The walls, uint8 [H, W], of a MovingAI map or of a file with one row of cells per line."""
+    """The walls, uint8 [H, W], of a MovingAI map or of a file with one row of cells per line.
+
+    Args:
+        path: The file.
+    """
     if not (lines := list(islice(numbered(read_text(path)), MAX_SIDE + _HEAD + 1))):
         raise InputError(f"{path}: the file is empty")
     heading = [k for k, (_, line) in enumerate(lines[:_HEAD]) if line.lower() == "map"]
@@ -60,7 +64,10 @@ def read_map(path: PathLike) -> np.ndarray:
     stated = {}
     for number, line in lines[:first]:
         if (found := _HEADER.fullmatch(line)) and (key := found[1].lower()) != "type":
-            stated[key] = number, _whole(f"{path}, line {number}", key, found[2], MAX_SIDE)
+            stated[key] = (
+                number,
+                parse_int(f"{path}, line {number}", f"the {key}", found[2], 0, MAX_SIDE),
+            )
     if not (rows := lines[first:]):
         raise InputError(f"{path}, line {lines[-1][0]}: the file ends before the map's rows")
     walls = parse_rows([row for _, row in rows], lambda k: f"{path}, line {rows[k][0]} (row {k})")
@@ -84,7 +91,11 @@ class Scenario:
 
 
 def read_scenario(path: PathLike) -> Scenario:
-    """A MovingAI `.scen` file. Its (x, y) become (row, column), and its lengths are not used."""
+    """A MovingAI `.scen` file. Its (x, y) become (row, column), and its lengths are not used.
+
+    Args:
+        path: The file.
+    """
     tasks: list[tuple[str, str, list[int]]] = []
     for number, line in numbered(read_text(path)):
         where, fields = f"{path}, line {number}", _fields(line)
@@ -95,7 +106,8 @@ def read_scenario(path: PathLike) -> Scenario:
             continue  # a comment, a title or the version
         if len(fields) != 9:
             raise InputError(f"{where}: expected 9 values ({_ORDER}), found {len(fields)}")
-        values = [_whole(where, *pair, MAX_SIDE) for pair in zip(_FIELDS, fields[2:8], strict=True)]
+        named_words = zip(_FIELDS, fields[2:8], strict=True)
+        values = [parse_int(where, f"the {name}", word, 0, MAX_SIDE) for name, word in named_words]
         if tasks and (fields[1], values[:2]) != (tasks[0][1], tasks[0][2][:2]):
             raise InputError(f"{where}: this task is for another map than the first, {tasks[0][1]}")
         tasks.append((where, fields[1], values))
@@ -126,10 +138,3 @@ def _fields(line: str) -> list[str]:
 
 def _split(line: str, separator: str | None) -> list[str]:
     return [word for part in line.split(separator, 40) if (word := part.strip(' \t"'))]
-
-
-def _whole(where: str, what: str, word: str, most: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", word) or float(word) > most:
-        wanted = f"a whole number from 0 to {most:,}"
-        raise InputError(f"{where}: the {what} must be {wanted}, not {reprlib.repr(word)}")
-    return int(float(word))

@@ -26,14 +26,23 @@ _NUMBER = re.compile(r"([01])(\.0+)?(e\+00)?", re.IGNORECASE)  # as a table of f
 
 @dataclass(frozen=True)
 class Instance:
-    """A map, each agent's task, and the rules."""
+    """A map, each agent's task, and the rules.
 
-    rows: tuple[str, ...]  # "0" is free and "1" a wall
+    Attributes:
+        rows: The map, in which "0" is free and "1" a wall.
+        starts: Each agent's (row, column) at time 0.
+        goals: Each agent's first goal.
+        on_goal: `finish`, `stay`, `freeze` or `lifelong`.
+        collisions: `mapf` or `priority`.
+        later_goals: Lifelong: per agent, those given so far.
+    """
+
+    rows: tuple[str, ...]
     starts: tuple[Place, ...]
     goals: tuple[Place, ...]
     on_goal: str = "finish"
     collisions: str = "mapf"
-    later_goals: tuple[tuple[Place, ...], ...] = ()  # lifelong: per agent, those given so far
+    later_goals: tuple[tuple[Place, ...], ...] = ()
 
 
 class Plan(list[list[Place]]):
@@ -48,12 +57,12 @@ def as_place(what: str, value: Any) -> Place:
     pair = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(pair, list | tuple) and len(pair) == 2:
         row, column = pair
-        if _is_whole(row) and _is_whole(column):
+        if _is_integer(row) and _is_integer(column):
             return int(row), int(column)
-    raise InputError(f"{what} must be two whole numbers, (row, column), not {reprlib.repr(value)}")
+    raise InputError(f"{what} must be two integers, (row, column), not {reprlib.repr(value)}")
 
 
-def _is_whole(value: Any) -> bool:
+def _is_integer(value: Any) -> bool:
     if isinstance(value, float):
         return value.is_integer()
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
@@ -76,7 +85,7 @@ def parse_rows(rows: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
             raise InputError(f"{where(number)}: a row must have from 1 to {MAX_SIDE:,} cells")
         if found := unknown.search(row):
             raise InputError(
-                f"{where(number)}: {found[0]!r} in {reprlib.repr(text)} is no cell; "
+                f"{where(number)}: {found[0]!r} in {reprlib.repr(text)} is not a cell; "
                 "write 0 (free) and 1 (wall) throughout, or . and @"
             )
         if parsed and len(row) != len(parsed[0]):

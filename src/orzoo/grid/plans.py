@@ -25,7 +25,7 @@ from orzoo.utils.validate import one_of
 
 VERSION = 1
 _MEGABYTES = 200
-_MOST_PLACES = 50_000_000  # agents times the longest path, since all are judged to its end
+_MOST_PLACES = 50_000_000  # agents times the longest path, since all are checked to its end
 _LINE = re.compile(r"(agent[\s_]*)?([0-9]{1,9})\s*:(.*)", re.IGNORECASE)
 _PAIR = re.compile(r"\(\s*(-?[0-9]{1,9})\s*,\s*(-?[0-9]{1,9})\s*\)")
 _TASKS = re.compile(r'"?(starts|goals)\s*[=:](.*)', re.IGNORECASE)
@@ -33,7 +33,12 @@ _BETWEEN = re.compile(r"[\s,;]|->")
 
 
 def write_plan(path: PathLike, plan: list[list[Place]]) -> None:
-    """Write JSON: the paths and, if the plan came from `solution()`, its map, tasks and rules."""
+    """Write JSON: the paths and, if the plan came from `solution()`, its map, tasks and rules.
+
+    Args:
+        path: The file, which is replaced atomically.
+        plan: Each agent's (row, column) at each time.
+    """
     instance = getattr(plan, "instance", None)
     about = {} if instance is None else {"instance": asdict(instance)}
     stored = {"format": "orzoo-plan", "version": VERSION, **about, "paths": plan}
@@ -41,7 +46,14 @@ def write_plan(path: PathLike, plan: list[list[Place]]) -> None:
 
 
 def read_plan(path: PathLike) -> Plan:
-    """Read our JSON, a bare JSON list of paths, or a solver's text."""
+    """Read our JSON, a bare JSON list of paths, or a solver's text.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Each agent's (row, column) at each time.
+    """
     text = read_text(path, _MEGABYTES)
     if re.match(r"\s*(\{|\[\s*[][])", text):
         stored = parse_json(text, path)

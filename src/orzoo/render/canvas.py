@@ -137,7 +137,7 @@ class Canvas:
             text = text[: min(len(text) - 4, int(len(text) * room / image.get_width()))] + "..."
             image = _text(text, size, color, bold)
         width = image.get_width()
-        # The faces pad their lines differently, so it is the digits that are centred.
+        # The typefaces pad their lines differently, so it is the digits that are centred.
         digit = _text("0", size, INK, bold).get_bounding_rect(128)
         top = round(at[1]) - (digit.top + digit.bottom - 1) // 2
         self._surface.blit(image, (round(at[0] - align * width), top))
@@ -205,7 +205,7 @@ def _text(text: str, size: int, color: Color, bold: bool) -> Any:
 
 @cache
 def _typeface(bold: bool) -> bytes:
-    """Faces that come with the dependencies, so that a picture is the same on every machine."""
+    """Typefaces that come with the dependencies, so that a picture is the same on every machine."""
     if bold:
         return files(import_pygame()).joinpath("freesansbold.ttf").read_bytes()
     from PIL import ImageFont

@@ -124,7 +124,13 @@ def picture_format(path: PathLike) -> str:
 
 
 def save_frames(path: PathLike, frames: Iterable[np.ndarray], fps: float) -> None:
-    """Write a looping GIF, or the last frame as a PNG, atomically. Frames are not kept."""
+    """Write a looping GIF, or the last frame as a PNG, atomically. Frames are not kept.
+
+    Args:
+        path: Ends in .gif or .png.
+        frames: uint8 [H, W, 3] each.
+        fps: Frames a second.
+    """
     from PIL import Image
 
     from orzoo.render.gif import write_gif

@@ -1,4 +1,4 @@
-"""The judge of routing solutions: plain Python in float64, sharing no code with the masks."""
+"""The checker of routing solutions: plain Python in float64, sharing no code with the masks."""
 
 import math
 import statistics
@@ -26,7 +26,15 @@ _STOPS_IN_A_DAY = 30  # a deadline's tolerance is at most that of so many typica
 
 @dataclass(frozen=True)
 class Violation:
-    """One broken rule. Routes and stops count from 1; `node` is a row of the instance."""
+    """One broken rule.
+
+    Attributes:
+        rule: Its name, such as `capacity`.
+        route: Counted from 1, if the fault lies in one route.
+        stop: The place in that route, counted from 1.
+        node: A row of the instance.
+        message: What is wrong, with the figures.
+    """
 
     rule: str
     route: int | None
@@ -43,12 +51,20 @@ class Violation:
 
 @dataclass(frozen=True)
 class Report:
-    """What a solution costs, and the rules it breaks."""
+    """What a solution costs, and the rules it breaks.
+
+    Attributes:
+        objective: In the instance's units.
+        distance: The length of all routes.
+        vehicles: How many serve a customer.
+        unserved: The customers left out, optional ones too.
+        violations: Empty if the solution is feasible.
+    """
 
     objective: float
     distance: float
-    vehicles: int  # those that serve a customer
-    unserved: list[int]  # optional customers too
+    vehicles: int
+    unserved: list[int]
     violations: list[Violation]
 
     @property
@@ -75,31 +91,34 @@ def check(
     departures: Sequence[float] | None = None,
     tolerance: float | None = None,
 ) -> Report:
-    """Judge `routes`, where `routes[k]` holds the row numbers of vehicle k's customers.
+    """Check routes against an instance, independently of the masks.
 
-    `instance` is an `Instance`, a mapping of its fields, a path or a benchmark's name.
-    `order` is the vehicle of each move of an episode, returns and retirements included. It
-    decides which `speed_factor` a move has, and how much a split delivery leaves at each stop.
-    Without it vehicles move one after another, and any split that covers the demands will do.
-    `departures` holds for each move a time before which it did not begin. Without it a vehicle
-    waits just until its next customer is released, if `terms` let it.
-
-    A value may pass its limit by `tolerance` times the limit: by default `instance.tolerance`.
+    Args:
+        instance: An `Instance`, a mapping of its fields, a path or a benchmark's name.
+        routes: For each vehicle, the row numbers of its customers.
+        terms: The problem settings that an instance does not hold, such as the objective.
+        order: The vehicle of each move of an episode, returns and retirements included. It decides
+            which `speed_factor` a move has, and how much a split delivery leaves at each stop.
+            Without it vehicles move one after another, and any split that covers the demands will
+            do.
+        departures: For each move, a time before which it did not begin. Without it a vehicle waits
+            just until its next customer is released, if `terms` let it.
+        tolerance: A value may pass its limit by this share of it; by default `instance.tolerance`.
     """
     instance, kept = _fit(load_one(instance), routes)
     if departures is not None and (order is None or len(order) != len(departures)):
         raise InputError("departures needs an order of the same length")
     tolerance = None if tolerance is None else check_number("tolerance", tolerance)
-    judge = _Judge(instance, terms, tolerance, departures)
+    checker = _Checker(instance, terms, tolerance, departures)
     moves = _moves(routes, kept, terms, order)
     tours = [
-        judge.read(index + 1, vehicle, routes[index], moves[index])
+        checker.read(index + 1, vehicle, routes[index], moves[index])
         for vehicle, index in enumerate(kept)
     ]
     if surplus := [tour for tour in tours[instance.num_vehicles :] if tour.stops]:
         message = f"{len(surplus)} route(s) beyond the fleet of {instance.num_vehicles}"
-        judge.violations.append(Violation("fleet", surplus[0].route, None, None, message))
-    return judge.report([tour for tour in tours if tour.trips], ordered=order is not None)
+        checker.violations.append(Violation("fleet", surplus[0].route, None, None, message))
+    return checker.report([tour for tour in tours if tour.trips], ordered=order is not None)
 
 
 def _fit(instance: Instance, routes: Routes) -> tuple[Instance, list[int]]:
@@ -172,7 +191,7 @@ class _Clock(NamedTuple):
         return _Clock(start + service, waited, min(self.slack, waited + max(closes - start, 0)))
 
 
-class _Judge:
+class _Checker:
     """Walks the routes of one solution and collects what they break."""
 
     def __init__(
@@ -238,7 +257,7 @@ class _Judge:
             self._note(rule, where, _excess(what, time, due))
 
     def read(self, route: int, index: int, nodes: Sequence[int], moves: list[int]) -> _Tour:
-        """Split a route into trips, leaving out what is no node."""
+        """Split a route into trips, leaving out what is not a node."""
         index = min(index, self.instance.num_vehicles - 1)  # a route too many is still measured
         vehicle = {
             key: neutral if (values := getattr(self.instance, key)) is None else values.item(index)
@@ -334,7 +353,7 @@ class _Judge:
         vehicle, instance = tour.vehicle, self.instance
         here = vehicle["vehicle_depot"]
         departure = self.windows[here][0]
-        # A move is judged as it was planned: from the actual clock, at the nominal speed.
+        # A move is checked as it was planned: from the actual clock, at the nominal speed.
         clock = planned = _Clock(departure)
         length = charges = served_for = 0.0
         for stop in tour.stops:

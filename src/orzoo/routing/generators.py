@@ -90,7 +90,7 @@ class Points:
 
 @dataclass(frozen=True)
 class CityBlocks:
-    """Moves the nodes to the whole numbers from 0 to 100."""
+    """Moves the nodes to the integers from 0 to 100."""
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         return {axis: (made[axis] * 101).floor() for axis in "xy"}

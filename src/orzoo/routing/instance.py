@@ -48,41 +48,73 @@ class Instance:
     `service_time`, may be one number for all. With no `num_vehicles` and no per-vehicle list the
     fleet is unlimited, and K is a number of vehicles that is enough for a good solution. An
     infinite entry of a matrix is a closed road.
+
+    Attributes:
+        coords: [N, 2]; may be absent if there is a distance matrix.
+        distance: [N, N], row = from; replaces Euclidean distance.
+        duration: [N, N], row = from; travel time at speed 1, else it equals distance.
+        num_depots: How many of the first nodes are depots.
+        demand: [N]; negative at the delivery of a pair.
+        backhaul: [N], amounts to collect.
+        backhaul_mode: "strict" (deliveries first) or "mixed".
+        backhaul_only_routes: Whether a route may collect without having delivered.
+        time_window: [N, 2], earliest and latest start of service.
+        horizon: When vehicles must be back; by default the depots' deadline.
+        service_time: [N], the time spent at each node.
+        prize: [N], earned by serving a customer, who is then optional.
+        pickup_of: [N]; for a delivery its pickup, else -1.
+        release_time: [N], when a customer becomes known.
+        num_vehicles: K.
+        unlimited_fleet: Whether a solution may use more than K vehicles.
+        vehicle_depot: [K]; by default vehicle k lives at depot k mod num_depots.
+        end_depot: [K], the node where a route ends if not at home; it is not a customer.
+        capacity: [K], the most that a vehicle carries.
+        speed: [K], distance per unit of time.
+        initial_load: [K], what a vehicle leaves the depot with.
+        max_route_duration: [K]; a vehicle may leave late to meet it.
+        fixed_cost: [K], paid if the vehicle is used.
+        distance_cost: [K], per unit of distance.
+        max_route_length: The longest route, with its return.
+        length_counts_service: Whether service times count towards that length.
+        open_routes: Whether routes end at their last customer.
+        speed_factor: One per move, in order; 1 for any further move.
+        name: Shown in messages, results and pictures.
+        rounding: How legs are rounded unless the `rounding` option says otherwise.
     """
 
-    coords: Any = None  # [N, 2]; may be absent if there is a distance matrix
-    distance: Any = None  # [N, N], row = from; replaces Euclidean distance
-    duration: Any = None  # [N, N], row = from; travel time at speed 1, else it equals distance
+    coords: Any = None
+    distance: Any = None
+    duration: Any = None
     num_depots: int = 1
 
-    demand: Any = None  # [N]; negative at the delivery of a pair
-    backhaul: Any = None  # [N], amounts to collect
-    backhaul_mode: str | None = None  # "strict" (deliveries first) or "mixed"
-    backhaul_only_routes: bool = True  # may a route collect without having delivered?
-    time_window: Any = None  # [N, 2], earliest and latest start of service
-    horizon: float | None = None  # when vehicles must be back; by default the depots' deadline
-    service_time: Any = None  # [N]
-    prize: Any = None  # [N]
-    pickup_of: Any = None  # [N]; for a delivery its pickup, else -1
-    release_time: Any = None  # [N]
+    demand: Any = None
+    backhaul: Any = None
+    backhaul_mode: str | None = None
+    backhaul_only_routes: bool = True
+    time_window: Any = None
+    horizon: float | None = None
+    service_time: Any = None
+    prize: Any = None
+    pickup_of: Any = None
+    release_time: Any = None
 
-    num_vehicles: Any = None  # K
+    num_vehicles: Any = None
     unlimited_fleet: bool = False
-    vehicle_depot: Any = None  # [K]; by default vehicle k lives at depot k mod num_depots
-    end_depot: Any = None  # [K], the node where a route ends if not at home; it is no customer
-    capacity: Any = None  # [K]
-    speed: Any = None  # [K]
-    initial_load: Any = None  # [K]
-    max_route_duration: Any = None  # [K]; a vehicle may leave late to meet it
-    fixed_cost: Any = None  # [K], paid if the vehicle is used
-    distance_cost: Any = None  # [K], per unit of distance
+    vehicle_depot: Any = None
+    end_depot: Any = None
+    capacity: Any = None
+    speed: Any = None
+    initial_load: Any = None
+    max_route_duration: Any = None
+    fixed_cost: Any = None
+    distance_cost: Any = None
     max_route_length: float | None = None
     length_counts_service: bool = False
     open_routes: bool = False
-    speed_factor: Any = None  # one per move, in order; 1 for any further move
+    speed_factor: Any = None
 
     name: str = "instance"
-    rounding: str = "exact"  # how legs are rounded unless the `rounding` option says otherwise
+    rounding: str = "exact"
 
     def __post_init__(self) -> None:
         try:
@@ -115,7 +147,11 @@ class Instance:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Instance":
-        """Build from a mapping whose keys are this class's fields."""
+        """Build from a mapping whose keys are this class's fields.
+
+        Args:
+            data: Values by field name. None leaves a field at its default.
+        """
         known = [field.name for field in dataclasses.fields(cls)]
         return cls(
             **{one_of("instance key", k, known): v for k, v in data.items() if v is not None}
@@ -133,7 +169,11 @@ class Instance:
         return data
 
     def replace(self, **changes: Any) -> "Instance":
-        """A validated copy with some fields changed."""
+        """A validated copy with some fields changed.
+
+        Args:
+            **changes: New values by field name.
+        """
         return dataclasses.replace(self, **changes)
 
     def vehicle_kinds(self) -> list[int]:
@@ -145,7 +185,11 @@ class Instance:
         return {k: getattr(self, k) for k in VEHICLE_FIELDS if getattr(self, k) is not None}
 
     def with_fleet(self, size: int) -> "Instance":
-        """A copy with `size` vehicles: alike ones take the depots in turn, others keep order."""
+        """A copy with `size` vehicles: alike ones take the depots in turn, others keep order.
+
+        Args:
+            size: The number of vehicles, over all depots.
+        """
         size, fleet, kinds = _fleet_size(size), self._fleet(), self.vehicle_kinds()
         if size == self.num_vehicles:
             keep = np.arange(size)
@@ -170,7 +214,7 @@ def euclidean(coords: Any) -> np.ndarray:
 
 
 def tolerance_of(numbers: Iterable[Any]) -> float:
-    """For an instance with these arrays. Whole numbers and short decimals are what they say.
+    """For an instance with these arrays. Integers and short decimals are what they say.
 
     Any other may have been rounded to float32 on its way here, as a demand over the capacity.
     """
@@ -178,7 +222,7 @@ def tolerance_of(numbers: Iterable[Any]) -> float:
 
 
 def _as_typed(values: Any) -> bool:
-    """Whether all are whole, or have at most six significant digits."""
+    """Whether all are integers, or have at most six significant digits."""
     values = np.abs(np.ravel(values))
     values = values[values != np.floor(values)]
     digits = values * 10.0 ** (5 - np.floor(np.log10(values)).clip(-100))

@@ -41,7 +41,7 @@ def load(
         given: A path, a name, an `Instance`, a mapping of its fields, or a list of these.
         problem: Makes the fixed sets.
         format: The layout of files; by default it is recognised.
-        stop_options: For a CSV of stops.
+        **stop_options: For a CSV of stops.
     """
     return load_all(given, lambda one: _load(one, problem, format, stop_options))
 

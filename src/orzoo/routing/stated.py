@@ -36,7 +36,7 @@ def matches(instance: Instance, solution: Solution, terms: Terms) -> list[Match]
 
 
 def agrees(value: float, stated: float) -> bool:
-    """To the last digit that the file gives; a whole number only if it is one, or is large."""
+    """To the last digit that the file gives; an integer only if it is one, or is large."""
     digits = len(f"{stated:.10g}".partition(".")[2])
     margin = 0.5 * 10.0**-digits if digits or abs(stated) >= 1e6 else 0.005
     return abs(value - stated) <= margin + 1e-9

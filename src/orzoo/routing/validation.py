@@ -46,13 +46,15 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
     notes = []
     if game.source.origins[0].speed_factor is None and instance.speed_factor is not None:
         instance = instance.replace(speed_factor=[1.0])
-        notes.append("the instance has no speed_factor, so every move is judged at the plain speed")
+        notes.append(
+            "the instance has no speed_factor, so every move is checked at the plain speed"
+        )
     solution = read_solution(path, instance)
     if options.get("rounding") is None and _leaves_rounding_open(given):
         held = [match.rounding for match in matches(instance, solution, game.terms)]
         if held and instance.rounding not in held:
             found = validate(given, path, name, {**options, "rounding": held[0]})
-            cause = f"the stated cost holds under the rounding {held[0]}: it is judged by that"
+            cause = f"the stated cost holds under the rounding {held[0]}: it is checked under that"
             found.notes.append(cause)
             return found
     report = check(instance, solution.routes, game.terms)
@@ -61,7 +63,7 @@ def validate(given: str, path: PathLike, name: str | None, options: Mapping[str,
     expected = {} if own else {"objective": report.objective}
     stopped, reached = replayed(game, instance, solution, **expected)
     objective = reached if own and not stopped else report.objective
-    unknown = f"the checker does not know {', '.join(own)}; the replay alone judges that"
+    unknown = f"the checker does not know {', '.join(own)}; the replay alone checks that"
     hints = [unknown] if own else []
     hints += _about_cost(instance, solution, game.terms, objective, report.feasible)
     details = {

@@ -100,7 +100,7 @@ def _wait(answer: requests.Response | None) -> float | None:
 def shown_host(url: str) -> str | None:
     """All that messages show of a URL, which may hold a password or a key.
 
-    None if it is no HTTP address that could be requested.
+    None if it is not an HTTP address that could be requested.
     """
     with suppress(ValueError):
         requests.Request("GET", url).prepare()

@@ -28,7 +28,7 @@ def describe(*declared: Any) -> dict[str, Option]:
     """The options of dataclass instances, by name, with their present values as defaults.
 
     Args:
-        declared: Any objects. Those that are not dataclasses have no options.
+        *declared: Any objects. Those that are not dataclasses have no options.
     """
     return {
         field.name: Option(getattr(one, field.name), field.metadata.get("help", ""))

@@ -1,6 +1,7 @@
-"""JSON and YAML from users, read strictly and refused with the line."""
+"""Integers, JSON and YAML from users, read strictly and refused with the line."""
 
 import json
+import math
 import re
 import reprlib
 from collections import Counter
@@ -14,6 +15,26 @@ from orzoo.utils.errors import InputError
 _STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*"|NaN')
 _MAX_YAML = 100_000  # characters; PyYAML takes about a second for these
 _MAX_ALIASES = 30  # aliases of aliases multiply
+
+
+def parse_int(where: str, what: str, word: str, least: int, most: int | None = None) -> int:
+    """An integer in a file. NumPy and spreadsheets write 3 as 3.0 or 3e+00.
+
+    Args:
+        where: The file and line, for a refusal.
+        what: What the word stands for.
+        word: The text.
+        least: The least value allowed.
+        most: The largest; by default the largest that a float holds exactly.
+    """
+    try:
+        value = float(word)
+    except ValueError:
+        value = math.nan
+    if not (value.is_integer() and least <= value <= (2**53 - 1 if most is None else most)):
+        span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{where}: {what} must be an integer {span}, not {reprlib.repr(word)}")
+    return int(value)
 
 
 def parse_json(text: str, origin: object, line: int | None = None) -> Any:

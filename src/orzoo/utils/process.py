@@ -48,7 +48,7 @@ def private_ray(cpus: int, extra: str, **settings: Any) -> Iterator[ModuleType]:
     Args:
         cpus: How many processors it may use.
         extra: The extra of orzoo to suggest if Ray is not installed.
-        settings: Further arguments of `ray.init`.
+        **settings: Further arguments of `ray.init`.
     """
     with tempfile.TemporaryDirectory() as empty:
         # Without this file in its home, Ray asks cloud metadata services, statistics or not.

@@ -23,7 +23,7 @@ def one_of(what: str, value: T, known: Collection[T]) -> T:
 def check_int(what: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an int, refusing anything but an integer from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}")
+        raise InputError(f"{what} must be an integer of at least {least}, not {value!r}")
     if most is not None and int(value) > most:
         raise InputError(f"{what} must be at most {most:,}, not {value:,}")
     return int(value)

@@ -49,11 +49,11 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self.real(0, 1) < probability
 
-    def whole(self, least: int, most: int) -> int:
+    def integer(self, least: int, most: int) -> int:
         return least + int(self.real(0, most - least + 1))
 
     def one_of(self, items: Sequence[T]) -> T:
-        return items[self.whole(0, len(items) - 1)]
+        return items[self.integer(0, len(items) - 1)]
 
     def weighted(self, *weights: int) -> int:
         """From 1."""

@@ -25,19 +25,24 @@ _WORKS = ("road works", (0, 720), (0.2, 0.6), (60, 360))
 
 
 def with_events(task: Task, rng: random.Random) -> Task:
-    """Draw them anew for the task's difficulty. Late requests and surges stay as they are."""
+    """A copy of a task with new traffic, disruptions, breakdowns and capacity drops.
+
+    Args:
+        task: Its difficulty sets their number. Its late requests and surges stay.
+        rng: The source of all its randomness.
+    """
     level, dice = Level.of(task.difficulty), Dice(rng)
 
     def slowdown(kind: tuple[Any, ...], when: str) -> dict[str, Any]:
         reason, begins, factor, lasts = kind
         node = dice.one_of(task.nodes).idx
         return {
-            when: dice.whole(*begins),
+            when: dice.integer(*begins),
             "node_a": node,
             "node_b": node,
             "radius_km": round(dice.real(1, 3), 1),
             "speed_factor": round(dice.real(*factor), 2),
-            "duration_minutes": dice.whole(*lasts),
+            "duration_minutes": dice.integer(*lasts),
             "reason": reason,
         }
 
@@ -48,14 +53,14 @@ def with_events(task: Task, rng: random.Random) -> Task:
     events: list[Event] = [e for e in task.dynamic_events if isinstance(e, NewRequest | Surge)]
     events += [Disruption(**slowdown(_WORKS, "t")) for _ in range(level.disruptions)]
     broken = dice.sample(task.vehicles, min(level.breakdowns, len(task.vehicles) - 1))
-    events += [Breakdown(t=dice.whole(60, 840), vehicle_id=vehicle.id) for vehicle in broken]
+    events += [Breakdown(t=dice.integer(60, 840), vehicle_id=vehicle.id) for vehicle in broken]
     ends = {event.vehicle_id: event.t for event in events if isinstance(event, Breakdown)}
     large = [vehicle for vehicle in task.vehicles if vehicle.capacity_seats > 4]
     for vehicle in dice.sample(large, level.capacity_drops):
         last = min(900, vehicle.shift_end - 1, ends.get(vehicle.id, 900) - 1)
         events.append(
             CapacityDrop(
-                t=dice.whole(min(120, last), last),
+                t=dice.integer(min(120, last), last),
                 vehicle_id=vehicle.id,
                 new_capacity_seats=vehicle.capacity_seats // 2,
                 reason="seats out of use",

@@ -38,7 +38,11 @@ _PEAKS = (150, 420, 690)  # 08:30, 13:00 and 17:30
 
 
 def task_ids(split: str | None = None) -> list[str]:
-    """Those of the tasks that ship."""
+    """The ids of the tasks that ship.
+
+    Args:
+        split: `tutorial`, `train` or `test`.
+    """
     splits = SPLITS if split is None else [one_of("split", split, SPLITS)]
     return [
         f"london-routing-{SPLITS.index(name) + 1}{index:04}"
@@ -56,9 +60,20 @@ def generate_task(
     weather_source: str = "synthetic",
     date: str = "2026-04-25",
 ) -> Task:
-    """`london-routing-SNNNN` is task NNNN of split S: 1 tutorial, 2 train or 3 test."""
+    """Generate a task, with no reference yet. The same arguments give the same task.
+
+    Args:
+        task_id: `london-routing-SNNNN` is task NNNN of split S: 1 tutorial, 2 train or 3 test.
+        places: What its nodes are drawn from; by default the London places that ship.
+        roads: Gives the matrices between positions, such as an `Osrm`.
+        weather: The day's 24 hours; by default synthetic ones.
+        weather_source: Where that weather is from, for the credits.
+        date: Is stored as `episode_date`.
+    """
     if not (parts := re.fullmatch(r"london-routing-([123])([0-9]{4})", task_id)):
-        raise InputError(f"{task_id!r} is no id from london-routing-10000 to london-routing-39999")
+        raise InputError(
+            f"{task_id!r} is not an id from london-routing-10000 to london-routing-39999"
+        )
     split = SPLITS[int(parts[1]) - 1]
     count, first, last = _RAMPS[split]
     difficulty = first + (last - first) * (int(parts[2]) % count) // (count - 1)
@@ -108,7 +123,7 @@ def _nodes(places: Sequence[Place], level: Level, dice: Dice) -> tuple[tuple[Nod
 def _vehicle(number: int, level: Level, dice: Dice) -> Vehicle:
     """The first one takes any party, all day."""
     kind = dice.one_of(list(VEHICLE_TYPES)) if number and dice.chance(level.fleet_mix) else None
-    ends = dice.whole(480, 900) if number and dice.chance(0.2) else _DAY
+    ends = dice.integer(480, 900) if number and dice.chance(0.2) else _DAY
     kind = kind or "minibus_16"
     return Vehicle(id=f"v-{number}", type=kind, shift_end=ends, **VEHICLE_TYPES[kind]._asdict())
 
@@ -119,16 +134,18 @@ def _with_demand(draft: Task, level: Level, dice: Dice) -> Task:
     drawn: list[tuple[Request, bool]] = []
     events: list[NewRequest | Surge] = []
     for _ in range(level.surges):
-        begins, centre = dice.whole(180, 660), dice.one_of(away)
+        begins, centre = dice.integer(180, 660), dice.one_of(away)
         near = sorted(away, key=draft.distance_matrix_km[centre].__getitem__)[:_SURGE_NODES]
         events.append(Surge(t=begins, node_a=centre, duration_minutes=_SURGE_MINUTES))
-        for _ in range(dice.whole(5, 6)):
-            released = dice.whole(begins, begins + _SURGE_MINUTES - 1)
+        for _ in range(dice.integer(5, 6)):
+            released = dice.integer(begins, begins + _SURGE_MINUTES - 1)
             drawn.append((_request(draft, level, dice, released, near, urgent=True), False))
     for _ in range(level.late_requests):
-        drawn.append((_request(draft, level, dice, dice.whole(120, 780), away, urgent=True), True))
+        drawn.append(
+            (_request(draft, level, dice, dice.integer(120, 780), away, urgent=True), True)
+        )
     while len(drawn) < level.requests:
-        released = 0 if not drawn or dice.chance(0.6) else dice.whole(60, 600)
+        released = 0 if not drawn or dice.chance(0.6) else dice.integer(60, 600)
         drawn.append((_request(draft, level, dice, released, away, urgent=False), False))
 
     requests = []
@@ -147,11 +164,11 @@ def _request(
     worst = min(hourly_factors(draft))
     for _ in range(_TRIES):
         if urgent:
-            opens = released + dice.whole(15, 75)
+            opens = released + dice.integer(15, 75)
         elif dice.chance(level.weather):
-            opens = dice.one_of(_PEAKS) + dice.whole(-45, 45)
+            opens = dice.one_of(_PEAKS) + dice.integer(-45, 45)
         else:
-            opens = dice.whole(30, 840)
+            opens = dice.integer(30, 840)
         request = Request(
             id="",
             **_journey(draft, dice, dice.one_of(nodes), released, opens, level.window),

@@ -24,6 +24,14 @@ _WEST, _SOUTH, _EAST, _NORTH = _LONDON = -0.51, 51.28, 0.33, 51.70
 
 
 class Name(NamedTuple):
+    """A line of a file of names.
+
+    Attributes:
+        text: What to search for.
+        category: The heading above it.
+        line: Its number in the file.
+    """
+
     text: str
     category: str
     line: int
@@ -35,7 +43,11 @@ class _Hit(Record):
 
 
 def read_names(path: PathLike) -> list[Name]:
-    """One name to a line. `[hospital]` sets the category of those below; `#` begins a remark."""
+    """One name to a line. `[hospital]` sets the category of those below; `#` begins a remark.
+
+    Args:
+        path: The file.
+    """
     names, category = [], ""
     for line, raw in enumerate(read_text(path).split("\n"), 1):
         text = " ".join(raw.split())
@@ -49,7 +61,13 @@ def read_names(path: PathLike) -> list[Name]:
 
 
 class Nominatim:
-    """Searches at `url`, at most once a second. `email` tells its operator whom to write to."""
+    """Finds places by name.
+
+    Args:
+        url: The server's address.
+        email: Tells its operator whom to write to.
+        interval: Seconds before each request, at least 1.
+    """
 
     def __init__(self, url: str, *, email: str | None = None, interval: float = 1.0) -> None:
         try:
@@ -59,7 +77,12 @@ class Nominatim:
         self.email = email
 
     def __call__(self, name: str, category: str = "") -> Place | None:
-        """The best match in London, or none."""
+        """The best match in London, or none.
+
+        Args:
+            name: What to search for.
+            category: Is stored with the place.
+        """
         box = ",".join(map(str, _LONDON))
         query = {"q": name, "format": "jsonv2", "limit": 1, "viewbox": box, "bounded": 1}
         try:

@@ -47,12 +47,20 @@ class Gazetteer(Record):
 
 
 def load_places(path: PathLike | None = None) -> tuple[Place, ...]:
-    """The London places that ship, or those of a file. Of two at one spot, the first is kept."""
+    """The London places that ship, or those of a file. Of two at one spot, the first is kept.
+
+    Args:
+        path: A file of places; by default the one that ships.
+    """
     return read_gazetteer(path).places
 
 
 def read_gazetteer(path: PathLike | None = None) -> Gazetteer:
-    """The places with their source and credit."""
+    """The places with their source and credit.
+
+    Args:
+        path: A file of places; by default the one that ships.
+    """
     path = str(files("orzoo.maps") / "london-places.json") if path is None else expanded(path)
     content = parse_json(text := read_text(path), path)
     if isinstance(content, list):  # the original's layout, which Nominatim filled
@@ -62,7 +70,14 @@ def read_gazetteer(path: PathLike | None = None) -> Gazetteer:
 
 
 def write_places(path: PathLike, places: Iterable[Place], source: str, credit: str) -> int:
-    """One place to a line, so that two files can be compared. Returns how many were kept."""
+    """One place to a line, so that two files can be compared. Returns how many were kept.
+
+    Args:
+        path: The file, which is replaced atomically.
+        places: Of two at one spot, the first is kept.
+        source: Where they are from.
+        credit: The attribution that their licence asks for.
+    """
     found = validated(Gazetteer, _content(_tidied(places), source, credit), str(path))
     head = found.model_dump_json(exclude={"places"}).removesuffix("}")
     rows = ",\n".join(place.model_dump_json() for place in found.places)

@@ -67,7 +67,13 @@ tasks = load_tasks(path=hf_hub_download("{repo}", "{jsonl}", repo_type="dataset"
 def dataset_files(
     tasks: Sequence[Task], repo: str, places: PathLike | None = None
 ) -> dict[str, bytes]:
-    """What is uploaded, by its path in the repository."""
+    """What is uploaded, by its path in the repository.
+
+    Args:
+        tasks: The dataset's tasks.
+        repo: `OWNER/NAME`.
+        places: The file that the nodes were drawn from, if not the one that ships.
+    """
     files = {"README.md": dataset_card(tasks, repo, places).encode()}
     with TemporaryDirectory() as folder:
         for name in (_JSONL, _PARQUET):
@@ -77,7 +83,13 @@ def dataset_files(
 
 
 def dataset_card(tasks: Sequence[Task], repo: str, places: PathLike | None = None) -> str:
-    """`places` is the file that the nodes were drawn from, if not from the one that ships."""
+    """The dataset's README, which credits its sources.
+
+    Args:
+        tasks: The dataset's tasks.
+        repo: `OWNER/NAME`.
+        places: The file that the nodes were drawn from, if not the one that ships.
+    """
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo, re.ASCII):
         raise InputError(f"a repository is named OWNER/NAME, not {repo!r}")
     sources = _sources(tasks, places)
@@ -117,7 +129,15 @@ def publish(
     public: bool = False,
     endpoint: str | None = None,
 ) -> str:
-    """Upload in one commit, and return its address. A repository's visibility is never changed."""
+    """Upload in one commit, and return its address. A repository's visibility is never changed.
+
+    Args:
+        files: From `dataset_files`.
+        repo: `OWNER/NAME`.
+        token: A Hugging Face token that may write.
+        public: Whether the repository is public.
+        endpoint: The Hub's address; by default its client's.
+    """
     hub, settings = require("huggingface_hub", "data"), require("huggingface_hub.constants", "data")
     # Its environment variable is read at import, which may be long past.
     vars(settings).update(HF_HUB_DISABLE_TELEMETRY=True)

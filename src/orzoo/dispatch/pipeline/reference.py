@@ -10,6 +10,14 @@ __all__ = ["replay", "with_reference"]
 
 
 def replay(task: Task, routes: Sequence[Sequence[str]]) -> tuple[Episode, list[str]]:
-    """Play routes through the tools with the events off. Also the first refusal of each route."""
+    """Play routes through the tools, with the events off.
+
+    Args:
+        task: The day's task.
+        routes: Per vehicle, request ids in the order of their stops.
+
+    Returns:
+        The episode, and the first refusal of each route.
+    """
     episode = Episode(calm(task))
     return episode, follow(task, routes, lambda *call: episode.call(*call).data, episode.solution)

@@ -20,7 +20,14 @@ MOST_PLACES = 4000  # their matrices take a gigabyte
 
 
 class Roads(NamedTuple):
-    """A row is where a leg begins. `filled` are the cells estimated for want of a route."""
+    """The matrices between places. A row is where a leg begins.
+
+    Attributes:
+        km: Distances.
+        minutes: Travel times.
+        source: `haversine` or `osrm`.
+        filled: The cells that are estimated, for want of a route.
+    """
 
     km: Matrix
     minutes: Matrix
@@ -29,6 +36,11 @@ class Roads(NamedTuple):
 
 
 def estimated(positions: Sequence[Position]) -> Roads:
+    """Roads estimated from great-circle distances.
+
+    Args:
+        positions: The (latitude, longitude) of each place.
+    """
     if len(positions) > MOST_PLACES:
         raise InputError(f"{len(positions):,} places are over the roads' limit of {MOST_PLACES:,}")
     return Roads(*estimated_roads(positions), "haversine")
@@ -47,10 +59,14 @@ class _Table(Record):
 
 
 class Osrm:
-    """Roads by the table service at `url`.
+    """Roads from an OSRM server's table service.
 
-    `tile` is the server's `--max-table-size`. A place more than `snap_metres` from a road is
-    refused. With `fallback`, a server that is down gives a warning and the estimate.
+    Args:
+        url: The server's address.
+        tile: Its `--max-table-size`.
+        snap_metres: A place that is further from any road is refused.
+        interval: Seconds before each request.
+        fallback: Whether a server that is down gives a warning and the estimate, not an error.
     """
 
     def __init__(
@@ -68,6 +84,11 @@ class Osrm:
         self.fallback = check_bool("fallback", fallback)
 
     def __call__(self, positions: Sequence[Position]) -> Roads:
+        """Ask the server for the roads between places.
+
+        Args:
+            positions: The (latitude, longitude) of each place.
+        """
         size, guess = len(positions), estimated(positions)
         found = np.empty((2, size, size))
         spans = [slice(start, start + self.tile) for start in range(0, size, self.tile)]

@@ -27,7 +27,12 @@ _HOUR = 3600
 
 
 def synthetic_weather(rng: random.Random, severity: float) -> tuple[Weather, ...]:
-    """One spell each of rain, wind and fog. From a severity of 0.8, each of them slows travel."""
+    """One spell each of rain, wind and fog. From a severity of 0.8, each of them slows travel.
+
+    Args:
+        rng: The source of all its randomness.
+        severity: From 0 to 1.
+    """
     severity = check_number("severity", severity, most=1)
     rain, wind, fog = (_spell(rng, severity) for _ in range(3))
     breeze, warmest = rng.uniform(6, 12), rng.uniform(10, 18)
@@ -55,7 +60,11 @@ class _Forecast(Record):
 
 
 class OpenMeteo:
-    """A day's weather at Charing Cross, by London's clock."""
+    """A day's weather at Charing Cross, by London's clock.
+
+    Args:
+        url: The address of Open-Meteo's historical forecast, or of a copy.
+    """
 
     source = "open-meteo"
 
@@ -63,6 +72,11 @@ class OpenMeteo:
         self.service = Service("Open-Meteo", url, interval=1)
 
     def __call__(self, day: date) -> tuple[Weather, ...]:
+        """The weather of each of a day's 24 hours.
+
+        Args:
+            day: The date in London.
+        """
         check_number("the year", day.year, 1970, 3000)
         # Asked for a time zone, the service applies today's offset to every date. So ask in GMT.
         london = ZoneInfo("Europe/London")

@@ -33,14 +33,25 @@ class Unavailable(InputError):
 
 
 def host_of(service: str, url: str) -> str:
-    """A service's host as messages show it. An address that is no URL is refused."""
+    """A service's host as messages show it. An address that is not a URL is refused.
+
+    Args:
+        service: Its name, for the refusal.
+        url: Its address.
+    """
     if (host := shown_host(url)) is None:
         raise InputError(f"the address of {service} must be a URL such as http://127.0.0.1:5000")
     return host
 
 
 class Service:
-    """A JSON service. All who share a cache ask it in turn, `interval` seconds apart."""
+    """A JSON service. All who share a cache ask it in turn, `interval` seconds apart.
+
+    Args:
+        name: Names it in messages and in the cache.
+        url: Its base address.
+        interval: Seconds before each request.
+    """
 
     def __init__(self, name: str, url: str, interval: float) -> None:
         self.name, self.url, self.label = name, url, f"{name} at {host_of(name, url)}"
@@ -49,7 +60,14 @@ class Service:
     def get(
         self, path: str, query: Mapping[str, Any], read: Callable[[Any], T], keep: bool = True
     ) -> T:
-        """What `read` makes of the reply. Only a reply that it accepts is cached."""
+        """What `read` makes of the reply. Only a reply that it accepts is cached.
+
+        Args:
+            path: Follows the base address.
+            query: The request's parameters.
+            read: Checks the reply's JSON, and converts it.
+            keep: Whether to cache the reply.
+        """
         base = urlsplit(self.url)
         url = base._replace(path=base.path.rstrip("/") + path).geturl()
         folder = cache_folder() / "dispatch" / self.name.lower()

@@ -15,9 +15,9 @@ def read_cordeau(lines: Lines) -> Fields:
             f"type {header['type']:g} is not supported, only 2 (MDVRP) and 6 (MDVRPTW)"
         )
     windows = header["type"] == _WITH_WINDOWS
-    depots = line.whole("depots", header["depots"])
-    customers = line.whole("customers", header["customers"], most=MAX_COUNT - depots)
-    each = line.whole("vehicles per depot", header["vehicles"], most=MAX_COUNT // depots)
+    depots = line.integer("depots", header["depots"])
+    customers = line.integer("customers", header["customers"], most=MAX_COUNT - depots)
+    each = line.integer("vehicles per depot", header["vehicles"], most=MAX_COUNT // depots)
     limits = [lines.take("the depots' limits").row("duration capacity") for _ in range(depots)]
     rows = [_node(line, "demand", windows) for line in lines.nodes(customers + depots, first=1)]
     rows = rows[customers:] + rows[:customers]
@@ -36,7 +36,7 @@ def read_cordeau(lines: Lines) -> Fields:
 def read_toptw(lines: Lines) -> Fields:
     line = lines.after_titles("the header")
     header = line.row("type vehicles customers days")
-    customers = line.whole("customers", header["customers"], most=MAX_COUNT - 1)
+    customers = line.integer("customers", header["customers"], most=MAX_COUNT - 1)
     lines.take("the second line of the header")
     rows = [_node(line, "score", windows=True) for line in lines.nodes(customers + 1, first=0)]
     nodes = columns(
@@ -49,6 +49,6 @@ def read_toptw(lines: Lines) -> Fields:
 def _node(line: Line, amount: str, windows: bool) -> Row:
     """A row whose seventh value says how many visit patterns, which we do not use, follow it."""
     words = line.words
-    patterns = line.whole("the pattern count", words[6], least=0) if len(words) > 6 else 0
+    patterns = line.integer("the pattern count", words[6], least=0) if len(words) > 6 else 0
     names = f"id x y service {amount} frequency count" + " pattern" * patterns
     return line.row(f"{names} ready due" if windows else names)

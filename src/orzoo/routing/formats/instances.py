@@ -31,9 +31,14 @@ _PLACES = re.compile(r'"(coords|distance)"\s*:\s*\[')
 
 
 def read_instance(path: PathLike, format: str | None = None, **stop_options: Any) -> Instance:
-    """Read an instance in one of `INSTANCE_FORMATS`, by default the one its content shows.
+    """Read an instance file.
 
-    A CSV of stops also takes `capacity`, `speed_per_hour`, `distance_matrix` and `duration_matrix`.
+    Args:
+        path: The file.
+        format: `solomon`, `vrplib`, `lilim`, `cordeau`, `top`, `toptw`, `json` or `csv`. By default
+            it is recognised from the content.
+        **stop_options: For a CSV of stops: `capacity`, `speed_per_hour`, `distance_matrix` and
+            `duration_matrix`.
     """
     lines = Lines(path)
     layout = _recognise(lines) if format is None else one_of("format", format, INSTANCE_FORMATS)
@@ -54,7 +59,7 @@ def read_instance(path: PathLike, format: str | None = None, **stop_options: Any
 def refuse_stop_options(given: Collection[str], where: str = "") -> None:
     for key in given:
         others = "generated instances and " * (key == "capacity")
-        raise InputError(f"{where}{key} is for {others}a CSV of stops; this one brings its own")
+        raise InputError(f"{where}{key} is for {others}a CSV of stops; this instance has its own")
 
 
 def is_instance(path: PathLike) -> bool:
@@ -84,7 +89,7 @@ def _recognise(lines: Lines) -> str:
         return "json"
     marks = {"vrplib": vrplib.is_vrplib, "solomon": solomon.starts_solomon, "top": top.starts_top}
     head, header = lines.head, find_header(lines)
-    if header:  # a stop called N Finchley is no keyword
+    if header:  # a stop called N Finchley is not a keyword
         head = [one for one in head if one.number < header.end or header.separator not in one.text]
     for layout, is_mark in marks.items():
         if any(map(is_mark, head)):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from orzoo.routing.instance import MAX_NODES, MAX_NUMBER
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, read_text
+from orzoo.utils.parsing import parse_int
 
 MAX_COUNT = MAX_NODES  # in a file, also of vehicles or routes
 
@@ -53,13 +54,11 @@ class Line(NamedTuple):
             raise self.error(f"{what} is negative ({value:g})")
         return value
 
-    def whole(self, what: str, value: str | float, least: int = 1, most: int = MAX_COUNT) -> int:
-        if isinstance(value, str):
-            value = self.value(what, value, signed=True)
-        if value % 1 or not least <= value <= most:
-            span = f"from {least} to {most:,}"
-            raise self.error(f"{what} must be a whole number {span}, not {value:.15g}")
-        return int(value)
+    def integer(
+        self, what: str, value: str | float, least: int = 1, most: int | None = MAX_COUNT
+    ) -> int:
+        word = value if isinstance(value, str) else repr(value).removesuffix(".0")
+        return parse_int(f"{self.path}, line {self.number}", what, word, least, most)
 
     def row(self, columns: str, signed: Sequence[str] = ("x", "y")) -> Row:
         """The line's numbers by name. `columns` holds one name for each."""

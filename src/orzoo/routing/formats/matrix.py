@@ -102,7 +102,7 @@ def _order(
     seen = set()
     for (row, name), key in zip(names, given, strict=True):
         if key not in place or key in seen:
-            cause = "is there twice" if key in seen else "is no id or name of a stop"
+            cause = "is there twice" if key in seen else "is not the id or name of a stop"
             raise row.line.error(
                 f"the label {reprlib.repr(name)} {cause}; "
                 f"without labels the table is {size} x {size}"

@@ -31,7 +31,12 @@ def read_json(lines: Lines) -> Fields:
 
 
 def write_instance(path: PathLike, instance: Instance) -> None:
-    """Write an instance as JSON, one field to a line."""
+    """Write an instance as JSON, one field to a line.
+
+    Args:
+        path: The file, which is replaced atomically.
+        instance: What to write.
+    """
     data = {"format": _VERSION, **instance.to_dict()}
     entries = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in data.items())
     write_text(path, f"{{\n{entries}\n}}\n")

@@ -84,6 +84,6 @@ class Numbers:
         hours, minutes, seconds = (int(part or 0) for part in found.groups()[:3])
         if found[4]:
             if not 1 <= hours <= 12:
-                raise line.error(f"{what} {cell!r} is no time of day")
+                raise line.error(f"{what} {cell!r} is not a time of day")
             hours = hours % 12 + 12 * (found[4].lower() == "p")
         return 60 * hours + minutes + seconds / 60

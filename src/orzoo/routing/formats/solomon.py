@@ -29,7 +29,7 @@ def read_lilim(lines: Lines) -> Fields:
         if bool(row["pickup"]) == bool(row["delivery"]):
             raise line.error("a customer must name either its pickup or its delivery")
         theirs, ours = ("pickup", "delivery") if row["pickup"] else ("delivery", "pickup")
-        partner = line.whole(theirs, row[theirs])
+        partner = line.integer(theirs, row[theirs])
         if partner >= len(rows):
             raise line.error(
                 f"its {theirs} is {partner}, but the file ends at node {len(rows) - 1}"
@@ -46,7 +46,7 @@ def _is_title(line: Line) -> bool:
 
 def _fleet(line: Line, names: str) -> Fields:
     row = line.row(names)
-    return {"num_vehicles": line.whole("vehicles", row["vehicles"]), "capacity": row["capacity"]}
+    return {"num_vehicles": line.integer("vehicles", row["vehicles"]), "capacity": row["capacity"]}
 
 
 def _nodes(rows: list[Row]) -> Fields:

@@ -24,14 +24,24 @@ _START_OF_SERVICE = re.compile(r"\([^()]*\)")
 
 @dataclass(frozen=True)
 class Solution:
-    """`routes[k]` holds the row numbers of vehicle k's customers. `cost` is the file's claim."""
+    """What a solution file holds.
+
+    Attributes:
+        routes: For each vehicle, the row numbers of its customers.
+        cost: What the file states, if anything. It is not verified.
+    """
 
     routes: list[list[int]]
     cost: float | None = None
 
 
 def read_solution(path: PathLike, instance: Instance | None = None) -> Solution:
-    """Read a solution. Only Cordeau's results need the `instance`, to renumber their nodes."""
+    """Read route lists (CVRPLIB, PyVRP, SINTEF), Cordeau's results or JSON.
+
+    Args:
+        path: The file.
+        instance: Needed only for Cordeau's results, to renumber their nodes.
+    """
     lines = Lines(path)
     if is_json(lines):
         return _read_json(lines)
@@ -54,7 +64,13 @@ def is_sintef(path: PathLike) -> bool:
 def write_solution(
     path: PathLike, routes: Sequence[Sequence[int]], cost: float | None = None
 ) -> None:
-    """Write routes in the CVRPLIB layout. Empty ones are kept: route k is vehicle k's."""
+    """Write routes in the CVRPLIB layout. Empty ones are kept: route k is vehicle k's.
+
+    Args:
+        path: The file, which is replaced atomically.
+        routes: For each vehicle, the row numbers of its customers.
+        cost: If given, it is stated on the last line.
+    """
     rows = [" ".join([f"Route #{k}:", *map(str, route)]) for k, route in enumerate(routes, 1)]
     if cost is not None:
         rows.append(f"Cost {float(cost)!r}".removesuffix(".0"))
@@ -66,12 +82,12 @@ def _read_routes(lines: Lines) -> Solution:
     cost = None
     for line in lines:
         if match := _ROUTE.match(line.text):
-            label = line.whole("the route's number", match[1], least=0, most=_MAX_LABEL)
+            label = line.integer("the route's number", match[1], least=0, most=_MAX_LABEL)
             if label in routes:
                 raise line.error(f"route {label} is given twice")
             # A node that the instance lacks is for the checker to report.
             words = match[2].replace(",", " ").replace(";", " ").split()
-            routes[label] = [line.whole("a stop", word, least=0, most=10**15) for word in words]
+            routes[label] = [line.integer("a stop", word, least=0, most=None) for word in words]
         elif match := _COST.match(line.text):
             if cost is not None:
                 raise line.error("the cost is given twice")
@@ -94,9 +110,9 @@ def _read_cordeau(lines: Lines, instance: Instance) -> Solution:
         words = _START_OF_SERVICE.sub(" ", line.text).split()
         if len(words) < 6:
             raise line.error("expected depot, vehicle, duration, load, and the route's nodes")
-        depot = line.whole("the depot", words[0], most=len(fleets))
+        depot = line.integer("the depot", words[0], most=len(fleets))
         fleet = fleets[depot - 1]
-        vehicle = fleet[line.whole("the vehicle", words[1], most=len(fleet)) - 1]
+        vehicle = fleet[line.integer("the vehicle", words[1], most=len(fleet)) - 1]
         if vehicle in routes:
             raise line.error(f"vehicle {words[1]} of depot {depot} is given twice")
         routes[vehicle] = _cordeau_route(line, words[4:], depot, instance)
@@ -106,10 +122,10 @@ def _read_cordeau(lines: Lines, instance: Instance) -> Solution:
 def _cordeau_route(line: Line, words: list[str], depot: int, instance: Instance) -> list[int]:
     """The file numbers customers from 1 and depots after them, or every depot 0."""
     customers = instance.num_nodes - instance.num_depots
-    first, *stops, last = (line.whole("a node", word, least=0) for word in words)
+    first, *stops, last = (line.integer("a node", word, least=0) for word in words)
     if first != last or first not in (0, customers + depot):
         raise line.error(f"the route must start and end at its depot, node {customers + depot}")
-    return [line.whole("a customer", n, most=customers) + instance.num_depots - 1 for n in stops]
+    return [line.integer("a customer", n, most=customers) + instance.num_depots - 1 for n in stops]
 
 
 def _read_json(lines: Lines) -> Solution:
@@ -124,7 +140,7 @@ def _read_json(lines: Lines) -> Solution:
     for label, route in enumerate(routes, 1):
         for node in route:
             if type(node) not in (int, float) or node % 1 != 0:
-                raise lines.error(f"route {label} has {reprlib.repr(node)}, which is no node")
+                raise lines.error(f"route {label} has {reprlib.repr(node)}, which is not a node")
     if cost is not None:
         cost = check_number(f"{lines.path}: the cost", cost, least=-MAX_NUMBER)
     return Solution([[int(node) for node in route] for route in routes], cost)

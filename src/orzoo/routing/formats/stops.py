@@ -55,13 +55,13 @@ def read_stops(
     fields["time_window"] = stops.windows()
     fields["capacity"] = stops.setting("capacity") if capacity is None else capacity
     if (each := stops.setting("vehicles")) is not None:
-        fields["num_vehicles"] = stops.rows[0].line.whole("vehicles", each) * stops.depots
+        fields["num_vehicles"] = stops.rows[0].line.integer("vehicles", each) * stops.depots
 
     on_earth = "latitude" in stops
     if stops.has_plain_axes() and distance_matrix is None:
         advice = (
             "For distances in km, name the columns longitude and latitude; "
-            "if they are no degrees, name them easting and northing."
+            "if they are not degrees, name them easting and northing."
         )
         doubt_degrees(lines.path, fields["coords"], advice)
     if speed_per_hour is not None and duration_matrix is not None:

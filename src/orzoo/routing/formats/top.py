@@ -10,9 +10,9 @@ def starts_top(line: Line) -> bool:
 def read_top(lines: Lines) -> Fields:
     list(lines.take_while(lambda line: not starts_top(line)))
     nodes = _setting(lines, "n")
-    size = lines.last.whole("n", nodes, least=3)
+    size = lines.last.integer("n", nodes, least=3)
     fleet = _setting(lines, "m")
-    vehicles = lines.last.whole("m", fleet)
+    vehicles = lines.last.integer("m", fleet)
     budget = _setting(lines, "tmax")
     rows = [line.row("x y score") for line in lines.nodes(size)]
     return {

@@ -106,7 +106,7 @@ def _setting(line: Line, key: str, text: str) -> Any:
     if key == "NAME":
         return text.strip('"')
     if key in ("DIMENSION", "VEHICLES"):
-        return line.whole(key, text)
+        return line.integer(key, text)
     if key in _NUMBERS:
         return line.value(key, text)
     if key not in _KEYS:
@@ -148,7 +148,7 @@ def _table(lines: Lines, name: str, size: int) -> list[Any]:
     rows = {}
     for line in lines.take_while(Line.is_numeric):
         number, *values = line.row(f"id {_TABLES[name][1]}").values()
-        if (index := line.whole("id", number, most=size)) in rows:
+        if (index := line.integer("id", number, most=size)) in rows:
             raise line.error(f"{name}_SECTION has two rows with id {index}")
         rows[index] = values if len(values) > 1 else values[0]
     if len(rows) < size:
@@ -164,7 +164,7 @@ def _depots(lines: Lines, size: int) -> int:
     words = [(line, word) for line in lines.take_while(Line.is_numeric) for word in line.words]
     if words and words[-1][1] == "-1":
         words.pop()
-    depots = sorted(line.whole("a depot", word, most=size) for line, word in words)
+    depots = sorted(line.integer("a depot", word, most=size) for line, word in words)
     if not depots or depots != list(range(1, len(depots) + 1)):
         found = reprlib.repr(depots)
         raise lines.last.error(f"DEPOT_SECTION must list the first nodes (1, 2, ...), not {found}")
