@@ -28,7 +28,7 @@ from pydantic import BaseModel, Field
 import orzoo
 from orzoo.cli.common import options_from, print_table, write_csv
 from orzoo.dispatch import Episode, Task, load_tasks
-from orzoo.dispatch.choosing import by_index
+from orzoo.dispatch.loading import by_index
 from orzoo.dispatch.schema import read_record
 from orzoo.utils.errors import InputError, MissingExtra
 from orzoo.utils.files import expanded, guarding, write_text

@@ -218,7 +218,7 @@ def test_numbers_as_labels_are_ids_before_they_are_a_count(folder):
     matrix = ",1,2,3\n1,0,4,3\n2,6,0,5\n3,1.5,2,0\n"
     assert read(folder, "index,id,qty\n0,3,0\n1,1,0\n2,2,0\n", matrix).distance.tolist() == TABLE
     assert read(folder, "id,qty\n0,0\n1,0\n2,0\n", matrix).distance[0].tolist() == [0, 4, 3]
-    with pytest.raises(InputError, match="the label '2' is no id"):
+    with pytest.raises(InputError, match="the label '2' is not the id"):
         read(folder, "id,qty\n3,0\n1,0\n4,0\n", matrix)
     with pytest.raises(InputError, match="these labels fit two columns"):
         read(folder, "no,id,qty\n1,3,0\n2,1,0\n3,2,0\n", matrix)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from orzoo.dispatch import Task, load_tasks
-from orzoo.dispatch.choosing import by_name
+from orzoo.dispatch.loading import by_name
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.serving.pool import Pool
 from orzoo.utils.errors import InputError, require

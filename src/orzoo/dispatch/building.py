@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from orzoo.dispatch.choosing import by_name, in_split
 from orzoo.dispatch.formats import load_tasks
 from orzoo.dispatch.game import DispatchGame
+from orzoo.dispatch.loading import by_name, in_split
 from orzoo.dispatch.task import Task
 from orzoo.utils.errors import InputError
 from orzoo.utils.options import Option, describe, option

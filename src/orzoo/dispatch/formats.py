@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from orzoo.dispatch.choosing import in_split
-from orzoo.dispatch.schema import Record, read_record, validated
+from orzoo.dispatch.loading import in_split
+from orzoo.dispatch.schema import StrictModel, read_record, validated
 from orzoo.dispatch.sim.conditions import servable
 from orzoo.dispatch.task import MOST_NODES, SPLITS, Task
 from orzoo.utils.errors import InputError, require
@@ -26,13 +26,13 @@ _MATRICES = ("distance_matrix_km", "duration_matrix_min")
 _LOST_SHOWN = 20
 
 
-class _Edit(Record):
+class _Edit(StrictModel):
     minute: int
     request_id: str
     positions: Annotated[list[int], Field(min_length=2, max_length=2)] | None
 
 
-class _Leg(Record):
+class _Leg(StrictModel):
     kind: Literal["pickup", "dropoff", "depot"]
     request_id: str | None
     node: int
@@ -42,7 +42,7 @@ class _Leg(Record):
     edits: list[_Edit] = Field(default_factory=list)
 
 
-class _Solution(Record):
+class _Solution(StrictModel):
     format_version: Literal[1, 2]  # version 1 has no edits, and a score that nothing verifies
     vehicles: list[list[_Leg]]
 

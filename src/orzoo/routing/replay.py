@@ -51,7 +51,7 @@ def replay(batch: Batch, routes: Sequence[Sequence[int]], **expected: float) -> 
     Args:
         batch: One row. Split deliveries need `selector="policy"`, since their order matters.
         routes: The customers of each vehicle.
-        expected: The value of each metric that the game must reach.
+        **expected: The value of each metric that the game must reach.
     """
     batch.reset(seed=0)
     return validation.replay(batch, _decisions(batch, routes), **expected)

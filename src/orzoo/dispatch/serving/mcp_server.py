@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any, cast
 
 from mcp import types
@@ -13,8 +14,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from pydantic_core import from_json
 
-from orzoo import __version__
-from orzoo.dispatch import Episode, Reply, Task, choosing, tool_schemas
+from orzoo.dispatch import Episode, Reply, Task, loading, tool_schemas
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Pool
 from orzoo.dispatch.tools.parameters import as_integer
@@ -140,7 +140,7 @@ def _server(
 
     return Server(
         "orzoo-london-dispatch",
-        version=__version__,
+        version=version("orzoo"),
         instructions=instructions,
         on_list_tools=on_list_tools,
         on_call_tool=on_call_tool,
@@ -157,7 +157,7 @@ def _with_episode_id(tool: Json) -> Json:
 
 
 def _list_tasks(tasks: Sequence[Task], arguments: Json) -> types.CallToolResult:
-    rows = [choosing.summary(task) for task in choosing.in_split(tasks, arguments.get("split"))]
+    rows = [loading.summary(task) for task in loading.in_split(tasks, arguments.get("split"))]
     lines = (f"{row['id']}: {row['split']}, difficulty {row['difficulty']}" for row in rows)
     return _answer(as_text(lines), structured_content={"tasks": rows})
 
@@ -165,10 +165,10 @@ def _list_tasks(tasks: Sequence[Task], arguments: Json) -> types.CallToolResult:
 def _chosen(tasks: Sequence[Task], arguments: Json) -> Task:
     given = {key for key, value in arguments.items() if value is not None}
     if given == {"task_id"}:
-        return choosing.by_id(tasks, arguments["task_id"])
+        return loading.by_id(tasks, arguments["task_id"])
     if given == {"split", "index"}:
         index = as_integer(arguments["index"])
-        return choosing.by_index(choosing.in_split(tasks, arguments["split"]), index)
+        return loading.by_index(loading.in_split(tasks, arguments["split"]), index)
     raise InputError("start_episode takes either task_id, or split and index")
 
 

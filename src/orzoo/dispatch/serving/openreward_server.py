@@ -14,7 +14,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orzoo.dispatch import Task, choosing, tool_schemas
+from orzoo.dispatch import Task, loading, tool_schemas
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Full, Gone, Pool
 from orzoo.utils.errors import InputError
@@ -72,11 +72,11 @@ def _environment(tasks: Sequence[Task], pool: Pool) -> type[ors.Environment]:
 
         @classmethod
         def list_splits(cls) -> list[str]:
-            return choosing.splits(tasks)
+            return loading.splits(tasks)
 
         @classmethod
         def list_tasks(cls, split: str) -> list[dict[str, Any]]:
-            return [choosing.summary(task) for task in choosing.in_split(tasks, split)]
+            return [loading.summary(task) for task in loading.in_split(tasks, split)]
 
         @classmethod
         def list_tools(cls) -> ors.ListToolsOutput:
@@ -112,8 +112,8 @@ def _environment(tasks: Sequence[Task], pool: Pool) -> type[ors.Environment]:
 
 def _chosen(tasks: Sequence[Task], spec: Mapping[str, Any]) -> Task:
     """A client's own record is refused, not ignored, lest it think that it plays that."""
-    task = choosing.by_id(tasks, spec.get("id"))
-    if not spec.items() <= choosing.summary(task).items():
+    task = loading.by_id(tasks, spec.get("id"))
+    if not spec.items() <= loading.summary(task).items():
         raise InputError("task_spec must be as listed, or only its id: the server holds the tasks")
     return task
 
