@@ -5,14 +5,14 @@ from pydantic import RootModel
 
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.places import GEONAMES, write_places
-from orzoo.dispatch.schema import Record, read_json, validated
+from orzoo.dispatch.schema import StrictModel, read_json, validated
 from orzoo.dispatch.task import Place
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import expanded, guarding
 from orzoo.utils.geo import haversine
 
 
-class City(Record):
+class City(StrictModel):
     name: str
     latitude: float
     longitude: float

@@ -17,7 +17,7 @@ from orzoo.compiler.driver import driver
 from orzoo.compiler.ir import Address
 from orzoo.compiler.lower import lower
 from orzoo.compiler.schedule import schedule
-from orzoo.compiler.trace import Record, Ref, Unsupported, record
+from orzoo.compiler.trace import Ref, Trace, Unsupported, record
 
 _WORTH_A_THREAD = 2**17  # entries that a call computes
 _address, _start = Tensor.data_ptr, torch.UntypedStorage.data_ptr
@@ -36,7 +36,7 @@ class Library:
 
     def __init__(
         self,
-        recorded: Record,
+        recorded: Trace,
         inputs: Sequence[tuple[Address, str | None]],
         outputs: Sequence[tuple[Ref, Address, Ref]],
         pointers: int,

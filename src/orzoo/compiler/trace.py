@@ -45,7 +45,7 @@ class Call(NamedTuple):
     result: Ref
 
 
-class Record(NamedTuple):
+class Trace(NamedTuple):
     inputs: list[Ref]
     constants: dict[Ref, Tensor]  # tensors that the function brought along
     calls: list[Call]
@@ -112,7 +112,7 @@ class _Run(TorchDispatchMode):
         return ref
 
 
-def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Record:
+def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Trace:
     """`examples` makes the function's inputs for a number of rows. No two may share memory."""
     try:
         two, three = (_Run(function, examples(rows)) for rows in (2, 3))
@@ -131,7 +131,7 @@ def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Recor
         arguments = {key: _alone(first.arguments[key], second.arguments[key]) for key in names}
         calls.append(Call(first.name, arguments, _alone(first.result, second.result)))
     inputs, outputs = _alone(two.inputs, three.inputs), _alone(two.outputs, three.outputs)
-    return Record(inputs, two.constants, calls, outputs)
+    return Trace(inputs, two.constants, calls, outputs)
 
 
 def _alone(two: Any, three: Any) -> Any:

@@ -29,7 +29,7 @@ from orzoo.dispatch.state import (
 )
 from orzoo.dispatch.table import tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
-from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.tools.report import JsonObject, Report
 from orzoo.dispatch.viewer import draw
 
 NAME = "LondonDispatch"
@@ -110,7 +110,7 @@ class DispatchGame(Game[TaskTable, DispatchState]):
     def instance(self, instances: TaskTable, state: DispatchState) -> Task:
         return self.tasks[int(instances.index)]
 
-    def solution(self, instances: TaskTable, state: DispatchState) -> list[list[Record]]:
+    def solution(self, instances: TaskTable, state: DispatchState) -> list[list[JsonObject]]:
         return Report(self.instance(instances, state), instances, state).solution()
 
     def render(self, instances: TaskTable, state: DispatchState) -> np.ndarray:

@@ -13,7 +13,7 @@ from orzoo.dispatch.solver import Problem, Routes
 from orzoo.dispatch.state import PICKUPS
 from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools.definitions import Tools
-from orzoo.dispatch.tools.report import Record
+from orzoo.dispatch.tools.report import JsonObject
 from orzoo.utils.errors import InputError, MissingExtra
 from orzoo.utils.validate import check_int, check_number
 
@@ -69,8 +69,8 @@ def with_reference(task: Task, solutions: int = SOLUTIONS, seconds: float = 180)
 def follow(
     task: Task,
     routes: Sequence[Sequence[str]],
-    call: Callable[[str, Record], Record],
-    solution: Callable[[], list[list[Record]]],
+    call: Callable[[str, JsonObject], JsonObject],
+    solution: Callable[[], list[list[JsonObject]]],
 ) -> list[str]:
     """Play routes by the calls of a fresh day, and give the first refused request of each.
 
@@ -138,11 +138,11 @@ def _playable(task: Task, routes: Routes) -> tuple[Routes, set[int], Task]:
     return routes, first, solved
 
 
-def _played(task: Task, routes: Sequence[Sequence[str]]) -> tuple[Record, list[str]]:
+def _played(task: Task, routes: Sequence[Sequence[str]]) -> tuple[JsonObject, list[str]]:
     """The metrics and the refusals, by the bare tools: an `Episode` would ask for a reference."""
     tools = Tools(calm(task))
 
-    def call(name: str, arguments: Record) -> Record:
+    def call(name: str, arguments: JsonObject) -> JsonObject:
         try:
             return getattr(tools, name)(**arguments)[1]
         except InputError as error:

@@ -20,7 +20,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[][{},]|[^][{},\s]+')
 
 
-class Record(BaseModel):
+class StrictModel(BaseModel):
     """Keys that it does not know are ignored, as the original's files have many."""
 
     # To count a text's length, pydantic also refuses a lone surrogate, which UTF-8 cannot hold.

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from orzoo.dispatch.geography import estimated_roads
-from orzoo.dispatch.schema import Record, keywords
+from orzoo.dispatch.schema import StrictModel, keywords
 from orzoo.utils.geo import Position
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ VEHICLE_TYPES = {
 }
 
 
-class Place(Record):
+class Place(StrictModel):
     name: str
     lat: Annotated[float, Field(ge=-90, le=90)]
     lon: Annotated[float, Field(ge=-180, le=180)]
@@ -58,7 +58,7 @@ class Node(Place):
     idx: Count
 
 
-class Depot(Record):
+class Depot(StrictModel):
     id: str
     name: str
     lat: float
@@ -66,7 +66,7 @@ class Depot(Record):
     node_idx: Count
 
 
-class Vehicle(Record):
+class Vehicle(StrictModel):
     id: str
     type: str
     depot_id: str = "depot-0"
@@ -78,7 +78,7 @@ class Vehicle(Record):
     shift_end: Minute
 
 
-class Request(Record):
+class Request(StrictModel):
     id: str
     kind: Literal["parcel", "passenger"]
     pickup_node_idx: Count
@@ -94,7 +94,7 @@ class Request(Record):
     released_at: Minute = 0
 
 
-class Weather(Record):
+class Weather(StrictModel):
     """One hour's."""
 
     t: Minute  # after midnight
@@ -104,7 +104,7 @@ class Weather(Record):
     temp_c: float
 
 
-class Slowdown(Record):
+class Slowdown(StrictModel):
     """Slows the legs between two nodes or, with a radius, all that begin or end near `node_a`."""
 
     node_a: Count
@@ -124,13 +124,13 @@ class Disruption(Slowdown):
     t: Minute
 
 
-class Breakdown(Record):
+class Breakdown(StrictModel):
     type: Literal["vehicle_breakdown"] = "vehicle_breakdown"
     t: Minute
     vehicle_id: str
 
 
-class CapacityDrop(Record):
+class CapacityDrop(StrictModel):
     type: Literal["capacity_drop"] = "capacity_drop"
     t: Minute
     vehicle_id: str
@@ -138,7 +138,7 @@ class CapacityDrop(Record):
     reason: str = ""
 
 
-class NewRequest(Record):
+class NewRequest(StrictModel):
     """Only marks a request as a late one: `released_at` releases it."""
 
     type: Literal["new_request"] = "new_request"
@@ -146,7 +146,7 @@ class NewRequest(Record):
     request_id: str
 
 
-class Surge(Record):
+class Surge(StrictModel):
     """Announces a burst of requests near a node. Each is released at its own time."""
 
     type: Literal["surge"] = "surge"
@@ -160,7 +160,7 @@ Event = Annotated[
 ]
 
 
-class Task(Record):
+class Task(StrictModel):
     """Immutable and hashable. `task.replace(dynamic_events=())` gives a changed copy."""
 
     format_version: Literal[1] = 1

@@ -7,7 +7,7 @@ import numpy as np
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.sim.conditions import weather_at, weather_factor
 from orzoo.dispatch.tools.news import slowdowns_in_force
-from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.tools.report import JsonObject, Report
 from orzoo.dispatch.tools.wording import moment
 from orzoo.render.canvas import ALERT, FAINT, GREY, INK, WHITE, Canvas, Point, agent_color, tint
 from orzoo.utils.geo import offsets
@@ -82,7 +82,7 @@ def _frame(canvas: Canvas, scale: float) -> None:
 
 
 def _routes(
-    canvas: Canvas, report: Report, number: int, vehicle: Record, spots: list[Point]
+    canvas: Canvas, report: Report, number: int, vehicle: JsonObject, spots: list[Point]
 ) -> None:
     color = agent_color(number)
     driven = [report.task.depot, *(leg["node"] for leg in report.driven(number))]
@@ -119,7 +119,7 @@ def _whereabouts(report: Report, number: int, spots: list[Point]) -> Point:
     return x0 + share * (x1 - x0), y0 + share * (y1 - y0)
 
 
-def _badge(canvas: Canvas, at: Point, number: int, vehicle: Record) -> None:
+def _badge(canvas: Canvas, at: Point, number: int, vehicle: JsonObject) -> None:
     broken = vehicle["status"] == "broken"
     canvas.marker(
         at, "circle", 9, WHITE if broken else agent_color(number), ALERT if broken else WHITE
@@ -127,7 +127,7 @@ def _badge(canvas: Canvas, at: Point, number: int, vehicle: Record) -> None:
     canvas.text(at, str(number), 11, ALERT if broken else WHITE, align=0.5, bold=True)
 
 
-def _words(canvas: Canvas, report: Report, vehicles: list[Record]) -> None:
+def _words(canvas: Canvas, report: Report, vehicles: list[JsonObject]) -> None:
     task, left = report.task, _SIDE + 2 * _MARGIN
     canvas.text((_MARGIN, 18), f"{task.id}, {moment(report.clock)}", 16, bold=True, room=_SIDE)
     status = (

@@ -18,7 +18,7 @@ from orzoo.grid.instance import COLLISIONS, MAX_AGENTS, MAX_SIDE, ON_GOAL, Tasks
 from orzoo.grid.loading import load
 from orzoo.grid.observations import Observer
 from orzoo.grid.sources import GivenMap, RandomMaps
-from orzoo.grid.turns import GridByTurns
+from orzoo.grid.turns import TurnBasedGrid
 from orzoo.grid.viewer import COLORS
 from orzoo.render.canvas import Color, agent_color
 from orzoo.utils.errors import InputError
@@ -102,7 +102,7 @@ def build(
             f"over the limit of {_MOST_NUMBERS:,}; choose a smaller obs_radius"
         )
     colors = _colors(options.agents_colors, source.agents)
-    game = GridGame if simultaneous else GridByTurns
+    game = GridGame if simultaneous else TurnBasedGrid
     return game(title, origin, source, rules, observer, colors, options.seed, device)
 
 

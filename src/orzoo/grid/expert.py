@@ -24,7 +24,7 @@ _ROUNDS_PER_AGENT = 12
 
 
 @dataclass
-class _Episode:
+class _RowPlan:
     random: Random
     plannable: bool
     plan: dict[tuple[int, Cells], Cells] = field(default_factory=dict)  # by time and cells
@@ -39,7 +39,7 @@ class Expert:
         self._batch, self._game, self._tables = batch, batch.game, Tables(batch.game)
         self._seconds = None if seconds is None else check_number("seconds", seconds)
         self._iterations = None if iterations is None else check_int("iterations", iterations)
-        self._episodes: dict[int, _Episode] = {}
+        self._episodes: dict[int, _RowPlan] = {}
 
     def __call__(self, step: Step) -> Tensor:
         state, game = self._batch.state, self._game
@@ -48,7 +48,7 @@ class Expert:
         rows = zip(keys, state.time.tolist(), state.cell.tolist(), state.goal.tolist(), strict=True)
         targets, done = [], state.done.tolist()
         for row, (key, now, cells, goals) in enumerate(rows):
-            episode = kept.get(key) or _Episode(Random(key), not game.lifelong)
+            episode = kept.get(key) or _RowPlan(Random(key), not game.lifelong)
             self._episodes[key], at = episode, (now, tuple(cells))
             if not done[row] and at not in episode.plan:
                 self._extend(episode, tables[row], tuple(goals), *at)
@@ -57,7 +57,7 @@ class Expert:
         return as_action((moves[..., None] == game.steps).to(torch.uint8).argmax(2), step)
 
     def _extend(
-        self, episode: _Episode, tables: np.ndarray, goals: Cells, now: int, cells: Cells
+        self, episode: _RowPlan, tables: np.ndarray, goals: Cells, now: int, cells: Cells
     ) -> None:
         rules, views = self._game.rules, [table.data for table in tables]
         problem = Problem(

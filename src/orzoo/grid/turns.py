@@ -13,7 +13,7 @@ from orzoo.grid.game import GridGame
 from orzoo.grid.state import GridState, MapTable
 
 
-class GridByTurns(GridGame):
+class TurnBasedGrid(GridGame):
     """Collects the agents' choices, and plays them as one simultaneous step."""
 
     def __init__(self, *arguments: Any) -> None:

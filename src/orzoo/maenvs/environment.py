@@ -1,4 +1,4 @@
-"""MAEnvs4VRP's reset and step over TensorDict, around an `Episode`."""
+"""MAEnvs4VRP's reset and step over TensorDict, around an `EpisodeBatch`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from orzoo.maenvs import state
-from orzoo.maenvs.episode import Episode
+from orzoo.maenvs.episode import EpisodeBatch
 from orzoo.maenvs.generators import BatchSize, InstanceGenerator, as_seed, as_size
 from orzoo.maenvs.instances import InstanceDict
 from orzoo.maenvs.observations import Observations
@@ -61,7 +61,7 @@ class Environment:
         self.device = generator.device = generator.device if device is None else device
         self.batch_size = as_size(generator.batch_size if batch_size is None else batch_size)
         generator.batch_size = self.batch_size
-        self._playing: Episode | None = None
+        self._playing: EpisodeBatch | None = None
         self._set_seed(seed)
         self._introduce()
 
@@ -157,7 +157,7 @@ class Environment:
             raise AssertionError(problem)
 
     @property
-    def _episode(self) -> Episode:
+    def _episode(self) -> EpisodeBatch:
         if self._playing is None:
             raise RuntimeError("call reset() first")
         return self._playing
@@ -170,7 +170,7 @@ class Environment:
 
     def _begin(self, instance: InstanceDict, force_visit: bool, generated: bool) -> None:
         problem = self._priced()
-        episode = Episode(
+        episode = EpisodeBatch(
             self.problem,
             problem,
             instance,

@@ -12,9 +12,9 @@ from orzoo.maenvs.instances import InstanceDict, as_columns, data_of, instance_i
 from orzoo.routing.composing import refuse_mismatch
 from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance, tolerance_of
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.observations.feature_list import read_features
-from orzoo.routing.observations.features import Sight
+from orzoo.routing.observations.features import FeatureContext
 from orzoo.routing.problems import Problem
 from orzoo.routing.selectors import Selector
 from orzoo.routing.table import TOLERANCE, Columns
@@ -46,13 +46,13 @@ class _Overruled:
     usual: Selector
     chosen: Tensor | None = None
 
-    def __call__(self, fleet: Side, instance: Side) -> Tensor:
+    def __call__(self, fleet: FieldView, instance: FieldView) -> Tensor:
         if self.chosen is None:
             return self.usual(fleet, instance)
         return (fleet.id != self.chosen).float()
 
 
-class Episode:
+class EpisodeBatch:
     """Also remembers what the batch does not: each step's move, and who made the latest."""
 
     def __init__(
@@ -136,15 +136,15 @@ class Episode:
 
     def totals(self) -> dict[str, Tensor]:
         """What each vehicle has gathered so far, [B, K]."""
-        fleet = Side("vehicle", self.instances, self.batch.state.rows)
+        fleet = FieldView("vehicle", self.instances, self.batch.state.rows)
         return {
             "ttime": fleet.length / fleet.speed,
             "profit": fleet.profit,
             "penalty": -fleet.charged,
         }
 
-    def sight(self) -> Sight:
+    def context(self) -> FeatureContext:
         """The nodes and the whole fleet, as `agent` sees them."""
         instances, rows = self.instances, self.batch.state.rows
-        fleet = Side("vehicle", instances, rows)
-        return Sight(Move.of(instances, rows, self.agent), fleet)
+        fleet = FieldView("vehicle", instances, rows)
+        return FeatureContext(Move.of(instances, rows, self.agent), fleet)

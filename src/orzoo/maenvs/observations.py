@@ -160,9 +160,9 @@ class Observations(Part):
 
     def _own(self, column: Column) -> Tensor:
         """Normalised, and zero for retired vehicles and unreleased customers, as ours are."""
-        sight, group = self.env._episode.sight(), column.group
-        single = {"agent": sight.me.active, "global": torch.ones_like(sight.me.active)}
-        shown = single.get(group, sight.known if "nodes" in group else sight.vehicle.active)
+        context, group = self.env._episode.context(), column.group
+        single = {"agent": context.me.active, "global": torch.ones_like(context.me.active)}
+        shown = single.get(group, context.known if "nodes" in group else context.vehicle.active)
         values = getattr(self, column.feature.name)()
         wanted = shown.shape[: 1 if group in single else 2]
         if values.shape[: len(wanted)] != wanted:

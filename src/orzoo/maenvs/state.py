@@ -7,33 +7,35 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from orzoo.maenvs.episode import Episode
+from orzoo.maenvs.episode import EpisodeBatch
 from orzoo.routing.move import Move
 
 
-def constants(episode: Episode) -> TensorDict:
+def constants(episode: EpisodeBatch) -> TensorDict:
     """The instance's data, and what follows from it."""
-    data, sight = episode.data.clone(), episode.sight()
-    node, depots = sight.node, int(sight.instance.num_depots[0])
+    data, context = episode.data.clone(), episode.context()
+    node, depots = context.node, int(context.instance.num_depots[0])
     data.setdefault("depot_idx", node.id[:, :depots].repeat(len(data), 1))
     data.setdefault("is_depot", node.is_depot > 0)
     data["depot_loc"] = data["coords"][:, :depots].clone()
     if depots == 1:
-        data["time2depot"] = (node.from_depots / sight.vehicle.speed[:, :1]).float()
-    if "horizon" in sight.instance:
-        data["max_tour_duration"] = (sight.instance.horizon - sight.vehicle.leaves)[:, 0].float()
+        data["time2depot"] = (node.from_depots / context.vehicle.speed[:, :1]).float()
+    if "horizon" in context.instance:
+        data["max_tour_duration"] = (context.instance.horizon - context.vehicle.leaves)[
+            :, 0
+        ].float()
     return data
 
 
-def variables(episode: Episode) -> TensorDict:
+def variables(episode: EpisodeBatch) -> TensorDict:
     """Copies, so that nothing that a user does to them reaches the episode."""
-    sight, last, agent = episode.sight(), episode.batch.last, episode.agent
-    node, fleet, totals = sight.node, sight.vehicle, episode.totals()
+    context, last, agent = episode.context(), episode.batch.last, episode.agent
+    node, fleet, totals = context.node, context.vehicle, episode.totals()
     own = {
         "cur_node": fleet.at,
         "cur_time": fleet.clock,
         "cur_step": fleet.stops.int(),
-        "cur_load": fleet.load if "pickup_of" in node else sight.free(fleet),
+        "cur_load": fleet.load if "pickup_of" in node else context.free(fleet),
         "depot_idx": fleet.vehicle_depot,
     }
     latest = {"ttime": "cur_ttime", "profit": "step_profit", "penalty": "cur_penalty"}
@@ -51,7 +53,7 @@ def variables(episode: Episode) -> TensorDict:
         "cur_agent_idx": agent,
         "cur_node_idx": acting["cur_node"],
         "nodes": {
-            "cur_demands": sight.remaining(),
+            "cur_demands": context.remaining(),
             "active_nodes_mask": node.pending + node.is_depot > 0,
         },
         "agents": {
@@ -67,7 +69,7 @@ def variables(episode: Episode) -> TensorDict:
     return TensorDict(_copy(state), [len(agent)], agent.device)
 
 
-def _feasible(episode: Episode) -> Tensor:
+def _feasible(episode: EpisodeBatch) -> Tensor:
     """bool [B, K, N]: the mask that the engine shows when all vehicles may move."""
     engine = dataclasses.replace(episode.game.engine, simultaneous=True)
     instances, rows = episode.instances, episode.batch.state.rows

@@ -23,6 +23,7 @@ from orzoo.utils.files import expanded, is_file
 from orzoo.utils.validate import one_of
 
 # Data is always played eagerly on the CPU, and never drawn.
+_KEYED_AS = {"tolerance_factor": "slack"}  # a column's name in a dataset's key, which is stored
 _UNRECORDED = ("render_mode", "viewer", "compile", "device")
 # Legal play earns the same return whatever these are.
 _UNSCORED = ("observation", "shared_reward", "on_illegal", "illegal_penalty")
@@ -72,7 +73,7 @@ class Task:
             # A file may lead to others, as a scenario does to its map, and code may read anything.
             batch = self.batch()
             batch.reset(0)
-            table = vars(batch.state.table)
+            table = {_KEYED_AS.get(k, k): v for k, v in vars(batch.state.table).items()}
             described["instances"] = digest(describe(table))
         return described
 

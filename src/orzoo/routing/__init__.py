@@ -9,8 +9,8 @@ from orzoo.routing.formats import (
     write_solution,
 )
 from orzoo.routing.instance import Instance
-from orzoo.routing.move import Move, Side
-from orzoo.routing.observations.features import Feature, Sight
+from orzoo.routing.move import FieldView, Move
+from orzoo.routing.observations.features import Feature, FeatureContext
 from orzoo.routing.rules import (
     Backhauls,
     Capacity,
@@ -27,30 +27,30 @@ from orzoo.routing.rules import (
     SplitDelivery,
     TimeWindows,
 )
-from orzoo.routing.terms import Terms
+from orzoo.routing.settings import ProblemSettings
 
 __all__ = [
     "Backhauls",
     "Capacity",
     "Feature",
+    "FeatureContext",
+    "FieldView",
     "Horizon",
     "InitialLoad",
     "Instance",
     "Move",
     "MultiTrip",
     "Pairs",
+    "ProblemSettings",
     "RandomSpeed",
     "Releases",
     "Report",
     "RouteDuration",
     "RouteLength",
     "Rule",
-    "Side",
-    "Sight",
     "SoftWindows",
     "Solution",
     "SplitDelivery",
-    "Terms",
     "TimeWindows",
     "Violation",
     "check",

@@ -13,7 +13,7 @@ from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import Tensors, add_at, argmin, maybe, positions, tracing
 from orzoo.routing import selectors, spares, waiting
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.objective import Objective
 from orzoo.routing.roads import lost_customers, strands
 from orzoo.routing.rule_state import check_names, depends_on_others, refuse_overrun
@@ -165,7 +165,7 @@ class Engine:
 
     def finalize(self, instances: RoutingTable, state: RoutingState) -> Outcome:
         """Send home whoever is still out, and share the charge for the unserved equally."""
-        fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
+        fleet, node = FieldView("vehicle", instances, state), FieldView("node", instances, state)
         forfeit = self.objective.forfeit(fleet, node, self.unserved(node))
         reward = penalty = fleet.in_fleet * (-forfeit / instances.num_vehicles)
         if maybe(state.active * state.done[:, None]):
@@ -180,7 +180,7 @@ class Engine:
         )
         return Outcome(state, self._shares(reward), self._shares(penalty))
 
-    def unserved(self, node: Side) -> Tensor:
+    def unserved(self, node: FieldView) -> Tensor:
         unserved = node.pending + lost_customers(node) if "lost" in node else node.pending
         for rule in self.rules:
             unserved = rule.unserved(node, unserved)
@@ -200,7 +200,7 @@ class Engine:
 
     def _recall(self, instances: RoutingTable, state: RoutingState, spare: Tensor) -> RoutingState:
         fresh = at_home(instances)
-        start = Side("vehicle", instances, Tensors(**fresh))
+        start = FieldView("vehicle", instances, Tensors(**fresh))
         for rule in self.rules:
             fresh = fresh | rule.start(start)
         state = spares.renewed(self.rules, instances, state, fresh, spare)
@@ -296,7 +296,9 @@ class Engine:
     def _offer(self, instances: RoutingTable, state: RoutingState) -> RoutingState:
         """Choose who acts next, and work out what is legal."""
         free = state if self.simultaneous else state.replace(can_act=_free_to_act(state))
-        rank = self.selector(Side("vehicle", instances, free), Side("instance", instances, free))
+        rank = self.selector(
+            FieldView("vehicle", instances, free), FieldView("instance", instances, free)
+        )
         state = state.replace(
             current_vehicle=argmin(torch.where(free.can_act.bool(), rank, math.inf))
         )
@@ -317,7 +319,7 @@ class Engine:
     def _count_all(self, instances: RoutingTable, state: RoutingState) -> Fields:
         """The counts from scratch, without ever holding the whole table."""
         first = Move.of(instances, state, vehicle=torch.zeros_like(state.current_vehicle))
-        row, fleet = self.legal(first), Side("vehicle", instances, state)
+        row, fleet = self.legal(first), FieldView("vehicle", instances, state)
         size = state.can_act.shape[1]
         if all(
             (getattr(fleet, n) == getattr(first.vehicle, n)).all() for n in first.vehicle.fetched()

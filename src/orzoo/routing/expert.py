@@ -17,7 +17,7 @@ from orzoo.routing.solvers.dispatching import Dispatcher, Progress
 from orzoo.routing.solvers.execution import Execution
 from orzoo.routing.solvers.fleet_size import plan_for_fleet
 from orzoo.routing.solvers.model import Routes
-from orzoo.routing.solvers.stopping import Effort
+from orzoo.routing.solvers.stopping import StoppingCriterion
 from orzoo.routing.waiting import as_seen
 from orzoo.utils.errors import require
 from orzoo.utils.validate import check_int
@@ -39,7 +39,11 @@ class Expert:
     ) -> None:
         assert isinstance(batch.game, RoutingGame)
         require("pyvrp", "solvers")
-        self._batch, self._game, self._effort = batch, batch.game, Effort.of(seconds, iterations)
+        self._batch, self._game, self._criterion = (
+            batch,
+            batch.game,
+            StoppingCriterion.of(seconds, iterations),
+        )
         self._vehicles = None if vehicles is None else check_int("vehicles", vehicles)
         self._table: Any = None
         self._keys: dict[int, bytes] = {}  # for rows of the table
@@ -94,7 +98,7 @@ class Expert:
             played = [divmod(entry, nodes) for entry in log[row, : moves[row]].tolist()]
             episode = self._episodes.get(row)
             if not (episode and episode.dispatcher is dispatcher and episode.follow(played)):
-                episode = Execution(dispatcher, routes, self._effort)
+                episode = Execution(dispatcher, routes, self._criterion)
                 episode.follow(played)
             episodes[row] = episode
         self._episodes, self._plans = episodes, plans or self._plans
@@ -119,7 +123,7 @@ class Expert:
         dispatcher = Dispatcher(instance, terms, **weights)
         if dispatcher.dynamic:
             return dispatcher, [[] for _ in range(instance.num_vehicles)]
-        options = vars(self._effort) | weights
+        options = vars(self._criterion) | weights
         if self._vehicles is None:
             return dispatcher, plan(instance, terms, **options)
         return dispatcher, plan_for_fleet(instance, terms, self._vehicles, **options)

@@ -11,10 +11,10 @@ from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.routing.engine import Engine
 from orzoo.routing.instance import VEHICLE_FIELDS, Instance
-from orzoo.routing.move import Move, Side, distance, node_of
+from orzoo.routing.move import FieldView, Move, distance, node_of
 from orzoo.routing.objective import PRIZE, totals
 from orzoo.routing.observations.feature_list import FeatureList
-from orzoo.routing.observations.features import Sight
+from orzoo.routing.observations.features import FeatureContext
 from orzoo.routing.observations.observer import Observer
 from orzoo.routing.problems import Problem
 from orzoo.routing.roads import Roads, lost_customers
@@ -139,7 +139,7 @@ class RoutingGame(Game[RoutingTable, RoutingState]):
 
     def _typical_step(self) -> float:
         table, objective = self._table, self.problem.objective
-        move, depot = Move.of(table), Side("node", table, index=table.vehicle_depot[:, :1])
+        move, depot = Move.of(table), FieldView("node", table, index=table.vehicle_depot[:, :1])
         step = distance(move.instance, node_of(depot), node_of(move.node)) * objective.travel_weight
         if "distance_cost" in table:
             step = step * table.distance_cost.mean()
@@ -226,7 +226,7 @@ class RoutingGame(Game[RoutingTable, RoutingState]):
             routes += [[] for _ in range(len(routes), vehicle + 1)]
             routes[vehicle].append(node)
         if "lost" in state and state.done:
-            lost = lost_customers(Side("node", instances, state))[0].tolist()
+            lost = lost_customers(FieldView("node", instances, state))[0].tolist()
             routes = [[node for node in route if not lost[node]] for route in routes]
         for route in routes:
             while route and not is_customer[route[-1]]:
@@ -276,11 +276,11 @@ class RoutingGame(Game[RoutingTable, RoutingState]):
             acting=acting,
             clock=fleet(as_seen(state).clock),
             load=fleet(state.load) if "load" in state else None,
-            distance=float(totals(Side("vehicle", instances, state))[0].sum()),
+            distance=float(totals(FieldView("vehicle", instances, state))[0].sum()),
             earlier=earlier,
         )
         return draw(scene)
 
     def _known(self, instances: RoutingTable, state: RoutingState) -> Tensor:
         move = Move.of(instances, state, state.current_vehicle)
-        return Sight(move, move.vehicle).known
+        return FeatureContext(move, move.vehicle).known

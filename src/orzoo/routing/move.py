@@ -29,7 +29,7 @@ NEUTRAL: dict[str, dict[str, float]] = {
     },
 }
 _NO_STATE = Tensors()
-_SHAPED_LIKE = {"node": "x", "vehicle": "end_x", "instance": "slack"}
+_SHAPED_LIKE = {"node": "x", "vehicle": "end_x", "instance": "tolerance_factor"}
 _FOREIGN = {
     "node": {*NEUTRAL["vehicle"], "clock", "length"},
     "vehicle": {*NEUTRAL["node"], "x", "y"},
@@ -37,7 +37,7 @@ _FOREIGN = {
 }
 
 
-class Side:
+class FieldView:
     """The fields of some vehicles, of some nodes or of the instance, fetched on first use.
 
     A field is one of the instance (`demand`), of the state (`clock`) or a rule's own. One that the
@@ -86,14 +86,14 @@ class Side:
         if name == "id":
             return positions(like)[None] if self._index is None else self._index
         if name == "delivered":  # without backhauls the load is all that there is to remember
-            return Side(self._kind, self._instances, self._state).load
+            return FieldView(self._kind, self._instances, self._state).load
         if name not in NEUTRAL[self._kind]:
             raise AttributeError(f"the {self._kind} has no field {name}")
         return torch.full_like(like, NEUTRAL[self._kind][name])
 
     def lookup(self, name: str, others: Tensor) -> Tensor:
         """A field of the nodes or vehicles whose numbers are `others`, in the shape of those."""
-        field = getattr(Side(self._kind, self._instances, self._state), name)
+        field = getattr(FieldView(self._kind, self._instances, self._state), name)
         self._looked_up.add(name)
         return field.gather(1, others.flatten(1)).view(others.shape)
 
@@ -106,18 +106,18 @@ class Side:
 
 
 # A place is a side and its names for a node's number and coordinates.
-Place = tuple[Side, str, str, str]
+Place = tuple[FieldView, str, str, str]
 
 
-def node_of(node: Side) -> Place:
+def node_of(node: FieldView) -> Place:
     return node, "id", "x", "y"
 
 
-def position_of(vehicle: Side) -> Place:
+def position_of(vehicle: FieldView) -> Place:
     return vehicle, "at", "at_x", "at_y"
 
 
-def end_of(vehicle: Side) -> Place:
+def end_of(vehicle: FieldView) -> Place:
     return vehicle, "end", "end_x", "end_y"
 
 
@@ -127,7 +127,7 @@ def rounded(length: Tensor, grain: Tensor, bias: Tensor) -> Tensor:
 
 
 def distance(
-    instance: Side, start: Place, stop: Place, matrix: str = "distance", exact: bool = True
+    instance: FieldView, start: Place, stop: Place, matrix: str = "distance", exact: bool = True
 ) -> Tensor:
     """If not `exact`, the last bit may differ from path to path, so no mask may depend on it."""
     (a, a_id, a_x, a_y), (b, b_id, b_x, b_y) = start, stop
@@ -141,7 +141,7 @@ def distance(
 
 
 def travel_time(
-    instance: Side, vehicle: Side, start: Place, stop: Place, length: Tensor | None = None
+    instance: FieldView, vehicle: FieldView, start: Place, stop: Place, length: Tensor | None = None
 ) -> Tensor:
     """At the vehicle's nominal speed. `length` saves measuring the way twice."""
     if "duration" in instance:
@@ -156,9 +156,9 @@ class Move:
 
     def __init__(
         self,
-        vehicle: Side,
-        node: Side,
-        instance: Side,
+        vehicle: FieldView,
+        node: FieldView,
+        instance: FieldView,
         speed_factor: Tensor | None = None,
         shortcuts: bool = True,
     ) -> None:
@@ -175,30 +175,30 @@ class Move:
     ) -> "Move":
         """Vehicles and nodes [B, M] by number, all by default, paired entry by entry."""
         return cls(
-            Side("vehicle", instances, state, vehicle),
-            Side("node", instances, state, node),
-            Side("instance", instances, state),
+            FieldView("vehicle", instances, state, vehicle),
+            FieldView("node", instances, state, node),
+            FieldView("instance", instances, state),
         )
 
     @classmethod
     def table(cls, instances: RoutingTable, state: Tensors, vehicle: Any = None) -> "Move":
         """Each of the vehicles against each node, [B, M, N]."""
         return cls(
-            Side("vehicle", instances, state, vehicle, axis=2),
-            Side("node", instances, state, axis=1),
-            Side("instance", instances, state, axis=1),
+            FieldView("vehicle", instances, state, vehicle, axis=2),
+            FieldView("node", instances, state, axis=1),
+            FieldView("instance", instances, state, axis=1),
         )
 
     def home_instead(self) -> "Move":
         """The vehicle's move to the end of its route, in place of this one."""
-        end = Side("node", self.node._instances, self.node._state, self.vehicle.end.flatten(1))
+        end = FieldView("node", self.node._instances, self.node._state, self.vehicle.end.flatten(1))
         end._axis = self.vehicle._axis
         return Move(self.vehicle, end, self.instance, self._speed_factor)
 
     def fits(self, value: Tensor, limit: Tensor) -> Tensor:
         """`value <= limit`, with the one tolerance that all rules share. Neither is negative."""
         if "tolerance" not in self.instance:
-            return value <= limit * self.instance.slack
+            return value <= limit * self.instance.tolerance_factor
         # However large the limit, one unit too many does not fit.
         return value <= limit + (limit * self.instance.tolerance).clamp(max=0.25)
 

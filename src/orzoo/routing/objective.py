@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.utils.options import option
 from orzoo.utils.validate import check_number, one_of
 
@@ -16,7 +16,7 @@ class Objective:
     """A move earns its prize, less `travel_weight` times its cost.
 
     At the end each unserved customer costs `unserved_weight` times its distance from the depots.
-    `kind` names the reported objective, as in `Terms.objective`.
+    `kind` names the reported objective, as in `ProblemSettings.objective`.
     """
 
     kind: Any = "distance"
@@ -42,12 +42,12 @@ class Objective:
             )
         return -cost if self.travel_weight == 1 else cost * -self.travel_weight
 
-    def refund(self, vehicle: Side, length: Tensor, stops: Tensor) -> Tensor:
+    def refund(self, vehicle: FieldView, length: Tensor, stops: Tensor) -> Tensor:
         """What sets the travel paid so far right, if the route turns out to be another."""
         unused = vehicle.fixed_cost * (vehicle.stops.sign() - stops.sign())
         return (_priced(vehicle, vehicle.length - length) + unused) * self.travel_weight
 
-    def forfeit(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
+    def forfeit(self, fleet: FieldView, node: FieldView, unserved: Tensor) -> Tensor:
         """[B, 1]. Where vehicles have costs it is priced at the dearest, so that serving pays."""
         cost = node.from_depots
         if "distance_cost" in fleet:
@@ -60,7 +60,7 @@ class Objective:
             forfeit = forfeit + (node.prize * (unserved - node.pending)).sum(1, keepdim=True)
         return forfeit
 
-    def value(self, fleet: Side, node: Side, unserved: Tensor) -> Tensor:
+    def value(self, fleet: FieldView, node: FieldView, unserved: Tensor) -> Tensor:
         """[B], in the instance's units."""
         length, routes, charged = totals(fleet)
         charged = charged.sum(1)
@@ -72,13 +72,13 @@ class Objective:
         return cost.sum(1) + (node.prize * unserved).sum(1) + charged
 
 
-def _priced(vehicle: Side, length: Tensor) -> Tensor:
+def _priced(vehicle: FieldView, length: Tensor) -> Tensor:
     if "leg_cost" in vehicle:
         return length * vehicle.leg_cost
     return length / vehicle.speed if "speed" in vehicle else length
 
 
-def totals(fleet: Side) -> tuple[Tensor, Tensor, Tensor]:
+def totals(fleet: FieldView) -> tuple[Tensor, Tensor, Tensor]:
     """Each agent's distance, routes and charges, over all the vehicles that it has driven."""
     length, routes, charged = fleet.length, fleet.stops.sign(), fleet.charged
     if "past_length" not in fleet:

@@ -9,7 +9,7 @@ from orzoo.core.batch import Batch
 from orzoo.core.tensors import positions
 from orzoo.core.timestep import Step
 from orzoo.routing.game import RoutingGame
-from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of, travel_time
+from orzoo.routing.move import FieldView, Move, distance, end_of, node_of, position_of, travel_time
 from orzoo.routing.roads import WayHome
 from orzoo.routing.state import RoutingTable
 from orzoo.routing.table import finite
@@ -59,7 +59,7 @@ class Greedy:
         again = first[index] != rows
         if source.fixed:
             again |= stream.row + stream.episode >= len(source.origins)
-        like = instances.slack
+        like = instances.tolerance_factor
         plain, low, high = (like.new_tensor(weights) for weights in (_PLAIN, _LOWEST, _HIGHEST))
         if self._outward is not None:
             again, plain[2] = torch.zeros_like(again), -self._outward
@@ -121,7 +121,7 @@ class Greedy:
         """Whether the vehicle could go on from a pickup to its delivery, and then home."""
         assert self._instances is not None
         axis = 1 if move.node.x.ndim == 3 else None
-        delivery = Side("node", self._instances, index=self._instances.partner, axis=axis)
+        delivery = FieldView("node", self._instances, index=self._instances.partner, axis=axis)
         instance, vehicle = move.instance, move.vehicle
         way = travel_time(instance, vehicle, node_of(move.node), node_of(delivery))
         start = torch.maximum(move.finish + way, delivery.opens)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.tensors import positions
-from orzoo.routing.move import Move, Side, distance, end_of, node_of, position_of
+from orzoo.routing.move import FieldView, Move, distance, end_of, node_of, position_of
 from orzoo.routing.rules import Fields, Horizon, RouteDuration, RouteLength, Rule, TimeWindows
 from orzoo.routing.state import RoutingState, RoutingTable, at_home
 from orzoo.routing.table import MATRICES, Columns, finite
@@ -92,9 +92,9 @@ def _alone(table: RoutingTable) -> Tensor:
     state = RoutingState(**at_home(table))
     rules = TimeWindows(), Horizon(), RouteLength(), RouteDuration(), ClosedRoads()
     for rule in rules:
-        state = state.replace(**rule.start(Side("vehicle", table, state)))
+        state = state.replace(**rule.start(FieldView("vehicle", table, state)))
     fleet = torch.stack(
-        [table.vehicle_depot, table.end, Side("vehicle", table, state).speed]
+        [table.vehicle_depot, table.end, FieldView("vehicle", table, state).speed]
     ).flatten(0, 1)
     kinds = fleet.unique(dim=1, return_inverse=True)[1].tolist()
     firsts = table.end.new_tensor([kinds.index(kind) for kind in set(kinds)])
@@ -153,16 +153,16 @@ class WayHome(Rule):
 
     others: tuple[Rule, ...]
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         none = torch.zeros_like(vehicle.active)
         sums = dict.fromkeys(("safe_length", "safe_charged"), vehicle.length)
         return {"cut_off": none, "safe_stops": none, **sums}
 
-    def start_nodes(self, node: Side) -> Fields:
+    def start_nodes(self, node: FieldView) -> Fields:
         none = torch.zeros_like(node.pending)
         return {"served_by": none - 1, "served_after": none, "lost": none}
 
-    def holds(self, vehicle: Side) -> Tensor:
+    def holds(self, vehicle: FieldView) -> Tensor:
         return vehicle.cut_off > 0
 
     def advance(self, move: Move) -> Fields:
@@ -192,7 +192,7 @@ class WayHome(Rule):
         fields = {name: torch.where(stranded, after[f"safe_{name}"], after[name]) for name in sums}
         return fields | {"active": torch.where(stranded, 0.0, after["active"])}
 
-    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+    def forget(self, node: FieldView, vehicle: Tensor) -> Fields:
         its = node.served_by == vehicle
         lost = torch.where(its, lost_customers(node), node.lost)
         return {"served_by": torch.where(its, -1.0, node.served_by), "lost": lost}
@@ -203,7 +203,7 @@ def strands(move: Move) -> Tensor:
     return move.vehicle.cut_off * (1 - move.node.customer) > 0
 
 
-def lost_customers(node: Side) -> Tensor:
+def lost_customers(node: FieldView) -> Tensor:
     """0/1 [B, N]: those that vehicles have served since they were cut off."""
     vehicle = node.served_by.clamp(min=0).long()
     since = node.served_after >= node.lookup("safe_stops", vehicle)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.random import Stream
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.state import RoutingTable
 from orzoo.utils.options import option
 from orzoo.utils.validate import check_bool, check_number
@@ -30,7 +30,7 @@ class Rule:
         """Whether the rule has anything to do, given which fields the instances have."""
         return not self.reads or self.reads[0] in present
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         """Fields per vehicle, [B, K] each, read back as `move.vehicle.<name>`."""
         return {}
 
@@ -38,7 +38,7 @@ class Rule:
         """Whether the vehicle may serve the customer."""
         return None
 
-    def holds(self, vehicle: Side) -> Tensor | None:
+    def holds(self, vehicle: FieldView) -> Tensor | None:
         """Whether the vehicle may not go home for as long as it may serve a customer."""
         return None
 
@@ -46,7 +46,7 @@ class Rule:
         """How long a vehicle that stands at the customer may wait there for a call."""
         return None
 
-    def idle(self, vehicle: Side, time: Tensor) -> Fields:
+    def idle(self, vehicle: FieldView, time: Tensor) -> Fields:
         """The vehicle's fields after it has waited so long for a call."""
         return {}
 
@@ -58,7 +58,7 @@ class Rule:
         """What the move costs beyond its travel."""
         return None
 
-    def start_nodes(self, node: Side) -> Fields:
+    def start_nodes(self, node: FieldView) -> Fields:
         """Fields per node, [B, N] each, read back as `move.node.<name>`."""
         return {}
 
@@ -66,7 +66,7 @@ class Rule:
         """What the move adds to the node's fields. By default a visit adds -1 to `pending`."""
         return {}
 
-    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+    def forget(self, node: FieldView, vehicle: Tensor) -> Fields:
         """The nodes' fields once a new vehicle of an unlimited fleet takes the number [B, 1]."""
         return {}
 
@@ -74,7 +74,7 @@ class Rule:
         """Corrections to the vehicle's fields, once every rule has advanced."""
         return {}
 
-    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
+    def unserved(self, node: FieldView, unserved: Tensor) -> Tensor:
         """Which customers count as unserved at the end, 0/1 [B, N]."""
         return unserved
 
@@ -87,7 +87,7 @@ class Rule:
         return 0
 
     def terms(self) -> dict[str, Any]:
-        """What the checker and the solvers must know of this rule: fields of `Terms`."""
+        """What the checker and the solvers must know of this rule: fields of `ProblemSettings`."""
         return {}
 
 
@@ -106,7 +106,7 @@ class Capacity(Rule):
 
     reads: ClassVar[tuple[str, ...]] = ("capacity",)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         both_ways = "backhaul" in vehicle
         return dict.fromkeys(
             ("load", "delivered", "collected")[: 3 if both_ways else 1], vehicle.length
@@ -149,7 +149,7 @@ class Backhauls(Rule):
 
     reads = ("backhaul",)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         return dict.fromkeys(("has_delivered", "has_collected"), vehicle.length)
 
     def allows(self, move: Move) -> Tensor:
@@ -173,10 +173,10 @@ class SplitDelivery(Rule):
 
     reads = ("capacity",)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         return {"load": vehicle.length}
 
-    def start_nodes(self, node: Side) -> Fields:
+    def start_nodes(self, node: FieldView) -> Fields:
         return {"remaining": node.demand}
 
     def allows(self, move: Move) -> Tensor:
@@ -211,7 +211,7 @@ class Pairs(Rule):
 
     reads = ("pickup_of",)
 
-    def start_nodes(self, node: Side) -> Fields:
+    def start_nodes(self, node: FieldView) -> Fields:
         return {"visited_by": torch.full_like(node.pending, -1)}
 
     def allows(self, move: Move) -> Tensor:
@@ -220,14 +220,14 @@ class Pairs(Rule):
     def visit(self, move: Move) -> Fields:
         return {"visited_by": (move.vehicle.id + 1) * move.node.customer}
 
-    def forget(self, node: Side, vehicle: Tensor) -> Fields:
+    def forget(self, node: FieldView, vehicle: Tensor) -> Fields:
         return {"visited_by": torch.where(node.visited_by == vehicle, -1.0, node.visited_by)}
 
-    def unserved(self, node: Side, unserved: Tensor) -> Tensor:
+    def unserved(self, node: FieldView, unserved: Tensor) -> Tensor:
         return torch.maximum(unserved, unserved.gather(1, node.partner))
 
 
-def carrier(node: Side) -> Tensor:
+def carrier(node: FieldView) -> Tensor:
     """The vehicle that has visited the other node of a pair, or -1."""
     return node.lookup("visited_by", node.partner)
 
@@ -330,7 +330,7 @@ class RouteLength(Rule):
 
     reads = ("max_route_length",)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         return {"range_used": vehicle.length}
 
     def allows(self, move: Move) -> Tensor:
@@ -355,7 +355,7 @@ class RouteDuration(Rule):
 
     reads = ("max_route_duration",)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         return {"waited": vehicle.length, "leeway": vehicle.length + math.inf}
 
     def allows(self, move: Move) -> Tensor:
@@ -373,7 +373,7 @@ class RouteDuration(Rule):
         vehicle = move.vehicle
         return vehicle.leaves + vehicle.leeway + vehicle.max_route_duration - move.back_time
 
-    def idle(self, vehicle: Side, time: Tensor) -> Fields:
+    def idle(self, vehicle: FieldView, time: Tensor) -> Fields:
         return {"waited": vehicle.waited + time}
 
     def advance(self, move: Move) -> Fields:
@@ -422,4 +422,4 @@ class RandomSpeed(Rule):
             given = instances.given_speeds[:, :moves]
             given = torch.nn.functional.pad(given, (0, moves - given.shape[1]), value=1.0)
             factor = torch.where(instances.has_speeds > 0, given, factor)
-        return {"speed_factor": factor.to(instances.slack.dtype)}
+        return {"speed_factor": factor.to(instances.tolerance_factor.dtype)}

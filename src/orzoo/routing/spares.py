@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from orzoo.core.tensors import positions
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.rules import Fields, Rule
 from orzoo.routing.state import RoutingState, RoutingTable
 from orzoo.routing.table import Columns
@@ -36,14 +36,14 @@ class Spares(Rule):
             refills = int((plain["demand"].sum(1) / smallest).ceil().max())
         return cls(int(plain["spare"].sum(1).max()), refills)
 
-    def start(self, vehicle: Side) -> Fields:
+    def start(self, vehicle: FieldView) -> Fields:
         none = torch.zeros_like(vehicle.active)
         earlier = dict.fromkeys(("past_length", "past_longest", "past_charged"), vehicle.length)
         number = vehicle.id + torch.zeros_like(vehicle.at)
         pairs = {"aboard": none} if "pickup_of" in vehicle else {}
         return {"recalled": none, "past_routes": none, "route_number": number, **earlier, **pairs}
 
-    def holds(self, vehicle: Side) -> Tensor:
+    def holds(self, vehicle: FieldView) -> Tensor:
         """No other vehicle could deliver the pairs that it has `aboard`."""
         return vehicle.recalled + (vehicle.aboard if "aboard" in vehicle else 0) > 0
 
@@ -74,7 +74,7 @@ def renewed(
     spare: Tensor,
 ) -> RoutingState:
     """The state in which `spare` has the `fresh` fields of an episode's start."""
-    fleet, node = Side("vehicle", instances, state), Side("node", instances, state)
+    fleet, node = FieldView("vehicle", instances, state), FieldView("node", instances, state)
     spares, size = instances.spare * instances.in_fleet, instances.num_vehicles
     first = size + spares.cumsum(1) - 1
     again = state.route_number + spares.sum(1, keepdim=True)

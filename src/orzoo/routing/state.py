@@ -69,7 +69,7 @@ class RoutingTable(InstanceTable):
     per_capacity: Tensor = required("I K")
     shown_horizon: Tensor = required("I 1")  # likewise
     per_horizon: Tensor = required("I 1")
-    slack: Tensor = required("I 1")  # a limit may be passed up to this multiple
+    tolerance_factor: Tensor = required("I 1")  # a limit may be passed up to this multiple
     most_late: Tensor = optional("I 1")  # and a deadline by this time
     day_start: Tensor = optional("I 1")  # when the first depot opens
     grain: Tensor = optional("I 1")  # see `move.rounded`

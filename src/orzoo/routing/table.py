@@ -13,7 +13,7 @@ from torch import Tensor
 
 from orzoo.core.tensors import Tensors, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance, euclidean
-from orzoo.routing.move import NEUTRAL, Move, Side, distance, end_of, node_of, rounded
+from orzoo.routing.move import NEUTRAL, FieldView, Move, distance, end_of, node_of, rounded
 from orzoo.routing.state import RoutingTable
 
 Columns = dict[str, Tensor]
@@ -112,7 +112,7 @@ def prepare(
     tolerance = one * TOLERANCE[dtype]
     if "capacity" in table:  # however large the vehicles, one unit too many does not fit
         tolerance = torch.minimum(tolerance, 0.25 / finite(table["capacity"]).amax(1, keepdim=True))
-    table["slack"] = 1 + tolerance
+    table["tolerance_factor"] = 1 + tolerance
     if rounding != "exact":
         grain, bias = ROUNDING_STEPS[rounding]
         table["grain"], table["bias"] = one * grain, one * (bias + 1e-9)
@@ -136,20 +136,20 @@ def prepare(
         table["partner"] = torch.where(table["customer"] > 0, table["partner"], own)
 
     instances = RoutingTable(**table)
-    instance, node = Side("instance", instances), Side("node", instances)
+    instance, node = FieldView("instance", instances), FieldView("node", instances)
     table["from_depots"] = torch.zeros_like(x)
     for number in range(int(table["num_depots"].max())):
-        depot = Side("node", instances, index=torch.full_like(home[:, :1], number))
+        depot = FieldView("node", instances, index=torch.full_like(home[:, :1], number))
         way = distance(instance, node_of(depot), node_of(node))
         table["from_depots"] = table["from_depots"] + way * starts[:, number, None]
     if alike:
         table["fleet_alike"] = one
     if one_end:
-        vehicle = Side("vehicle", instances, index=torch.zeros_like(home[:, :1]))
+        vehicle = FieldView("vehicle", instances, index=torch.zeros_like(home[:, :1]))
         table["to_end"] = distance(instance, node_of(node), end_of(vehicle))
 
     if "distance_cost" in table or "fixed_cost" in table:  # a fleet without costs pays for time
-        fleet = Side("vehicle", instances)
+        fleet = FieldView("vehicle", instances)
         priced = ((fleet.distance_cost != 1) | (fleet.fixed_cost != 0)).any(1, keepdim=True)
         table["leg_cost"] = torch.where(priced, fleet.distance_cost, 1 / fleet.speed)
 
@@ -167,7 +167,7 @@ def prepare(
     # Features show 0 where a limit is infinite, and these spare them the test at every step.
     table["per_horizon"] = finite(1 / day)
     table["shown_horizon"] = finite(day)
-    table["shown_capacity"] = finite(Side("vehicle", instances).capacity)
+    table["shown_capacity"] = finite(FieldView("vehicle", instances).capacity)
     table["per_capacity"] = finite(1 / table["shown_capacity"])
     return RoutingTable(**table).map(Tensor.contiguous)
 
@@ -177,7 +177,7 @@ def _most_late(instances: RoutingTable) -> Tensor:
     move = Move.of(instances)
     instance, node = move.instance, move.node
     first = torch.zeros_like(instances.end[:, :1])
-    ends = node_of(Side("node", instances, index=first)), node_of(node)
+    ends = node_of(FieldView("node", instances, index=first)), node_of(node)
     matrix = "duration" if "duration" in instances else "distance"
     way = torch.minimum(distance(instance, *ends, matrix), distance(instance, *ends[::-1], matrix))
     stop = way / move.vehicle.speed.amax(1, keepdim=True) + node.service_time

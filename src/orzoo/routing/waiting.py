@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.rules import Fields, Rule
 from orzoo.routing.state import RoutingState, RoutingTable
 
@@ -49,7 +49,7 @@ def waited(
     until: Tensor,
 ) -> RoutingState:
     """The state after the vehicles in `waits`, bool [B, K], have let the time pass."""
-    fleet = Side("vehicle", instances, state)
+    fleet = FieldView("vehicle", instances, state)
     after: Fields = {"clock": until, "waited_until": until, "waiting": fleet.can_act}
     for rule in rules:
         after |= rule.idle(fleet, until - fleet.clock)

@@ -11,7 +11,7 @@ from pydantic import RootModel
 
 from orzoo.dispatch.geography import zone
 from orzoo.dispatch.pipeline.web import Service
-from orzoo.dispatch.schema import Record, validated
+from orzoo.dispatch.schema import StrictModel, validated
 from orzoo.dispatch.task import Place
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, read_text
@@ -37,7 +37,7 @@ class Name(NamedTuple):
     line: int
 
 
-class _Hit(Record):
+class _Hit(StrictModel):
     lat: float
     lon: float
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from orzoo.dispatch.geography import CHARING_CROSS, zone
-from orzoo.dispatch.schema import Record, read_json, validated
+from orzoo.dispatch.schema import StrictModel, read_json, validated
 from orzoo.dispatch.task import Place
 from orzoo.utils.files import PathLike, expanded, read_text, write_text
 from orzoo.utils.geo import Position
@@ -35,7 +35,7 @@ def _not_swapped(place: Place) -> Place:
     return place
 
 
-class Gazetteer(Record):
+class Gazetteer(StrictModel):
     """A file of places."""
 
     format_version: Literal[1]

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
-from orzoo import __version__
 from orzoo.dispatch.formats import write_tasks
 from orzoo.dispatch.pipeline.places import GEONAMES, OPENSTREETMAP, read_gazetteer
 from orzoo.dispatch.pipeline.weather import OpenMeteo
@@ -107,7 +107,7 @@ def dataset_card(tasks: Sequence[Task], repo: str, places: PathLike | None = Non
     by_split = groupby(sorted(tasks, key=lambda task: task.split), lambda task: task.split)
     return _CARD.format(
         header=yaml.safe_dump(header, sort_keys=False),
-        version=__version__,
+        version=version("orzoo"),
         splits="\n".join(_split_row(split, list(group)) for split, group in by_split),
         jsonl=_JSONL,
         parquet=_PARQUET,
@@ -145,14 +145,14 @@ def publish(
     host = host_of("the Hub", endpoint)
     if not re.fullmatch(r"[!-~]+", token):  # else the HTTP library's refusal would show it
         raise InputError("set HF_TOKEN to a Hugging Face token that may write")
-    api = hub.HfApi(endpoint, token, library_name="orzoo", library_version=__version__)
+    api = hub.HfApi(endpoint, token, library_name="orzoo", library_version=version("orzoo"))
     try:
         api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
         if api.dataset_info(repo).private == public:
             state, flag = ("private", "leave out") if public else ("public", "give")
             raise InputError(f"it is {state}; {flag} --public, or change it on the Hub")
         additions = [hub.CommitOperationAdd(path, content) for path, content in files.items()]
-        message = f"Publish tasks from orzoo {__version__}"
+        message = f"Publish tasks from orzoo {version('orzoo')}"
         commit = api.create_commit(repo, additions, commit_message=message, repo_type="dataset")
     except Exception as error:  # the Hub's client and its transports have no common base
         cause = getattr(error, "server_message", None) or error

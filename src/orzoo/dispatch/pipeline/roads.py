@@ -9,7 +9,7 @@ import numpy as np
 
 from orzoo.dispatch.geography import Matrix, as_matrix, estimated_roads
 from orzoo.dispatch.pipeline.web import Service, Unavailable
-from orzoo.dispatch.schema import Record, validated
+from orzoo.dispatch.schema import StrictModel, validated
 from orzoo.utils.errors import InputError
 from orzoo.utils.geo import Position
 from orzoo.utils.validate import check_bool, check_int, check_number
@@ -46,11 +46,11 @@ def estimated(positions: Sequence[Position]) -> Roads:
     return Roads(*estimated_roads(positions), "haversine")
 
 
-class _Snap(Record):
+class _Snap(StrictModel):
     distance: float  # metres to the road
 
 
-class _Table(Record):
+class _Table(StrictModel):
     code: Literal["Ok"]
     distances: list[list[float | None]]  # metres
     durations: list[list[float | None]]  # seconds

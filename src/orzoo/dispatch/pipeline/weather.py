@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from orzoo.dispatch.geography import CHARING_CROSS
 from orzoo.dispatch.pipeline.web import Service
-from orzoo.dispatch.schema import Record, validated
+from orzoo.dispatch.schema import StrictModel, validated
 from orzoo.dispatch.task import Weather
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_number
@@ -54,7 +54,7 @@ def _spell(rng: random.Random, severity: float) -> list[float]:
     return [height * max(0, 1 - ((hour - top) / reach) ** 2) for hour in range(24)]
 
 
-class _Forecast(Record):
+class _Forecast(StrictModel):
     hourly: dict[str, list[float | None]]
     hourly_units: dict[str, str]
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib.metadata import version
 from time import sleep
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -11,7 +12,6 @@ from urllib.parse import urlsplit
 import requests
 from filelock import FileLock
 
-from orzoo import __version__
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import cache_folder, read_text, write_text
 from orzoo.utils.http import Failed, refusal, retrying, shown_host
@@ -25,7 +25,7 @@ CACHE_VERSION = 1
 PAUSES = (0.0, 2.0)  # seconds before each further attempt, besides the interval
 TIMEOUT = (3.05, 45.0)  # seconds to connect, and seconds of silence once connected
 LONGEST_WAIT = 60  # seconds that a server's Retry-After may ask for
-_HEADERS = {"User-Agent": f"orzoo/{__version__} (London dispatch tasks)"}
+_HEADERS = {"User-Agent": f"orzoo/{version('orzoo')} (London dispatch tasks)"}
 
 
 class Unavailable(InputError):

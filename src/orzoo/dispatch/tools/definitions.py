@@ -27,11 +27,11 @@ from orzoo.dispatch.tools.parameters import (
     RequestId,
     VehicleId,
 )
-from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.tools.report import JsonObject, Report
 from orzoo.utils.errors import InputError
 from orzoo.utils.text import printable
 
-Answer = tuple[str | list[str], Record]  # a line or several, and the data
+Answer = tuple[str | list[str], JsonObject]  # a line or several, and the data
 
 
 class Tools:
@@ -169,7 +169,7 @@ class Tools:
         ETAs), the requests that are assigned or deferred, and the slowdowns in force."""
         report, figures = self.report, scoring.metrics(self.tasks, self.state)
         known = report.having("assigned", "in_vehicle", "deferred")
-        data: Record = {
+        data: JsonObject = {
             "clock": report.clock,
             "depot": self.task.depot,
             "served": int(figures["served"]),
@@ -266,7 +266,7 @@ class Tools:
 
     def _put(
         self, state: DispatchState, request: int, vehicle: int, pickup: int, dropoff: int
-    ) -> tuple[DispatchState, Record]:
+    ) -> tuple[DispatchState, JsonObject]:
         name, length = self.report.vehicle_id(vehicle), int(state.route[0, vehicle].count_nonzero())
         if not 0 <= pickup < dropoff <= length + 1:
             raise InputError(

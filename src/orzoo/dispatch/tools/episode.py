@@ -16,7 +16,7 @@ from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools import wording
 from orzoo.dispatch.tools.definitions import Tools
 from orzoo.dispatch.tools.news import slowdowns_in_force
-from orzoo.dispatch.tools.report import Record
+from orzoo.dispatch.tools.report import JsonObject
 from orzoo.utils.errors import InputError
 
 
@@ -86,12 +86,12 @@ class Episode:
         figures = scoring.metrics(self._desk.tasks, self._desk.state)
         return {name: value.item() for name, value in figures.items()}
 
-    def solution(self) -> list[list[Record]]:
+    def solution(self) -> list[list[JsonObject]]:
         """Per vehicle, the legs that it has begun, with their stops, times and edits."""
         return self._desk.report.solution()
 
 
-def _refusal(cause: str) -> tuple[str, Record]:
+def _refusal(cause: str) -> tuple[str, JsonObject]:
     return f"INVALID: {cause}.", {"error": cause}
 
 

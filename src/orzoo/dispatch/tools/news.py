@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from orzoo.dispatch.sim.conditions import area, replaced_at
 from orzoo.dispatch.task import Breakdown, CapacityDrop, Disruption, Slowdown, Surge, Task
-from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.tools.report import JsonObject, Report
 from orzoo.dispatch.tools.wording import as_text, request_line
 from orzoo.utils.text import printable
 
 
-def news(before: Report, after: Report) -> list[Record]:
+def news(before: Report, after: Report) -> list[JsonObject]:
     """In time order. Requests are shown as they stand at the later moment."""
     items = [*_stops(before, after), *_fleet(before, after), *_demand(before, after)]
     revealed = (pair for pair in after.task.slowdowns if before.clock < pair[0] <= after.clock)
@@ -17,7 +17,7 @@ def news(before: Report, after: Report) -> list[Record]:
     return sorted(items, key=lambda item: item["minute"])
 
 
-def slowdowns_in_force(report: Report) -> list[Record]:
+def slowdowns_in_force(report: Report) -> list[JsonObject]:
     return [
         _slowdown(report.task, minute, one)
         for minute, one in report.task.slowdowns
@@ -27,7 +27,7 @@ def slowdowns_in_force(report: Report) -> list[Record]:
     ]
 
 
-def _slowdown(task: Task, minute: int, one: Slowdown) -> Record:
+def _slowdown(task: Task, minute: int, one: Slowdown) -> JsonObject:
     near, kind = area(task, one), "road_disruption" if isinstance(one, Disruption) else "traffic"
     until = None if one.duration_minutes is None else minute + one.duration_minutes
     legs = f"to or from nodes {near}" if near else f"between nodes {one.node_a} and {one.node_b}"
@@ -44,7 +44,7 @@ def _slowdown(task: Task, minute: int, one: Slowdown) -> Record:
     }
 
 
-def _stops(before: Report, after: Report) -> Iterator[Record]:
+def _stops(before: Report, after: Report) -> Iterator[JsonObject]:
     for vehicle in after.fleet:
         name = after.vehicle_id(vehicle)
         for index, leg in enumerate(after.driven(vehicle)):
@@ -64,7 +64,7 @@ def _stops(before: Report, after: Report) -> Iterator[Record]:
                 yield item | {"on_time": on_time, "text": text}
 
 
-def _fleet(before: Report, after: Report) -> Iterator[Record]:
+def _fleet(before: Report, after: Report) -> Iterator[JsonObject]:
     task = after.task
     for vehicle in after.fleet:
         name, ends = after.vehicle_id(vehicle), int(after["shift_end"][vehicle])
@@ -88,7 +88,7 @@ def _fleet(before: Report, after: Report) -> Iterator[Record]:
                 yield item | {"returned": returned, "text": text}
 
 
-def _demand(before: Report, after: Report) -> Iterator[Record]:
+def _demand(before: Report, after: Report) -> Iterator[JsonObject]:
     for event in after.task.dynamic_events:
         if isinstance(event, Surge) and before.clock < event.t <= after.clock:
             text = f"SURGE near node {event.node_a}, for {event.duration_minutes} minutes"

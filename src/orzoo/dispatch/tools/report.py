@@ -16,7 +16,7 @@ from orzoo.dispatch.state import (
 )
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Report:
@@ -54,9 +54,9 @@ class Report:
     def having(self, *statuses: str) -> list[int]:
         return [r for r in range(len(self.task.requests)) if self.status(r) in statuses]
 
-    def request(self, request: int) -> Record:
+    def request(self, request: int) -> JsonObject:
         given, status = self.task.requests[request], self.status(request)
-        record: Record = {"id": given.id, "status": status, "kind": given.kind}
+        record: JsonObject = {"id": given.id, "status": status, "kind": given.kind}
         for end, stop in (("pickup", 2 * request + 1), ("dropoff", 2 * request + 2)):
             record[f"{end}_node_idx"] = self["place"][stop]
             record[f"{end}_name"] = self.task.nodes[self["place"][stop]].name
@@ -81,7 +81,7 @@ class Report:
             return "available"
         return "inactive" if self["working"][vehicle] else "broken"
 
-    def vehicle(self, vehicle: int) -> Record:
+    def vehicle(self, vehicle: int) -> JsonObject:
         own, requests = self.task.vehicles, self.task.requests
         aboard = [requests[r] for r in self.having("in_vehicle") if self["carrier"][r] == vehicle]
         waiting = self.having("pending", "deferred")
@@ -109,15 +109,15 @@ class Report:
             "stranded": [requests[r].id for r in waiting if self["stranded"][r] == vehicle],
         }
 
-    def solution(self) -> list[list[Record]]:
+    def solution(self) -> list[list[JsonObject]]:
         return [self._with_edits(vehicle) for vehicle in self.fleet]
 
-    def driven(self, vehicle: int) -> list[Record]:
+    def driven(self, vehicle: int) -> list[JsonObject]:
         """The legs that a vehicle has begun."""
         legs = self._state.history[0, vehicle, : len(LEG), : self["legs"][vehicle]].T.tolist()
         return [self._leg(*leg) for leg in legs]
 
-    def planned(self, vehicle: int) -> list[Record]:
+    def planned(self, vehicle: int) -> list[JsonObject]:
         """Those that it has yet to begin, the last of which leads home."""
         legs = list(zip(*(part[vehicle] for part in self._plan), strict=True))
         return [self._leg(*leg) for leg in legs[: self["route"][vehicle].index(0) + 1]]
@@ -128,9 +128,9 @@ class Report:
     def number(self, request_id: str) -> int:
         return [request.id for request in self.task.requests].index(request_id)
 
-    def _with_edits(self, vehicle: int) -> list[Record]:
+    def _with_edits(self, vehicle: int) -> list[JsonObject]:
         """An edit goes with the next leg to begin or, if none does, with the last."""
-        legs: list[Record] = [leg | {"edits": []} for leg in self.driven(vehicle)]
+        legs: list[JsonObject] = [leg | {"edits": []} for leg in self.driven(vehicle)]
         edits = self._state.history[0, vehicle, len(LEG) :, : self["edits"][vehicle]]
         for minute, request, *places in edits.T.long().tolist() if legs else ():
             edit = {"minute": minute, "request_id": self.task.requests[request].id}
@@ -138,7 +138,7 @@ class Report:
             leg["edits"].append(edit | {"positions": None if places[0] < 0 else places})
         return legs
 
-    def _leg(self, stop: float, node: float, leave: float, arrive: float, end: float) -> Record:
+    def _leg(self, stop: float, node: float, leave: float, arrive: float, end: float) -> JsonObject:
         request, dropoff = divmod(int(stop) - 1, 2)
         return {
             "kind": "depot" if not stop else "dropoff" if dropoff else "pickup",

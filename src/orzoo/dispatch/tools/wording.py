@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.task import DAY_BEGINS, VEHICLE_TYPES
-from orzoo.dispatch.tools.report import Record, Report
+from orzoo.dispatch.tools.report import JsonObject, Report
 from orzoo.utils.text import printable
 
 _SHOWN = 5  # requests in the prompt
@@ -20,7 +20,7 @@ def moment(minute: int) -> str:
     return f"minute {minute} ({hours:02}:{minutes:02})"
 
 
-def request_line(request: Record) -> str:
+def request_line(request: JsonObject) -> str:
     def end(name: str) -> str:
         window = f"{request[f'earliest_{name}']}-{request[f'latest_{name}']}"
         return f"node {request[f'{name}_node_idx']} ({request[f'{name}_name']}) in {window}"
@@ -38,13 +38,13 @@ def request_line(request: Record) -> str:
     ) + "".join(f", {note.format(value)}" for value, note in notes if value)
 
 
-def stop_line(stop: Record) -> str:
+def stop_line(stop: JsonObject) -> str:
     what = " ".join(filter(None, (stop["kind"], stop["request_id"])))
     ends = "called off" if stop["eta"] is None else f"ETA {stop['eta']:.1f}"
     return f"{what} at node {stop['node']}, leave {stop['leave']:.1f}, {ends}"
 
 
-def vehicle_line(vehicle: Record) -> str:
+def vehicle_line(vehicle: JsonObject) -> str:
     return (
         f"{vehicle['id']}: {vehicle['type']}, {vehicle['status']}, "
         f"seats {vehicle['seats_used']}/{vehicle['capacity_seats']}, "
@@ -54,7 +54,7 @@ def vehicle_line(vehicle: Record) -> str:
     )
 
 
-def vehicle_lines(vehicle: Record) -> list[str]:
+def vehicle_lines(vehicle: JsonObject) -> list[str]:
     leg = vehicle["under_way"]
     lines = [f"under way, fixed: {stop_line(leg)}" if leg else f"at node {vehicle['node']}"]
     lines += [f"{key}: {', '.join(vehicle[key])}" for key in ("aboard", "stranded") if vehicle[key]]
@@ -62,7 +62,7 @@ def vehicle_lines(vehicle: Record) -> list[str]:
     return [vehicle_line(vehicle), *(f"  {line}" for line in lines)]
 
 
-def result(metrics: Record, reference_km: float) -> str:
+def result(metrics: JsonObject, reference_km: float) -> str:
     return (
         "Served {served} of {requests} in {km:.1f} km (the reference drives {reference:.1f}), "
         "with {calls} calls. Final reward: {terminal_reward:.3f}."

@@ -8,7 +8,7 @@ from itertools import dropwhile, islice
 import numpy as np
 
 from orzoo.routing.formats.lines import Lines
-from orzoo.routing.formats.sheet import SEPARATORS, Numbers, Record, records
+from orzoo.routing.formats.sheet import SEPARATORS, Numbers, SheetRow, records
 from orzoo.utils.files import PathLike
 
 _MOST_TITLES = 200  # rows above the table
@@ -78,14 +78,14 @@ def _key(label: str) -> str | float:
         return label.casefold()
 
 
-def _is_title(row: Record, last: Record) -> bool:
+def _is_title(row: SheetRow, last: SheetRow) -> bool:
     """Words, and too few of them for a header."""
     few = len(row.cells) < max(2, len(last.cells) - 1)
     return few and not all(map(_is_number, filter(None, row.cells)))
 
 
 def _order(
-    names: list[tuple[Record, str]], size: int, labels: Sequence[Sequence[str]]
+    names: list[tuple[SheetRow, str]], size: int, labels: Sequence[Sequence[str]]
 ) -> list[int]:
     """Which stop each name stands for: by a column of the stops' file, else by counting."""
     given = [_key(name) for _, name in names]

@@ -16,7 +16,7 @@ _DECIMAL = re.compile(r"^[-+\u2212]?\d*([.,])\d+$", re.MULTILINE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,\s'\u2019])\d{3}(?:\1\d{3})*(?:([.,])\d+)?")
 
 
-class Record(NamedTuple):
+class SheetRow(NamedTuple):
     """A row that is not blank. `line` has its number, and no text."""
 
     line: Line
@@ -26,7 +26,7 @@ class Record(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def records(lines: Lines, separator: str, first: int = 1) -> Iterator[Record]:
+def records(lines: Lines, separator: str, first: int = 1) -> Iterator[SheetRow]:
     """The rows from line `first` on, without comments and the empty cells at their ends."""
     text = islice(io.StringIO(lines.text), first - 1, None)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
@@ -37,7 +37,7 @@ def records(lines: Lines, separator: str, first: int = 1) -> Iterator[Record]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells and not (len(cells) == 1 and cells[0].startswith("#")):
-                yield Record(line, cells)
+                yield SheetRow(line, cells)
             line = Line(lines.path, first + reader.line_num, "")
     except csv.Error as error:
         raise line.error(f"not valid CSV ({error}); check the quotes") from None

@@ -13,7 +13,7 @@ from orzoo.routing.formats.degrees import doubt_degrees
 from orzoo.routing.formats.headings import TIMES, find_header
 from orzoo.routing.formats.lines import Fields, Lines
 from orzoo.routing.formats.matrix import read_matrix
-from orzoo.routing.formats.sheet import Numbers, Record, is_clock, records
+from orzoo.routing.formats.sheet import Numbers, SheetRow, is_clock, records
 from orzoo.routing.instance import MAX_NODES, euclidean
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike
@@ -211,7 +211,7 @@ class _Stops:
                 values.append(self._numbers.read(row.line, column, cell, column in _PLACES))
         return values
 
-    def _is_stop(self, row: Record) -> bool:
+    def _is_stop(self, row: SheetRow) -> bool:
         """Not the header again, and not a row of totals."""
         titles = self._header.titles
         if len(row.cells) > len(titles):
@@ -252,5 +252,5 @@ class _Stops:
         return count or 1
 
 
-def _is_total(row: Record) -> bool:
+def _is_total(row: SheetRow) -> bool:
     return bool(_TOTAL.fullmatch(next(filter(None, row.cells))))

@@ -8,19 +8,19 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from orzoo.routing.move import Move, Place, Side, distance, end_of, position_of, travel_time
+from orzoo.routing.move import FieldView, Move, Place, distance, end_of, position_of, travel_time
 from orzoo.routing.rules import carrier
 from orzoo.routing.table import finite
 
 
-class Sight:
+class FeatureContext:
     """What a feature is computed from. All tensors broadcast against one another.
 
     `me` is the observing vehicle, and `move` its moves to every `node`. `vehicle` is the
     whole fleet; the group `agent` shows the observer's entry of such a feature.
     """
 
-    def __init__(self, move: Move, vehicle: Side, *, force_visit: bool = False) -> None:
+    def __init__(self, move: Move, vehicle: FieldView, *, force_visit: bool = False) -> None:
         self.move, self.me, self.node, self.instance = move, move.vehicle, move.node, move.instance
         self.vehicle, self._force_visit = vehicle, force_visit
 
@@ -75,7 +75,7 @@ class Sight:
             self.me.clock, self.vehicle.lookup("clock", self.instance.current_vehicle)
         )
 
-    def free(self, vehicle: Side) -> Tensor:
+    def free(self, vehicle: FieldView) -> Tensor:
         return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
 
     def per_largest(self, amount: Tensor) -> Tensor:
@@ -88,7 +88,7 @@ class Sight:
     def to_depot(self) -> Tensor:
         return self.way(self.vehicle, end_of(self.vehicle))
 
-    def way(self, vehicle: Side, to: Place) -> Tensor:
+    def way(self, vehicle: FieldView, to: Place) -> Tensor:
         """The vehicle's travel time to a place, scaled."""
         length = distance(self.instance, position_of(vehicle), to, exact=False)
         return self.scaled(travel_time(self.instance, vehicle, position_of(vehicle), to, length))
@@ -116,7 +116,7 @@ class Sight:
             count = torch.where(all_known | (vehicle.clock <= self.present), count, 0.0)
         return count / self.instance.num_nodes
 
-    def _held(self, vehicle: Side) -> Tensor:
+    def _held(self, vehicle: FieldView) -> Tensor:
         """Whom `force_visit` keeps from choosing home."""
         return ((vehicle.at == vehicle.vehicle_depot) & (vehicle.num_feasible_nodes > 1)).float()
 
@@ -155,11 +155,11 @@ class Feature:
     """A column of an observation. `bounds` are (low, high), or a unit that `observer` bounds."""
 
     name: str
-    compute: Callable[[Sight], Tensor]
+    compute: Callable[[FeatureContext], Tensor]
     bounds: tuple[float, float] | str = (-1e6, 1e6)
 
 
-def _group(**units: dict[str, Callable[[Sight], Tensor]]) -> dict[str, Feature]:
+def _group(**units: dict[str, Callable[[FeatureContext], Tensor]]) -> dict[str, Feature]:
     return {
         name: Feature(name, compute, unit)
         for unit, formulas in units.items()
@@ -167,17 +167,17 @@ def _group(**units: dict[str, Callable[[Sight], Tensor]]) -> dict[str, Feature]:
     }
 
 
-def _is_pending(s: Sight) -> Tensor:
+def _is_pending(s: FeatureContext) -> Tensor:
     if "visited_by" not in s.node:
         return torch.zeros_like(s.node.pending)
     return s.node.pending * ((s.node.pickup_of >= 0) & (carrier(s.node) == s.me.id))
 
 
-def _initial_load(s: Sight) -> Tensor:
+def _initial_load(s: FeatureContext) -> Tensor:
     return finite(torch.minimum(s.vehicle.initial_load, s.vehicle.capacity))
 
 
-def _range_left(s: Sight) -> Tensor:
+def _range_left(s: FeatureContext) -> Tensor:
     used = s.vehicle.range_used if "range_used" in s.vehicle else s.vehicle.length
     return (s.instance.max_route_length - used).nan_to_num(posinf=10.0)
 
@@ -217,7 +217,7 @@ NODES_DYNAMIC = _group(
         "time2end_after_step_div_end_time": lambda s: s.day - s.arrive,
         "fract_time_after_step_div_end_time": lambda s: s.arrive - s.moment(s.me.leaves),
     },
-    fraction={"reachable_frac_agents": Sight.feasible_vehicles, "is_pending": _is_pending},
+    fraction={"reachable_frac_agents": FeatureContext.feasible_vehicles, "is_pending": _is_pending},
     demand={"curr_demand": lambda s: s.remaining() * s.me.per_capacity},
 )
 
@@ -227,7 +227,7 @@ VEHICLES = _group(
         "x_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_x),
         "y_coordinate_min_max": lambda s: s.unit_square(s.vehicle.at_y),
         "frac_current_load": lambda s: s.free(s.vehicle) * s.vehicle.per_capacity,
-        "frac_feasible_nodes": Sight.feasible_nodes,
+        "frac_feasible_nodes": FeatureContext.feasible_nodes,
         "frac_current_profit": lambda s: ratio(
             s.vehicle.profit, total(s.node.prize * s.known)
         ).clamp(max=1),
@@ -237,7 +237,7 @@ VEHICLES = _group(
         "frac_current_time": lambda s: s.moment(s.vehicle.clock),
         "frac_time_left": lambda s: 1 - s.moment(s.vehicle.clock),
         "arrivedepot_div_end_time": lambda s: s.moment(s.vehicle.clock) + s.to_depot(),
-        "dist2depot_div_end_time": Sight.to_depot,
+        "dist2depot_div_end_time": FeatureContext.to_depot,
         "dist2agent_div_end_time": lambda s: s.way(s.me, position_of(s.vehicle)),
         "time_delta2agent_div_max_dur": lambda s: s.moment(s.vehicle.clock) - s.now,
     },

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from orzoo.core.game import Field
 from orzoo.core.tensors import tracing
-from orzoo.routing.move import Move, Side
+from orzoo.routing.move import FieldView, Move
 from orzoo.routing.observations.feature_list import Column, FeatureList
-from orzoo.routing.observations.features import COUNTED, GROUPS, NORMS, Sight
+from orzoo.routing.observations.features import COUNTED, GROUPS, NORMS, FeatureContext
 from orzoo.routing.state import RoutingState, RoutingTable
 from orzoo.routing.table import finite
 from orzoo.routing.waiting import as_seen
@@ -28,9 +28,9 @@ class Observer:
     def constants(self, table: RoutingTable) -> RoutingTable:
         """The table with the features that never change as further columns."""
         move = Move.of(table)
-        sight = Sight(move, move.vehicle)
+        context = FeatureContext(move, move.vehicle)
         groups = [group for group in self._constant if group in self.features]
-        return table.replace(**{GROUPS[group][0]: self._nodes(group, sight) for group in groups})
+        return table.replace(**{GROUPS[group][0]: self._nodes(group, context) for group in groups})
 
     def observe(
         self,
@@ -44,16 +44,16 @@ class Observer:
         move = (
             Move.table(instances, state) if vehicle is None else Move.of(instances, state, vehicle)
         )
-        fleet = Side("vehicle", instances, state, axis=1 if vehicle is None else None)
-        sight = Sight(move, fleet, force_visit=self._force_visit)
+        fleet = FieldView("vehicle", instances, state, axis=1 if vehicle is None else None)
+        context = FeatureContext(move, fleet, force_visit=self._force_visit)
         seen = {"agents_mask": fleet.active}
         for group, columns in self.features.items():
             if group in self._constant and not everything:
                 continue
             if group.startswith("nodes"):
-                value = self._nodes(group, sight)
+                value = self._nodes(group, context)
             else:
-                rows = [column.feature.compute(sight) for column in columns]
+                rows = [column.feature.compute(context) for column in columns]
                 if group == "global":
                     value = torch.cat(_alike(rows), -1)
                 else:
@@ -61,13 +61,13 @@ class Observer:
             seen[GROUPS[group][0]] = value
         return seen
 
-    def _nodes(self, group: str, sight: Sight) -> Tensor:
+    def _nodes(self, group: str, context: FeatureContext) -> Tensor:
         rows = []
         for column in self.features[group]:
-            values = column.feature.compute(sight)
+            values = column.feature.compute(context)
             if column.norm:
-                values = NORMS[column.norm](values, sight.known)
-            rows.append(values * sight.known if self._masks_nodes else values)
+                values = NORMS[column.norm](values, context.known)
+            rows.append(values * context.known if self._masks_nodes else values)
         return _stack(rows)
 
     def fields(
@@ -138,7 +138,7 @@ def _units(sample: RoutingTable, hard_horizon: bool) -> dict[str, tuple[float, f
         slowest = min(0.1, sample.given_speeds.min().item()) if "given_speeds" in sample else 0.1
         stop *= 2 * sample.x.shape[1] / (1 if hard_horizon else slowest)
     readings = instance.horizon, node.opens, node.closes, node.release_time
-    clock = 2 * (most(*map(Sight(move, fleet).elapsed, readings)) + stop) or 1.0
+    clock = 2 * (most(*map(FeatureContext(move, fleet).elapsed, readings)) + stop) or 1.0
     day = max(1.0, clock * most(instance.per_horizon))
     demand = max(1.0, 2 * most(node.demand, node.backhaul) * most(fleet.per_capacity))
     length = max(10.0, 2 * most(instance.max_route_length))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from orzoo.routing.instance import Instance
+from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.modelling import column, prices
 from orzoo.routing.solvers.ways import legs
-from orzoo.routing.terms import Terms
 
 # These four were chosen by trial on DVRPTW's default generator.
 _RESERVE = 1.75  # vehicles to send out, for each that the day's work would just fill
@@ -32,7 +32,11 @@ class Dispatcher:
     """Advice for one instance. Of a customer yet to be released it uses only that there is one."""
 
     def __init__(
-        self, instance: Instance, terms: Terms, travel_weight: float, unserved_weight: float
+        self,
+        instance: Instance,
+        terms: ProblemSettings,
+        travel_weight: float,
+        unserved_weight: float,
     ) -> None:
         self.instance, self.terms = instance, terms
         self.distance, self.duration, self.closed, _ = legs(instance, np.arange(instance.num_nodes))

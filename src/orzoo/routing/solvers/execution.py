@@ -9,16 +9,18 @@ from orzoo.routing.replay import Follower
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.replanning import replan
-from orzoo.routing.solvers.stopping import Effort
+from orzoo.routing.solvers.stopping import StoppingCriterion
 
 Moves = list[tuple[int, int]]  # vehicle and node
 
 
 class Execution:
-    def __init__(self, dispatcher: Dispatcher, routes: Routes, effort: Effort) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, routes: Routes, criterion: StoppingCriterion
+    ) -> None:
         self.dispatcher = dispatcher
         instance = dispatcher.instance
-        self._effort = effort.part(1 / instance.num_nodes)  # about one new plan for each move
+        self._criterion = criterion.part(1 / instance.num_nodes)  # about one new plan for each move
         self._homes = instance.vehicle_depot.tolist()
         self._follower = Follower(routes, self._homes)
         self._played: Moves = []
@@ -77,7 +79,7 @@ class Execution:
         dispatcher, ahead = self.dispatcher, self._follower.ahead[vehicle]
         known = dispatcher.known(now, vehicle)
         if (ahead and not mask[ahead[0]]) or (known != (self._known & now.pending)).any():
-            routes = replan(dispatcher, now, vehicle, known, self._routes(), self._effort)
+            routes = replan(dispatcher, now, vehicle, known, self._routes(), self._criterion)
             self._follower, self._known = Follower(routes, self._homes), known
         # New routes know nothing of the goods that are aboard, so those are delivered first.
         here = now.at[vehicle]

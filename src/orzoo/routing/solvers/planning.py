@@ -6,13 +6,13 @@ import time
 import numpy as np
 
 from orzoo.routing.instance import Instance
+from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers import with_ortools, with_pyvrp
 from orzoo.routing.solvers.model import Model, Routes
 from orzoo.routing.solvers.modelling import describe
 from orzoo.routing.solvers.repair import mend
 from orzoo.routing.solvers.splitting import serve_by_splitting
-from orzoo.routing.solvers.stopping import Effort
-from orzoo.routing.terms import Terms
+from orzoo.routing.solvers.stopping import StoppingCriterion
 from orzoo.utils.validate import check_int, check_number
 
 _TRIAL = 0.4  # the share of the effort after which to give up on serving everyone
@@ -20,7 +20,7 @@ _TRIAL = 0.4  # the share of the effort after which to give up on serving everyo
 
 def plan(
     instance: Instance,
-    terms: Terms = Terms(),  # noqa: B008  it is frozen
+    terms: ProblemSettings = ProblemSettings(),  # noqa: B008  it is frozen
     *,
     seconds: float | None = None,
     iterations: int | None = None,
@@ -39,7 +39,7 @@ def plan(
     result depends only on the arguments. `start` is a plan to improve on. Release times are all
     known here: a policy that must not foresee them plans on what has been released.
     """
-    began, effort = time.perf_counter(), Effort.of(seconds, iterations)
+    began, criterion = time.perf_counter(), StoppingCriterion.of(seconds, iterations)
     seed = check_int("seed", seed, least=0) % 2**31
     if travel_weight is None:
         travel_weight = 0.0 if terms.objective == "prize" else 1.0
@@ -54,23 +54,23 @@ def plan(
         return [[] for _ in model.vehicles]
     unsplit = dataclasses.replace(terms, split_delivery=False)
 
-    def search(model: Model, effort: Effort, routes: Routes | None) -> Routes:
+    def search(model: Model, criterion: StoppingCriterion, routes: Routes | None) -> Routes:
         solver = with_pyvrp if with_pyvrp.expresses(model) else with_ortools
-        found = solver.solve(model, effort, seed, routes and _as_nodes(model, routes))
+        found = solver.solve(model, criterion, seed, routes and _as_nodes(model, routes))
         return mend(instance, [model.rows[route].tolist() for route in found], unsplit)
 
     routes = start and mend(instance, start, unsplit)
     if model.required.any():
-        routes = search(model, effort.left_since(began).part(_TRIAL), routes)
+        routes = search(model, criterion.left_since(began).part(_TRIAL), routes)
         hard = dataclasses.replace(model, soft=None, release=None)
         if model.tabled and _misses(model, routes) and not with_pyvrp.expresses(model):
             # OR-Tools adds one stop at a time, so it finds no route that is open only as a chain.
-            chained = search(hard, effort.left_since(began).part(_TRIAL), None)
+            chained = search(hard, criterion.left_since(began).part(_TRIAL), None)
             routes = routes if _misses(model, chained) else chained
         if _misses(model, routes):
             model = dataclasses.replace(model, required=np.zeros_like(model.required))
-        effort = Effort(effort.seconds, effort.part(1 - _TRIAL).iterations)
-    routes = search(model, effort.left_since(began), routes)
+        criterion = StoppingCriterion(criterion.seconds, criterion.part(1 - _TRIAL).iterations)
+    routes = search(model, criterion.left_since(began), routes)
     return serve_by_splitting(instance, terms, model, routes) if terms.split_delivery else routes
 
 

@@ -9,14 +9,14 @@ DEFAULT_ITERATIONS = 300
 
 
 @dataclass(frozen=True)
-class Effort:
+class StoppingCriterion:
     """A search stops at whichever of the two comes first. Without `seconds` it is repeatable."""
 
     seconds: float | None
     iterations: int | None
 
     @classmethod
-    def of(cls, seconds: float | None, iterations: int | None) -> "Effort":
+    def of(cls, seconds: float | None, iterations: int | None) -> "StoppingCriterion":
         """From a user's options, of which neither need be given."""
         if seconds is None and iterations is None:
             return cls(None, DEFAULT_ITERATIONS)
@@ -25,14 +25,16 @@ class Effort:
             None if iterations is None else check_int("iterations", iterations),
         )
 
-    def part(self, share: float) -> "Effort":
-        return Effort(
+    def part(self, share: float) -> "StoppingCriterion":
+        return StoppingCriterion(
             None if self.seconds is None else self.seconds * share,
             None if self.iterations is None else max(1, round(self.iterations * share)),
         )
 
-    def left_since(self, began: float) -> "Effort":
+    def left_since(self, began: float) -> "StoppingCriterion":
         """Less the time since `began`, a reading of `time.perf_counter`."""
         if self.seconds is None:
             return self
-        return Effort(max(0.0, self.seconds - (time.perf_counter() - began)), self.iterations)
+        return StoppingCriterion(
+            max(0.0, self.seconds - (time.perf_counter() - began)), self.iterations
+        )

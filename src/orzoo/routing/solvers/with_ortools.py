@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from orzoo.routing.solvers.model import Model, Routes
-from orzoo.routing.solvers.stopping import Effort
+from orzoo.routing.solvers.stopping import StoppingCriterion
 from orzoo.utils.errors import require
 
 _CHECKS_PER_NODE = 3  # makes an iteration about as much work as one of PyVRP's
 
 
-def solve(model: Model, effort: Effort, seed: int, start: Routes | None) -> Routes:
+def solve(model: Model, criterion: StoppingCriterion, seed: int, start: Routes | None) -> Routes:
     """The best routes found. They leave out even a required customer that has no place."""
     library = require("ortools.constraint_solver.pywrapcp", "solvers")
     enums = require("ortools.constraint_solver.routing_enums_pb2", "solvers")
@@ -38,9 +38,9 @@ def solve(model: Model, effort: Effort, seed: int, start: Routes | None) -> Rout
     if not (first := first or routing.SolveWithParameters(params)):
         return [[] for _ in model.vehicles]
     routes, params.solution_limit = problem.routes(first), 2**62
-    if effort.iterations is not None:
-        allowed = next(asked) + effort.iterations * len(problem.nodes) * _CHECKS_PER_NODE
-    if (seconds := effort.left_since(began).seconds) is not None:
+    if criterion.iterations is not None:
+        allowed = next(asked) + criterion.iterations * len(problem.nodes) * _CHECKS_PER_NODE
+    if (seconds := criterion.left_since(began).seconds) is not None:
         params.time_limit.FromMicroseconds(max(1, int(seconds * 1e6)))
     found = routing.SolveFromAssignmentWithParameters(first, params)
     return problem.routes(found) if found else routes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from orzoo.routing.solvers.model import Model, Routes
-from orzoo.routing.solvers.stopping import Effort
+from orzoo.routing.solvers.stopping import StoppingCriterion
 from orzoo.utils.errors import require
 
 _DETOUR = 10**6  # by how many ticks a barred leg misses every deadline
@@ -21,7 +21,7 @@ def expresses(model: Model) -> bool:
     return model.soft is None and model.release is None and not fixed_loads and not tangled
 
 
-def solve(model: Model, effort: Effort, seed: int, start: Routes | None) -> Routes:
+def solve(model: Model, criterion: StoppingCriterion, seed: int, start: Routes | None) -> Routes:
     """The best routes found. They break a limit if none were found that serve all the required."""
     pyvrp = require("pyvrp", "solvers")
     began, problem = time.perf_counter(), _Problem(pyvrp, model)
@@ -36,13 +36,13 @@ def solve(model: Model, effort: Effort, seed: int, start: Routes | None) -> Rout
     first = search(given, penalties.max_cost_evaluator(), exhaustive=True)
     if given.is_feasible() and not first.is_feasible():
         first = given
-    effort, limits = effort.left_since(began), []
-    if effort.seconds is not None:
-        limits.append(pyvrp.stop.MaxRuntime(effort.seconds))
-    if effort.iterations is not None:
-        limits.append(pyvrp.stop.MaxIterations(effort.iterations))
+    criterion, limits = criterion.left_since(began), []
+    if criterion.seconds is not None:
+        limits.append(pyvrp.stop.MaxRuntime(criterion.seconds))
+    if criterion.iterations is not None:
+        limits.append(pyvrp.stop.MaxIterations(criterion.iterations))
     # Late acceptance settles after some tens of times its memory, which a short run must allow.
-    expected = effort.iterations or 2e5 * (effort.seconds or 0) / len(model.rows)
+    expected = criterion.iterations or 2e5 * (criterion.seconds or 0) / len(model.rows)
     memory = pyvrp.IteratedLocalSearchParams(history_length=int(np.clip(expected / 30, 5, 300)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pyvrp.exceptions.PenaltyBoundWarning)

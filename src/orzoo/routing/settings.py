@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Terms:
+class ProblemSettings:
     """A problem in plain values. Whatever else an instance carries is a hard constraint."""
 
     # distance: length, weighted by the vehicles' costs if they have any. time: length / speed.
