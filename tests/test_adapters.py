@@ -96,7 +96,7 @@ def test_a_flat_observation_splits_into_the_named_one():
     assert flat.observation_space.is_bounded()
 
 
-def test_writing_to_what_a_face_returns_changes_nothing():
+def test_writing_to_what_an_api_returns_changes_nothing():
     for kind in ("flat", "dict"):
         env = gym.make("orzoo/CVRP-v0", instance=TWO, observation=kind)
         observation, info = env.reset(seed=0)
@@ -147,7 +147,7 @@ def test_gymnasiums_vector_wrappers_see_whole_episodes():
     assert (info["episode"]["r"].tolist(), info["episode"]["l"].tolist()) == ([-12, -12], [4, 4])
 
 
-def test_the_aec_face_wants_a_reset_first():
+def test_the_aec_api_wants_a_reset_first():
     with pytest.raises(AssertionError, match=r"reset\(\) needs to be called"):
         cvrptw_v0.env().step(0)
     with pytest.raises(RuntimeError, match=r"call reset\(\) first"):
@@ -164,7 +164,7 @@ def test_an_illegal_action_in_a_round_is_raised_to_the_agent_that_chose_it():
     assert env.unwrapped.solution() == [[1], [2]]
 
 
-def test_the_penalty_can_be_changed_on_a_face():
+def test_the_penalty_can_be_changed_on_an_api():
     env = gym.make("orzoo/CVRP-v0", instance=TWO)
     env.reset(seed=0), env.step(1)
     env.unwrapped.illegal_penalty = 3
@@ -174,7 +174,7 @@ def test_the_penalty_can_be_changed_on_a_face():
 @pytest.mark.parametrize("make", [gym.make, gym.make_vec])
 @pytest.mark.parametrize("option", [{"autoreset": True}, {"batch_size": 4}])
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-def test_a_face_refuses_what_only_a_batch_takes(make, option):
+def test_an_api_refuses_what_only_a_batch_takes(make, option):
     with pytest.raises(InputError, match=r"is for orzoo\.make_batch"):
         make("orzoo/CVRP-v0", **option)
 

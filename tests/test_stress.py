@@ -17,14 +17,14 @@ from tests.contract.support import each_family, make
 WORKERS = """
 import gymnasium as gym, numpy as np, torch, orzoo
 
-def lone():
+def single():
     return gym.make("orzoo:orzoo/CVRPTW-v0", compile=True)
 
 if __name__ == "__main__":
     torch.set_num_threads(2)
     torch.ones(2**22).sum()  # starts the threads that a fork would lack
     ours = gym.make_vec("orzoo/CVRPTW-v0", 2)
-    theirs = gym.vector.AsyncVectorEnv([lone] * 2, context="{context}")
+    theirs = gym.vector.AsyncVectorEnv([single] * 2, context="{context}")
     _, info = ours.reset(seed=0)
     theirs.reset(seed=0)
     ends = 0

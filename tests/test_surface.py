@@ -23,12 +23,16 @@ LAYERS = [
     {"registry"},
     {"adapters", "learn", "maenvs"},
     {"policies"},
-    {"offline", "rllib"},
+    {"offline", "rllib", "testing"},
     {"envs", "cli"},
     {"__init__", "__main__"},
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
-ONLY_IN = {"pettingzoo": {"adapters", "rllib"}, "typer": {"cli"}, "pygame": {"render"}}
+ONLY_IN = {
+    "pettingzoo": {"adapters", "registry", "rllib", "testing"},
+    "typer": {"cli"},
+    "pygame": {"render"},
+}
 PINNED = ROOT / "tests" / "surface.txt"
 
 

@@ -58,7 +58,7 @@ def test_a_time_limit_truncates_without_a_charge(mode, limit, compile):
     assert cuts
 
 
-def test_attributes_are_those_of_lone_environments():
+def test_attributes_are_those_of_single_environments():
     ours, theirs = both = pair(render_mode="rgb_array")
     same(both, lambda env: env.reset(seed=0))
     for env in both:

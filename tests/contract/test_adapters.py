@@ -1,4 +1,4 @@
-"""The contract of the Gymnasium and PettingZoo faces. A warning fails a test."""
+"""The contract of the Gymnasium and PettingZoo APIs. A warning fails a test."""
 
 import copy
 import importlib
@@ -11,9 +11,10 @@ import numpy as np
 import pettingzoo
 import pytest
 import torch
-from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 
+from orzoo.testing import check_game
 from tests.contract.support import each_family, every_id, finish, make, slowly, small, total
 
 with warnings.catch_warnings():
@@ -23,11 +24,11 @@ with warnings.catch_warnings():
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def maker(face, name, **options):
+def maker(api, name, **options):
     env_id, options = f"orzoo/{name}-v0", small(name, **options)
-    if face == "gym":
+    if api == "gym":
         return partial(gym.make, env_id, **options)
-    return partial(pettingzoo.make, face, env_id, **options)
+    return partial(pettingzoo.make, api, env_id, **options)
 
 
 def legal(mask, rng):
@@ -36,21 +37,20 @@ def legal(mask, rng):
 
 
 @every_id
-@pytest.mark.parametrize("observation", ["flat", "dict"])
-def test_gymnasium_accepts_it(name, observation):
-    env = maker("gym", name, observation=observation)()
-    check_env(env.unwrapped, skip_render_check=observation == "dict")
+@pytest.mark.parametrize("check", ["gymnasium", "pettingzoo", "returns"])
+def test_it_keeps_the_contract(name, check):
+    check_game(name, [check], **small(name))
 
 
 @every_id
 @pytest.mark.parametrize("simultaneous", [False, True])
 def test_the_action_space_samples_under_the_mask_as_it_comes(name, simultaneous):
     options = small(name, simultaneous=simultaneous, on_illegal="raise")
-    lone, envs = (
+    single, envs = (
         gym.make(f"orzoo/{name}-v0", **options),
         gym.make_vec(f"orzoo/{name}-v0", 3, **options),
     )
-    for env in (lone, envs):
+    for env in (single, envs):
         mask = env.reset(seed=0)[1]["action_mask"]
         env.action_space.seed(0)
         for given in (mask, tuple(mask) if mask.ndim > 1 else mask):
@@ -61,25 +61,13 @@ def test_the_action_space_samples_under_the_mask_as_it_comes(name, simultaneous)
 
 
 @every_id
-def test_pettingzoo_accepts_it(name):
-    aec, parallel = maker("aec", name), maker("parallel", name)
-    if name == "LondonDispatch":  # its only agent is "dispatcher", with no number
-        warnings.filterwarnings("ignore", "We recommend agents to be named")
-    conformance.api_test(aec(), num_cycles=20)
-    conformance.parallel_api_test(parallel(), num_cycles=20)
-    conformance.seed_test(aec, num_cycles=10)
-    conformance.parallel_seed_test(parallel, num_cycles=10)
-    conformance.state_test(aec(), parallel(), num_cycles=3)
-
-
-@every_id
 def test_pettingzoo_renders_it(name, monkeypatch):
     monkeypatch.setattr("orzoo.render.window.Window._idle", lambda *_: None)  # no need to watch
     conformance.render_test(maker("aec", name))
 
 
 @every_id
-def test_its_module_makes_both_faces(name):
+def test_its_module_makes_both_apis(name):
     module = importlib.import_module(f"orzoo.envs.{module_name(name)}")
     assert isinstance(module.raw_env(), pettingzoo.AECEnv)
     assert isinstance(module.parallel_env(), pettingzoo.ParallelEnv)
@@ -93,7 +81,7 @@ def module_name(name):
 
 
 @every_id
-def test_an_episode_earns_the_same_on_every_face(name):
+def test_masks_endings_and_last_rewards_are_those_of_the_batch(name):
     batch = make(name, 1, shared_reward=False)
     steps, actions = finish(batch, seed=4)
     expected = pytest.approx(total(steps).item(), rel=1e-6)
@@ -127,23 +115,21 @@ def test_an_episode_earns_the_same_on_every_face(name):
 
 
 @every_id
-def test_a_simultaneous_episode_earns_the_same_in_parallel(name):
-    steps, actions = finish(make(name, 1, simultaneous=True, shared_reward=False), seed=4)
+def test_all_agents_stay_in_parallel_with_the_same_info_keys(name):
+    _, actions = finish(make(name, 1, simultaneous=True, shared_reward=False), seed=4)
     env = maker("parallel", name, shared_reward=False)()
     observations, infos = env.reset(seed=4)
-    keys, earned = {agent: set(info) for agent, info in infos.items()}, 0
+    keys = {agent: set(info) for agent, info in infos.items()}
     for action in actions:
         assert env.agents == env.possible_agents
         joint = dict(zip(env.agents, action[0].tolist(), strict=True))
-        observations, rewards, _, _, infos = env.step(joint)
-        earned += sum(rewards.values())
+        observations, _, _, _, infos = env.step(joint)
         assert {agent: set(info) for agent, info in infos.items()} == keys
         for agent, info in infos.items():
             assert np.array_equal(
                 observations[agent][: info["action_mask"].size], info["action_mask"]
             )
     assert env.agents == []
-    assert earned == pytest.approx(total(steps).item(), rel=1e-5)
 
 
 @every_id
@@ -162,19 +148,19 @@ def test_an_agent_that_does_not_act_is_shown_action_0_alone(name):
 
 
 @each_family
-@pytest.mark.parametrize("face", ["gym", "aec", "parallel"])
-def test_a_copy_of_a_face_continues_identically(name, face):
+@pytest.mark.parametrize("api", ["gym", "aec", "parallel"])
+def test_a_copy_of_an_api_continues_identically(name, api):
     def play(env, rng):
         mask = env.unwrapped.batch.last.action_mask[0].numpy()
-        if face == "aec":
+        if api == "aec":
             env.step(None if env.last()[2] else legal(env.last()[4]["action_mask"], rng))
             return env.last()
         action = legal(mask, rng)
         return env.step(
-            action if face == "gym" else dict(zip(env.possible_agents, action, strict=True))
+            action if api == "gym" else dict(zip(env.possible_agents, action, strict=True))
         )
 
-    env = maker(face, name, render_mode="rgb_array")()
+    env = maker(api, name, render_mode="rgb_array")()
     env.reset(seed=1)
     play(env, np.random.default_rng(0))
     env.render()
@@ -195,7 +181,7 @@ def test_unseeded_copies_draw_different_instances(name):
 
 @slowly()
 @pytest.mark.parametrize("mode", list(AutoresetMode), ids=lambda mode: mode.name)
-def test_the_vector_face_equals_lone_environments(name, mode):
+def test_the_vector_api_equals_single_environments(name, mode):
     ours = gym.make_vec(f"orzoo/{name}-v0", 3, autoreset_mode=mode, **small(name, max_cycles=6))
     theirs = gym.vector.SyncVectorEnv([maker("gym", name, max_cycles=6)] * 3, autoreset_mode=mode)
     assert ours.metadata["autoreset_mode"] is mode

@@ -1,7 +1,5 @@
 """Compiled equals eager, for every id."""
 
-import pickle
-
 import gymnasium
 import pytest
 import torch
@@ -64,20 +62,8 @@ def test_so_it_does_under_other_options(name, options):
 
 
 def assert_compiled_equals_eager(name, size, options):
-    noise = torch.Generator().manual_seed(0)
-    eager = orzoo.make_batch(name, size, **options)
-    built = orzoo.make_batch(name, size, compile=True, **options)
-    assert_same(built.reset(size), eager.reset(size), tolerance=1e-4)
-    for count in range(60):
-        action = eager.sample_action()
-        assert torch.equal(built.sample_action(), action)
-        if count % 7 == 6:
-            action = torch.randint(eager.spec.num_actions, action.shape, generator=noise)
-        if count == 20:
-            built = pickle.loads(pickle.dumps(built))
-        assert_same(built.step(action), eager.step(action), tolerance=1e-4)
+    eager, built = orzoo.testing.assert_compiled_equals_eager(name, size, options)
     assert built.compiled == bool(built._stepper.native) == (name != "LondonDispatch")
-    torch.testing.assert_close(built.metrics(), eager.metrics(), rtol=1e-4, atol=1e-4)
     assert built.solution() == eager.solution()
 
 
@@ -127,7 +113,7 @@ def test_a_large_batch_reuses_no_memory_that_a_user_holds(name, autoreset):
 @compiling_family
 @pytest.mark.parametrize("observation", ["flat", "dict"])
 @pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
-def test_the_vector_face_shows_the_same(name, observation, mode):
+def test_the_vector_api_shows_the_same(name, observation, mode):
     options = small(name, observation=observation, autoreset_mode=mode, max_cycles=5)
     eager, built = (
         gymnasium.make_vec(f"orzoo/{name}-v0", 4, compile=on, **options) for on in (False, True)

@@ -10,9 +10,9 @@ import pytest
 import torch
 
 import orzoo
-from tests.contract.support import each_family, every_id, finish, make, slowly, small, total
+from tests.contract.support import NAMES, each_family, every_id, finish, make, slowly, small, total
 
-LISTING = [name for name in orzoo.registry.FAMILY_OF if name not in ("Grid", "LondonDispatch")]
+LISTING = [name for name in NAMES if name not in ("Grid", "LondonDispatch")]
 
 
 def global_states(batch):
@@ -46,15 +46,15 @@ def test_rows_share_out_a_list_and_a_seed_picks_from_it(name):
     for seed in (0, 3):
         batch.reset(seed)
         assert playing(batch) == [0, 1, 2, 3, 4]
-    envs, lone = gym.make_vec(env_id, 5, instance=listed), gym.make(env_id, instance=listed)
+    envs, single = gym.make_vec(env_id, 5, instance=listed), gym.make(env_id, instance=listed)
     envs.reset()
     assert sorted(playing(envs.batch)) == [0, 1, 2, 3, 4]
     seen = envs.reset(seed=8)[0]
     assert playing(envs.batch) == [3, 4, 0, 1, 2]
     for row in range(5):
-        assert np.array_equal(lone.reset(seed=8 + row)[0], seen[row])
-    lone.reset()
-    assert playing(lone.unwrapped.batch) == [3]
+        assert np.array_equal(single.reset(seed=8 + row)[0], seen[row])
+    single.reset()
+    assert playing(single.unwrapped.batch) == [3]
 
     parallel, picked = pettingzoo.make("parallel", env_id, instance=listed), set()
     parallel.reset(seed=2)
@@ -66,9 +66,9 @@ def test_rows_share_out_a_list_and_a_seed_picks_from_it(name):
 
 
 @slowly()
-@pytest.mark.parametrize("face", [pytest.param("aec", marks=pytest.mark.exhaustive), "parallel"])
-def test_pickled_copies_differ_from_their_next_reset_on(name, face):
-    env, twin = (pettingzoo.make(face, f"orzoo/{name}-v0", **small(name)) for _ in range(2))
+@pytest.mark.parametrize("api", [pytest.param("aec", marks=pytest.mark.exhaustive), "parallel"])
+def test_pickled_copies_differ_from_their_next_reset_on(name, api):
+    env, twin = (pettingzoo.make(api, f"orzoo/{name}-v0", **small(name)) for _ in range(2))
     env.reset(seed=0), twin.reset(seed=0)
     pickled = pickle.dumps(env)
     copies = [pickle.loads(pickled) for _ in range(16)]

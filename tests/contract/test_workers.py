@@ -56,7 +56,7 @@ def test_a_worker_and_the_original_both_play_on(name):
 
 @each_family
 @pytest.mark.parametrize("compile", [False, True])
-def test_sending_a_face_leaves_the_arrays_that_it_gave_out(name, compile):
+def test_sending_an_api_leaves_the_arrays_that_it_gave_out(name, compile):
     envs = gym.make_vec(f"orzoo/{name}-v0", 3, compile=compile, **small(name))
     envs.reset(seed=0)
     seen = envs.step(envs.batch.sample_action().numpy())[0]

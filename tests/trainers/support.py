@@ -1,4 +1,4 @@
-"""Small games on each face, and one way to play them all."""
+"""Small games on each API, and one way to play them all."""
 
 import json
 
@@ -11,15 +11,15 @@ import torch
 from tests.contract.support import small
 
 FACES = ["gymnasium", "aec", "parallel"]
-each_face = pytest.mark.parametrize("face", FACES)
+each_api = pytest.mark.parametrize("api", FACES)
 
 
-def make(name, face, **options):
+def make(name, api, **options):
     env_id, options = f"orzoo/{name}-v0", small(name, **options)
     return (
         gym.make(env_id, **options)
-        if face == "gymnasium"
-        else pettingzoo.make(face, env_id, **options)
+        if api == "gymnasium"
+        else pettingzoo.make(api, env_id, **options)
     )
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 
 import orzoo
 from tests.contract.support import LEADS
-from tests.trainers.support import each_face, make, record, space_of
+from tests.trainers.support import each_api, make, record, space_of
 
 OPTIONS = {
     "normalize": True,
@@ -34,18 +34,18 @@ COMBINATIONS = [
 
 
 @cache
-def bare(name, face, steps=12):
-    return record(make(name, face), steps=steps)
+def bare(name, api, steps=12):
+    return record(make(name, api), steps=steps)
 
 
-def on(face, options):
-    return {k: v for k, v in options.items() if (face, k) != ("gymnasium", "agent_indicator")}
+def on(api, options):
+    return {k: v for k, v in options.items() if (api, k) != ("gymnasium", "agent_indicator")}
 
 
-def assert_masks_kept(env, name, face, leading=True, steps=12):
+def assert_masks_kept(env, name, api, leading=True, steps=12):
     shown = record(env, steps=steps)
     for (agent, seen, mask, _), (same, _, true, _) in zip(
-        shown, bare(name, face, steps), strict=True
+        shown, bare(name, api, steps), strict=True
     ):
         assert agent == same
         assert mask.dtype == np.int8
@@ -56,25 +56,25 @@ def assert_masks_kept(env, name, face, leading=True, steps=12):
     return shown
 
 
-@each_face
-def test_every_combination_keeps_both_masks(face):
+@each_api
+def test_every_combination_keeps_both_masks(api):
     for options in COMBINATIONS:
-        assert_masks_kept(orzoo.preprocess(make("CVRP", face), **on(face, options)), "CVRP", face)
+        assert_masks_kept(orzoo.preprocess(make("CVRP", api), **on(api, options)), "CVRP", api)
 
 
-@each_face
+@each_api
 @pytest.mark.parametrize("name", LEADS)
-def test_each_family_keeps_both_masks(name, face):
+def test_each_family_keeps_both_masks(name, api):
     for options in (OPTIONS, {"frame_stack": 2, "agent_indicator": True}):
-        assert_masks_kept(orzoo.preprocess(make(name, face), **on(face, options)), name, face)
+        assert_masks_kept(orzoo.preprocess(make(name, api), **on(api, options)), name, api)
 
 
-@each_face
-def test_frames_are_an_agents_own_and_the_newest_is_first(face):
-    env = orzoo.preprocess(make("CVRP", face), frame_stack=3)
+@each_api
+def test_frames_are_an_agents_own_and_the_newest_is_first(api):
+    env = orzoo.preprocess(make("CVRP", api), frame_stack=3)
     record(env, seed=1)  # an earlier episode must leave nothing behind
     past = {}
-    for (agent, stack, *_), (_, frame, *_) in zip(record(env), bare("CVRP", face), strict=True):
+    for (agent, stack, *_), (_, frame, *_) in zip(record(env), bare("CVRP", api), strict=True):
         past[agent] = [frame, *past.get(agent, [frame] * 2)][:3]
         assert np.array_equal(stack, np.concatenate(past[agent]))
 
@@ -106,32 +106,32 @@ def test_normalising_casting_indicating_and_clipping_give_their_values():
     assert rewards == {0, -0.25}
 
 
-@each_face
-def test_clipped_rewards_owe_nothing_to_an_abandoned_episode(face):
-    env = orzoo.preprocess(make("Grid", face), clip_reward=0.25)
+@each_api
+def test_clipped_rewards_owe_nothing_to_an_abandoned_episode(api):
+    env = orzoo.preprocess(make("Grid", api), clip_reward=0.25)
     record(env, steps=7)
-    assert [row[3] for row in record(env)] == [max(row[3], -0.25) for row in bare("Grid", face)]
+    assert [row[3] for row in record(env)] == [max(row[3], -0.25) for row in bare("Grid", api)]
 
 
-@each_face
-def test_pixels_are_the_rendered_frames(face):
-    env = orzoo.preprocess(make("Grid", face, render_mode="rgb_array"), pixels=True)
-    shown = assert_masks_kept(env, "Grid", face, leading=False, steps=5)
+@each_api
+def test_pixels_are_the_rendered_frames(api):
+    env = orzoo.preprocess(make("Grid", api, render_mode="rgb_array"), pixels=True)
+    shown = assert_masks_kept(env, "Grid", api, leading=False, steps=5)
     assert not np.array_equal(shown[0][1], shown[-1][1])
     env.reset(seed=0)
     assert np.array_equal(env.render(), shown[0][1])
 
 
-@each_face
-def test_pixels_combine_with_every_other_option(face):
+@each_api
+def test_pixels_combine_with_every_other_option(api):
     for name, options in (("Grid", {}), ("Grid", {"frame_stack": 2}), ("CVRP", OPTIONS)):
-        options = {"resize": (24, 32), "grayscale": True, **on(face, options)}
-        env = orzoo.preprocess(make(name, face), pixels=True, **options)
-        assert_masks_kept(env, name, face, leading=False, steps=3)
+        options = {"resize": (24, 32), "grayscale": True, **on(api, options)}
+        env = orzoo.preprocess(make(name, api), pixels=True, **options)
+        assert_masks_kept(env, name, api, leading=False, steps=3)
         channels = options.get("frame_stack", 1) + 3 * options.get("agent_indicator", False)
         assert space_of(env).shape == (24, 32, channels)
         assert (space_of(env).high == (1 if "normalize" in options else 255)).all()
-        if face == "gymnasium":
+        if api == "gymnasium":
             mask = env.reset(seed=0)[1]["action_mask"]
             assert np.array_equal(env.get_wrapper_attr("action_masks")(), mask.ravel())
 
@@ -154,9 +154,9 @@ def test_a_grid_with_pixels_of_its_own_shows_each_agent_its_view(observation):
 @pytest.mark.parametrize(
     "clone", [copy.deepcopy, lambda env: cloudpickle.loads(cloudpickle.dumps(env))]
 )
-@pytest.mark.parametrize(("face", "pixels"), [("aec", False), ("parallel", True)])
-def test_a_copy_watches_its_own_episode(clone, face, pixels):
-    env = orzoo.preprocess(make("Grid", face), pixels=pixels, frame_stack=2)
+@pytest.mark.parametrize(("api", "pixels"), [("aec", False), ("parallel", True)])
+def test_a_copy_watches_its_own_episode(clone, api, pixels):
+    env = orzoo.preprocess(make("Grid", api), pixels=pixels, frame_stack=2)
     twin, expected = clone(env), record(env, steps=4)
     record(env, seed=1, steps=2)
     for (_, seen, *_), (_, true, *_) in zip(record(twin, steps=4), expected, strict=True):
@@ -172,7 +172,7 @@ def test_pettingzoos_api_tests_pass():
 @pytest.mark.parametrize(
     ("given", "options", "cause"),
     [
-        ({}, {"agent_indicator": True}, "PettingZoo faces"),
+        ({}, {"agent_indicator": True}, "PettingZoo apis"),
         ({}, {"grayscale": True}, "pixels=True"),
         ({}, {"resize": (8, 8)}, "pixels=True"),
         ({}, {"pixels": True, "resize": 84}, "height, width"),
@@ -198,21 +198,21 @@ def test_what_cannot_be_kept_right_is_refused():
         orzoo.preprocess(supersuit.frame_stack_v2(make("CVRP", "aec"), 2), normalize=True)
 
 
-@each_face
+@each_api
 @pytest.mark.parametrize("name", ["CVRPTW", "Grid"])
-def test_plain_supersuit_calls_keep_the_masks(name, face):
-    env = supersuit.dtype_v0(supersuit.flatten_v0(make(name, face)), np.float64)
+def test_plain_supersuit_calls_keep_the_masks(name, api):
+    env = supersuit.dtype_v0(supersuit.flatten_v0(make(name, api)), np.float64)
     env = supersuit.clip_reward_v0(supersuit.normalize_obs_v0(env))
-    if face != "gymnasium":
+    if api != "gymnasium":
         env = supersuit.pad_action_space_v0(supersuit.agent_indicator_v0(env))
-    assert_masks_kept(env, name, face)
+    assert_masks_kept(env, name, api)
 
 
-@pytest.mark.parametrize("face", ["aec", "parallel"])
-def test_padding_and_stacking_keep_the_mask_in_the_info(face):
+@pytest.mark.parametrize("api", ["aec", "parallel"])
+def test_padding_and_stacking_keep_the_mask_in_the_info(api):
     """SuperSuit's issue 252."""
-    env = supersuit.frame_stack_v2(supersuit.pad_observations_v0(make("CVRP", face)), 4)
-    assert_masks_kept(env, "CVRP", face, leading=False)
+    env = supersuit.frame_stack_v2(supersuit.pad_observations_v0(make("CVRP", api)), 4)
+    assert_masks_kept(env, "CVRP", api, leading=False)
 
 
 def test_all_rows_of_supersuits_vector_env_end_at_the_cap():

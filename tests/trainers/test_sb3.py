@@ -1,4 +1,4 @@
-"""MaskablePPO on the Gymnasium face and on `to_vec_env`. An illegal action would raise."""
+"""MaskablePPO on the Gymnasium API and on `to_vec_env`. An illegal action would raise."""
 
 import sys
 
@@ -24,7 +24,7 @@ def learn(env, steps, policy="MlpPolicy", seed=1, **settings):
 
 
 @pytest.mark.parametrize("name", ["CVRP", "Grid"])
-def test_it_learns_on_the_gymnasium_face(name):
+def test_it_learns_on_the_gymnasium_api(name):
     learn(orzoo.preprocess(make(name, "gymnasium", on_illegal="raise"), frame_stack=2), 64)
 
 
@@ -37,8 +37,8 @@ def test_it_learns_from_a_dict(name):
 @pytest.mark.parametrize(("on_goal", "bootstrapped"), [("finish", False), ("lifelong", True)])
 def test_it_bootstraps_only_an_end_that_is_not_charged(on_goal, bootstrapped):
     options = {"max_cycles": 1, "on_goal": on_goal}
-    lone = DummyVecEnv([lambda: make("Grid", "gymnasium", **options)])
-    for envs in (lone, orzoo.to_vec_env(make("Grid", "parallel", **options))):
+    single = DummyVecEnv([lambda: make("Grid", "gymnasium", **options)])
+    for envs in (single, orzoo.to_vec_env(make("Grid", "parallel", **options))):
         envs.seed(0), envs.reset()
         *_, dones, infos = envs.step(np.zeros((1, 3), int))
         assert (dones[0], infos[0]["TimeLimit.truncated"]) == (True, bootstrapped)
@@ -102,7 +102,7 @@ def test_an_illegal_action_that_ends_an_episode_is_reported():
     assert [info["illegal_action"] for info in infos] == walled.tolist()
 
 
-def test_attributes_and_methods_reach_the_faces():
+def test_attributes_and_methods_reach_the_apis():
     env = orzoo.preprocess(make("Grid", "parallel", render_mode="rgb_array"), normalize=True)
     envs = orzoo.to_vec_env(env, 2)
     envs.reset()
@@ -115,7 +115,7 @@ def test_attributes_and_methods_reach_the_faces():
 
 def test_bad_input_is_refused_with_the_cause(monkeypatch):
     env = make("CVRP", "parallel")
-    with pytest.raises(orzoo.InputError, match="Parallel face"):
+    with pytest.raises(orzoo.InputError, match="Parallel api"):
         orzoo.to_vec_env(make("CVRP", "aec"))
     with pytest.raises(orzoo.InputError, match="copies"):
         orzoo.to_vec_env(env, 0)

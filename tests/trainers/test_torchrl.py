@@ -18,17 +18,17 @@ from torchrl.modules import MaskedCategorical, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
 
 
-def wrapped(name, face, **options):
-    env = make(name, face, on_illegal="raise", **options)
+def wrapped(name, api, **options):
+    env = make(name, api, on_illegal="raise", **options)
     groups = {"agents": env.possible_agents}
     return PettingZooWrapper(env, group_map=groups, categorical_actions=True, use_mask=True, seed=0)
 
 
-@pytest.mark.parametrize("face", ["aec", "parallel"])
+@pytest.mark.parametrize("api", ["aec", "parallel"])
 @pytest.mark.parametrize("name", ["CVRP", "Grid", "GraphColoring"])
 @pytest.mark.parametrize("observation", ["flat", "dict"])
-def test_the_specs_hold_and_random_play_is_legal(name, face, observation):
-    check_env_specs(wrapped(name, face, observation=observation))
+def test_the_specs_hold_and_random_play_is_legal(name, api, observation):
+    check_env_specs(wrapped(name, api, observation=observation))
 
 
 def test_beside_a_dict_the_info_and_its_copies_keep_the_mask():
@@ -49,10 +49,10 @@ def test_it_rolls_out_a_vector_environment(name, mode, observation):
     assert data["next", "done"].any()
 
 
-@pytest.mark.parametrize("face", ["aec", "parallel"])
-def test_ppo_updates_a_masked_policy(face):
+@pytest.mark.parametrize("api", ["aec", "parallel"])
+def test_ppo_updates_a_masked_policy(api):
     torch.manual_seed(0)
-    env, seen = wrapped("CVRP", face), ("agents", "observation")
+    env, seen = wrapped("CVRP", api), ("agents", "observation")
     size = env.observation_spec[seen].shape[-1]
     actor = ProbabilisticActor(
         TensorDictModule(torch.nn.Linear(size, 13), [seen], [("agents", "logits")]),
