@@ -110,7 +110,7 @@ class Family:
         return found
 
     def build(
-        self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any]
+        self, name: str, simultaneous: bool, device: torch.device, options: Mapping[str, Any], /
     ) -> Game:
         """The game. `options` holds those of its own options that the user gave."""
         offered = {"simultaneous": simultaneous, "device": device}
@@ -151,7 +151,7 @@ class Family:
         """Which of a folder's instance files get a row in `orzoo eval`."""
         return files
 
-    def reference(self, name: str, instance: Any, options: Mapping[str, Any]) -> Reference:
+    def reference(self, name: str, instance: Any, options: Mapping[str, Any], /) -> Reference:
         """The best known solution of a suite's instance, as `build` would pose it."""
         return Reference()
 
@@ -161,7 +161,7 @@ class Family:
         write_text(path, json.dumps(stored) + "\n")
 
     def validate(
-        self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any]
+        self, instance: str, solution: PathLike, name: str | None, options: Mapping[str, Any], /
     ) -> Verdict:
         """Check and replay a solution's file, by the rules of `name` or the instance's own."""
         raise InputError(f"{name} has no checker of files")
