@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import argmin
 from orzoo.core.random import Stream
 from orzoo.core.state import GameState, I, S
-from orzoo.core.tensors import Instances, Tensors, argmin, positions
+from orzoo.core.tensors import Instances, Tensors, positions
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
 

@@ -1,5 +1,6 @@
-"""Named batch-first tensors, and helpers that behave alike eager and compiled."""
+"""Named batch-first tensors, and the declaration of their names and shapes."""
 
+import inspect
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -162,6 +163,8 @@ class Declared(Tensors):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         own = {k: v for k, v in vars(cls).items() if isinstance(v, Declaration)}
+        for name in inspect.get_annotations(cls).keys() - vars(cls).keys():
+            raise TypeError(f'{cls.__name__}.{name} needs its shape: add `= required("B ...")`')
         for name in own:
             delattr(cls, name)
             if name in cls.declared or hasattr(cls, name):
@@ -244,8 +247,9 @@ class Instances:
     def __getattr__(self, name: str) -> Tensor:
         if name.startswith("_"):
             raise AttributeError(name)
-        if hasattr(method := getattr(type(self.table), name, None), "__get__"):
-            return method.__get__(self)  # type: ignore[union-attr]
+        if hasattr(kind := type(self.table), name) and not hasattr(Declared, name):
+            own = inspect.getattr_static(kind, name)  # a method, property or constant of the table
+            return own.__get__(self, kind) if hasattr(own, "__get__") else own
         column = getattr(self.table, name)
         if not tracing() and len(column) == 1:
             rows = column.expand(len(self.index), *column.shape[1:])
@@ -253,6 +257,13 @@ class Instances:
             rows = column[self.index] if tracing() else column.index_select(0, self.index)
         self.__dict__[name] = rows
         return rows
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def select(self, rows: Tensor) -> "Instances":
+        """The instances of some `rows`, int64 [R]."""
+        return Instances(self.table, self.index[rows])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Instances, (self.table, self.index)
@@ -295,53 +306,11 @@ def maybe(flags: Tensor) -> bool:
     return bool(np.count_nonzero(flags.numpy()))
 
 
-def hypot(across: Tensor, up: Tensor, exact: bool = True) -> Tensor:
-    """If `exact`, with the same bits on every path: eager float32 roots are often one off."""
-    if not (exact or tracing()):
-        return torch.hypot(across, up)
-    square = across * across + up * up
-    if square.dtype == torch.float32 and square.is_cpu and not tracing():
-        return square.double().sqrt().float()
-    return square.sqrt()
+def surely(flags: Tensor) -> bool:
+    """True only if a flag is set. Compiled code cannot tell, so there it is False."""
+    return not tracing() and bool(flags.any())
 
 
 def positions(like: Tensor, dtype: torch.dtype = torch.int64) -> Tensor:
     """0, 1, 2, ... along the last axis of `like`."""
     return torch.arange(like.shape[-1], dtype=dtype, device=like.device)
-
-
-def add_at(values: Tensor, index: Tensor, amounts: Tensor) -> Tensor:
-    """`values` [B, N] with `amounts` [B, M] added at the columns `index` [B, M]."""
-    if tracing() and isinstance(index.shape[1], int) and index.shape[1] == 1:
-        # This fuses with whatever reads the result; a scatter would be a pass of its own.
-        here = positions(values, torch.float32) == index.float()
-        return torch.where(here, values + amounts, values)
-    return values.scatter_add(1, index, amounts)
-
-
-def runs(values: Tensor, index: Tensor, width: int) -> Tensor:
-    """[B, M, width]: the runs of `values` [B, N] that begin at `index` [B, M]."""
-    if tracing():
-        return values.unfold(1, width, 1).gather(1, index[..., None].expand(-1, -1, width))
-    corner = torch.arange(0, values.numel(), values.shape[1], device=values.device)[:, None]
-    every = values.reshape(-1).unfold(0, width, 1)
-    return every.index_select(0, (index + corner).view(-1)).view(*index.shape, width)
-
-
-def argmin(values: Tensor) -> Tensor:
-    """int64 [B, 1]: where each row of `values` first has its least value."""
-    if not tracing():
-        return values.argmin(1, keepdim=True)
-    # Compiled, two reductions of floats cost a fraction of one that carries indices.
-    least, last = values == values.amin(1, keepdim=True), values.shape[1] - 1
-    return torch.where(least, positions(values, torch.float32), last).amin(1, keepdim=True).long()
-
-
-def chosen(flags: Tensor) -> Tensor:
-    """int64 [B]: where each row of float32 `flags` has its only 1; 0 if it has none."""
-    return (flags * positions(flags, torch.float32)).sum(1).long() if tracing() else flags.argmax(1)
-
-
-def as_bool(flags: Tensor) -> Tensor:
-    """From float32 0/1, in two parts: bytes are quick to write, and `view(torch.bool)` is free."""
-    return flags.to(torch.uint8) if tracing() else flags.bool()

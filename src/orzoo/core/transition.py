@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import as_bool, chosen
 from orzoo.core.game import Game, Outcome, Turn, provides
 from orzoo.core.state import GameState
-from orzoo.core.tensors import Instances, Tensors, as_bool, chosen, maybe, positions
+from orzoo.core.tensors import Instances, Tensors, maybe, positions
 from orzoo.utils.errors import InputError
 
 Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]

@@ -197,5 +197,5 @@ def in_rows(
         return change(tasks, state, *more)
     if not len(rows):
         return state
-    some = tasks.table.select(tasks.index[rows])
-    return state.put(rows, change(some, state.take(rows), *(values[rows] for values in more)))
+    some = tasks.select(rows), state.take(rows), *(values[rows] for values in more)
+    return state.put(rows, change(*some))

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
+from orzoo.compiler.rewrites import runs
 from orzoo.core.game import Field
-from orzoo.core.tensors import runs, tracing
+from orzoo.core.tensors import tracing
 from orzoo.grid.board import Board
 
 _FLOOR, _WALL, _GOAL = (255, 255, 255), (60, 64, 72), (0, 170, 90)

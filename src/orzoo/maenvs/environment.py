@@ -8,7 +8,6 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from orzoo.maenvs import state
 from orzoo.maenvs.episode import EpisodeBatch
 from orzoo.maenvs.generators import BatchSize, InstanceGenerator, as_seed, as_size
 from orzoo.maenvs.instances import InstanceDict
@@ -16,6 +15,7 @@ from orzoo.maenvs.observations import Observations
 from orzoo.maenvs.parts import AgentSelector, DenseReward, is_ours, refuse_dead_overrides
 from orzoo.maenvs.published import BenchmarkInstanceGenerator
 from orzoo.maenvs.solutions import broken_rules
+from orzoo.maenvs.state import EnvironmentState
 from orzoo.routing.composing import as_rules
 from orzoo.routing.problems import PROBLEMS, Problem
 from orzoo.routing.rules import Releases, Rule
@@ -26,7 +26,7 @@ from orzoo.utils.validate import check_bool, check_number, one_of
 _FORMER_HOOKS = [f"_update_{n}" for n in ("feasibility", "state", "done", "cur_agent", "solution")]
 
 
-class Environment:
+class Environment(EnvironmentState):
     """A batch of episodes. `options` are those of the problem's rules, such as `late_weight`."""
 
     problem: ClassVar[str]
@@ -61,20 +61,8 @@ class Environment:
         self.device = generator.device = generator.device if device is None else device
         self.batch_size = as_size(generator.batch_size if batch_size is None else batch_size)
         generator.batch_size = self.batch_size
-        self._playing: EpisodeBatch | None = None
         self._set_seed(seed)
         self._introduce()
-
-    @property
-    def td_state(self) -> TensorDict:
-        """The instance and the state, worked out when read. Writing to it changes no episode."""
-        episode = self._episode
-        if self._td_state is None:
-            self._td_state: TensorDict | None = state.constants(episode)
-        if self._stale:
-            self._td_state.update(state.variables(episode))
-            self._stale: bool = False
-        return self._td_state
 
     def reset(
         self,
@@ -155,12 +143,6 @@ class Environment:
         """Raise if the checker finds a broken rule in `td_state`. Unserved customers break none."""
         for problem in broken_rules(self):
             raise AssertionError(problem)
-
-    @property
-    def _episode(self) -> EpisodeBatch:
-        if self._playing is None:
-            raise RuntimeError("call reset() first")
-        return self._playing
 
     def _set_seed(self, seed: int | None) -> None:
         """Without a seed the generator keeps its own."""

@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from tensordict import TensorDict
 from torch import Tensor
 
 from orzoo.maenvs.parts import Part
+from orzoo.maenvs.state import EnvironmentState
 from orzoo.routing.observations.defaults import default_features
 from orzoo.routing.observations.feature_list import Column, FeatureList, read_features
 from orzoo.routing.observations.features import GROUPS, NORMS, Feature
 from orzoo.routing.observations.observer import Observer
 from orzoo.routing.problems import PROBLEMS
 from orzoo.utils.errors import InputError
-
-if TYPE_CHECKING:
-    from orzoo.maenvs.environment import Environment
 
 # For each group, the method that computes it, and how its features' methods begin.
 _METHODS = {
@@ -70,7 +68,7 @@ class Observations(Part):
         self.possible_agents_features = list(self.POSSIBLE_OTHER_AGENTS_FEATURES)
         self.possible_global_features = list(self.POSSIBLE_GLOBAL_FEATURES)
 
-    def set_env(self, env: "Environment") -> None:
+    def set_env(self, env: EnvironmentState) -> None:
         super().set_env(env)
         self._features = self._read()
 

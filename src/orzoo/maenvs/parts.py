@@ -1,12 +1,11 @@
 """Selectors and rewards. Each reports what the engine found, until a subclass says otherwise."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from orzoo.maenvs.environment import Environment
+from orzoo.maenvs.state import EnvironmentState
 
 
 def refuse_dead_overrides(
@@ -23,9 +22,9 @@ def is_ours(cls: type) -> bool:
 
 
 class Part:
-    env: "Environment"
+    env: EnvironmentState
 
-    def set_env(self, env: "Environment") -> None:
+    def set_env(self, env: EnvironmentState) -> None:
         """Called when the environment is built, and at each reset once `td_state` is ready."""
         self.env = env
 

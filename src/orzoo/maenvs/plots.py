@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from orzoo.maenvs.instances import InstanceDict
 from orzoo.maenvs.solutions import get_solution, row_of
+from orzoo.maenvs.state import EnvironmentState
 from orzoo.render.canvas import agent_color
 from orzoo.utils.errors import InputError, require
 from orzoo.utils.validate import check_int
-
-if TYPE_CHECKING:
-    from orzoo.maenvs.environment import Environment
 
 Size = tuple[float, float]
 _LEGEND = {"fontsize": "small", "frameon": False, "loc": "upper left", "bbox_to_anchor": (1, 1)}
@@ -81,18 +79,18 @@ def plot_random_batch_instances(
     return (figure, panels, chosen) if return_objects else None
 
 
-def plot_env_instance_coords(env: "Environment", *args: Any, **options: Any) -> None:
+def plot_env_instance_coords(env: EnvironmentState, *args: Any, **options: Any) -> None:
     """`plot_instance_coords` of what the environment is playing."""
     plot_instance_coords(_playing(env), *args, **options)
 
 
-def plot_env_random_batch_instances(env: "Environment", *args: Any, **options: Any) -> Any:
+def plot_env_random_batch_instances(env: EnvironmentState, *args: Any, **options: Any) -> Any:
     """`plot_random_batch_instances` of what the environment is playing."""
     return plot_random_batch_instances(_playing(env), *args, **options)
 
 
 def plot_solution(
-    env: "Environment",
+    env: EnvironmentState,
     batch_idx: int = 0,
     annotate: bool = True,
     include_depot_edges: bool = True,
@@ -128,7 +126,7 @@ def plot_solution(
     _pyplot().show()
 
 
-def _playing(env: "Environment") -> InstanceDict:
+def _playing(env: EnvironmentState) -> InstanceDict:
     return {"name": env._episode.name, "data": env.td_state}
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orzoo.maenvs.instances import as_columns, instance_in
+from orzoo.maenvs.state import EnvironmentState
 from orzoo.routing.checker import check
 from orzoo.routing.table import TOLERANCE
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
-
-if TYPE_CHECKING:
-    from orzoo.maenvs.environment import Environment
 
 
 def row_of(batch_idx: int, rows: int) -> int:
@@ -21,7 +19,7 @@ def row_of(batch_idx: int, rows: int) -> int:
 
 
 def get_solution(
-    env: "Environment",
+    env: EnvironmentState,
     batch_idx: int | None = None,
     include_depot: bool = True,
     drop_empty_tours: bool = True,
@@ -52,7 +50,7 @@ def get_solution(
     }
 
 
-def broken_rules(env: "Environment") -> Iterator[str]:
+def broken_rules(env: EnvironmentState) -> Iterator[str]:
     episode, state = env._episode, env._episode.batch.state
     table = as_columns(env.td_state, -(-env.num_agents // env.num_depots))
     # The masks' own, and rounding on top.
@@ -65,7 +63,7 @@ def broken_rules(env: "Environment") -> Iterator[str]:
         yield from (f"row {row}, {one}" for one in report.violations if one.rule != "unserved")
 
 
-def _routes(env: "Environment", row: int) -> list[list[int]]:
+def _routes(env: EnvironmentState, row: int) -> list[list[int]]:
     """Each vehicle's stops. Its depot appears only between trips."""
     moves, homes = env.td_state["solution"][row], env.td_state["agents", "depot_idx"][row].tolist()
     routes: list[list[int]] = [[] for _ in homes]

@@ -11,6 +11,36 @@ from orzoo.maenvs.episode import EpisodeBatch
 from orzoo.routing.move import Move
 
 
+class EnvironmentState:
+    """What an environment's selector, reward and observations read of it, once it is reset."""
+
+    batch_size: torch.Size
+    device: torch.device | str
+    num_agents: int
+    num_depots: int
+    force_visit: bool
+    _playing: EpisodeBatch | None = None
+    _td_state: TensorDict | None = None
+    _stale = True  # a step has been played since `td_state` was worked out
+
+    @property
+    def td_state(self) -> TensorDict:
+        """The instance and the state, worked out when read. Writing to it changes no episode."""
+        episode = self._episode
+        if self._td_state is None:
+            self._td_state = constants(episode)
+        if self._stale:
+            self._td_state.update(variables(episode))
+            self._stale = False
+        return self._td_state
+
+    @property
+    def _episode(self) -> EpisodeBatch:
+        if self._playing is None:
+            raise RuntimeError("call reset() first")
+        return self._playing
+
+
 def constants(episode: EpisodeBatch) -> TensorDict:
     """The instance's data, and what follows from it."""
     data, context = episode.data.clone(), episode.context()

@@ -9,9 +9,10 @@ from functools import cached_property, reduce
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import add_at, argmin, where_all
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Tensors, add_at, argmin, maybe, positions, tracing
+from orzoo.core.tensors import Tensors, maybe, positions
 from orzoo.routing import selectors, spares, waiting
 from orzoo.routing.move import FieldView, Move
 from orzoo.routing.objective import Objective
@@ -133,8 +134,7 @@ class Engine:
             conflict = _beaten(move, node, moved)
             moved, mover = moved & ~conflict, move.vehicle.id
         after, reward, penalty, change = self._drive(state, move, mover, node, moved)
-        if not tracing():
-            refuse_overrun(self.rules, after)
+        refuse_overrun(self.rules, after)
         if self.waits:
             after = waiting.waited(self.rules, instances, after, waits, state.wait_until)
             if "mover" in state and not self.simultaneous:
@@ -153,12 +153,8 @@ class Engine:
             absent = spare if "waiting" not in after else after.waiting
             counts = self._recount(instances, state, offered, move, change, absent)
             offered = offered.replace(**counts)
-        return Outcome(
-            offered,
-            self._shares(reward),
-            None if penalty is None else self._shares(penalty),
-            conflict,
-        )
+        penalty = None if penalty is None else self._shares(penalty)
+        return Outcome(offered, self._shares(reward), penalty, conflict)
 
     def done(self, state: RoutingState) -> Tensor:
         return state.active.sum(1).logical_not()
@@ -189,9 +185,7 @@ class Engine:
     def allowed(self, move: Move) -> Tensor:
         """0/1: the node is a pending customer, and no rule bars it."""
         tests = [test for rule in self.rules if (test := rule.allows(move)) is not None]
-        if tests and not tracing():  # compiled, a partial result that is stored must not be bool
-            tests = [reduce(operator.and_, tests)]
-        return reduce(operator.mul, (test.float() for test in tests), move.node.pending)
+        return where_all(tests, move.node.pending)
 
     def legal(self, move: Move) -> Tensor:
         """0/1 for vehicles against all nodes, before `force_visit`."""
@@ -296,21 +290,14 @@ class Engine:
     def _offer(self, instances: RoutingTable, state: RoutingState) -> RoutingState:
         """Choose who acts next, and work out what is legal."""
         free = state if self.simultaneous else state.replace(can_act=_free_to_act(state))
-        rank = self.selector(
-            FieldView("vehicle", instances, free), FieldView("instance", instances, free)
-        )
-        state = state.replace(
-            current_vehicle=argmin(torch.where(free.can_act.bool(), rank, math.inf))
-        )
+        views = (FieldView(kind, instances, free) for kind in ("vehicle", "instance"))
+        current = argmin(torch.where(free.can_act.bool(), self.selector(*views), math.inf))
+        state = state.replace(current_vehicle=current)
         offer = self.moves_on_offer(instances, state)
         legal = self.legal(offer)
         if self.waits:
             until = waiting.wait_until(self.rules, instances, state, offer)
-            turn = (
-                _free_to_act(state)
-                if legal.ndim == 3
-                else _is(positions(state.can_act), state.current_vehicle)
-            )
+            turn = _free_to_act(state) if legal.ndim == 3 else _is(positions(free.can_act), current)
             state = state.replace(wait_until=until, waiting=state.waiting * (1 - turn))
         if self.counts and legal.ndim == 3:
             return state.replace(legal=legal, **_counts(state, legal))
@@ -345,22 +332,19 @@ class Engine:
 
         Vehicles that wait, or are new, are `absent` [B, K] from them until their turn.
         """
+        mover = before.current_vehicle
         if self.selector is selectors.sequential and "last_release" not in before:
-            row = after.legal * after.can_act.gather(
-                1, before.current_vehicle
-            )  # it goes on, or it is out
+            row = after.legal * after.can_act.gather(1, mover)  # it goes on, or it is out
         else:
-            row = self.legal(Move.of(instances, after, vehicle=before.current_vehicle))
+            row = self.legal(Move.of(instances, after, vehicle=mover))
         counted = before.can_act * (1 - before.waiting) if self.waits else before.can_act
         if absent is not None:
-            row = row * (1 - absent.float().gather(1, before.current_vehicle))
+            row = row * (1 - absent.float().gather(1, mover))
         vehicles = after.num_feasible_vehicles + (row - before.legal)
         vehicles = torch.addcmul(vehicles, vehicles, after.pending - before.pending)
         nodes = after.num_feasible_nodes + self.allowed(column) * counted * change
         number = positions(nodes, torch.float32)
-        nodes = torch.where(
-            number == before.current_vehicle.float(), row.sum(1, keepdim=True), nodes
-        )
+        nodes = torch.where(number == mover.float(), row.sum(1, keepdim=True), nodes)
         if absent is not None:
             joins = after.legal * absent.float().gather(1, after.current_vehicle)
             vehicles = vehicles + joins

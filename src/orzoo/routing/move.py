@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Tensors, hypot, positions, tracing
+from orzoo.compiler.rewrites import hypot
+from orzoo.core.tensors import Tensors, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS
 from orzoo.routing.state import RoutingTable
 
@@ -246,7 +247,7 @@ class Move:
     @cached_property
     def back(self) -> Tensor:
         """The distance from the node to where the route ends; 0 on an open route."""
-        if "to_end" in self.node and not tracing():  # compiled, a root costs less than a read
+        if "to_end" in self.node:
             return self._closed(self.node.to_end)
         return self._closed(distance(self.instance, node_of(self.node), end_of(self.vehicle)))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from orzoo.core.tensors import surely
 from orzoo.routing.move import Move
 from orzoo.routing.rules import Fields, Rule, is_built_in
 from orzoo.routing.state import EngineState, RoutingState, RoutingTable
@@ -40,7 +41,7 @@ def depends_on_others(rules: Sequence[Rule], instances: RoutingTable, state: Rou
 
 def refuse_overrun(rules: Sequence[Rule], state: RoutingState) -> None:
     """Refuse to go on with an episode that has made more moves than its rules allowed for."""
-    if "overran" in state and state.overran.any():
+    if "overran" in state and surely(state.overran):
         own = " or ".join(type(rule).__name__ for rule in rules if not is_built_in(rule))
         raise InputError(
             f"an episode needs more than its {state.log.shape[1] - 1} moves: "

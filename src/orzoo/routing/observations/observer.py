@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import broadcast, stack_at, stack_last
 from orzoo.core.game import Field
-from orzoo.core.tensors import tracing
 from orzoo.routing.move import FieldView, Move
 from orzoo.routing.observations.feature_list import Column, FeatureList
 from orzoo.routing.observations.features import COUNTED, GROUPS, NORMS, FeatureContext
@@ -55,7 +55,7 @@ class Observer:
             else:
                 rows = [column.feature.compute(context) for column in columns]
                 if group == "global":
-                    value = torch.cat(_alike(rows), -1)
+                    value = torch.cat(broadcast(rows), -1)
                 else:
                     value = _vehicles(rows, fleet.active, group == "agent", vehicle)
             seen[GROUPS[group][0]] = value
@@ -68,7 +68,7 @@ class Observer:
             if column.norm:
                 values = NORMS[column.norm](values, context.known)
             rows.append(values * context.known if self._masks_nodes else values)
-        return _stack(rows)
+        return stack_last(rows)
 
     def fields(
         self, sample: RoutingTable, nodes: int, hard_horizon: bool, dtype: torch.dtype
@@ -86,29 +86,12 @@ class Observer:
         return fields | {"agents_mask": Field((vehicles,), dtype=torch.bool)}
 
 
-def _alike(rows: list[Tensor]) -> list[Tensor]:
-    same = all(row.shape == rows[0].shape for row in rows)
-    return rows if same else list(torch.broadcast_tensors(*rows))
-
-
-def _stack(rows: list[Tensor]) -> Tensor:
-    """[..., entity, feature], stored feature by feature, which is far quicker to write."""
-    return torch.stack(_alike(rows)).movedim(0, -1)
-
-
 def _vehicles(rows: list[Tensor], active: Tensor, own: bool, vehicle: Tensor | None) -> Tensor:
     """The fleet's features, zero once retired; with `own`, each observer's entry alone."""
-    if tracing() and own and vehicle is not None:  # compiled, only these entries are computed
-        return torch.cat([(row * active).gather(1, vehicle) for row in rows], 1)
-    if tracing():
-        values = _stack([row * active for row in rows])
-    else:
-        values = (torch.stack(_alike([*rows, active])[:-1]) * active).movedim(0, -1)
-    if not own:
-        return values
-    if vehicle is None:
-        return values.expand(-1, values.shape[2], -1, -1).diagonal(0, 1, 2).mT
-    return values.gather(1, vehicle.unsqueeze(2).expand(-1, 1, values.shape[2])).squeeze(1)
+    if own and vehicle is not None:
+        return stack_at(rows, active, vehicle)
+    values = stack_last(rows, active)
+    return values.expand(-1, values.shape[2], -1, -1).diagonal(0, 1, 2).mT if own else values
 
 
 def _bounds(

@@ -1,0 +1,89 @@
+"""Operations that run as one formula eager, and as a quicker one compiled, with the same bits.
+
+A game calls these, so that it need not ask which way it is running.
+"""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from orzoo.core.tensors import positions, tracing
+
+
+def hypot(across: Tensor, up: Tensor, exact: bool = True) -> Tensor:
+    """If `exact`, with the same bits on every path: eager float32 roots are often one off."""
+    if not (exact or tracing()):
+        return torch.hypot(across, up)
+    square = across * across + up * up
+    if square.dtype == torch.float32 and square.is_cpu and not tracing():
+        return square.double().sqrt().float()
+    return square.sqrt()
+
+
+def add_at(values: Tensor, index: Tensor, amounts: Tensor) -> Tensor:
+    """`values` [B, N] with `amounts` [B, M] added at the columns `index` [B, M]."""
+    if tracing() and isinstance(index.shape[1], int) and index.shape[1] == 1:
+        # This fuses with whatever reads the result; a scatter would be a pass of its own.
+        here = positions(values, torch.float32) == index.float()
+        return torch.where(here, values + amounts, values)
+    return values.scatter_add(1, index, amounts)
+
+
+def runs(values: Tensor, index: Tensor, width: int) -> Tensor:
+    """[B, M, width]: the runs of `values` [B, N] that begin at `index` [B, M]."""
+    if tracing():
+        return values.unfold(1, width, 1).gather(1, index[..., None].expand(-1, -1, width))
+    corner = torch.arange(0, values.numel(), values.shape[1], device=values.device)[:, None]
+    every = values.reshape(-1).unfold(0, width, 1)
+    return every.index_select(0, (index + corner).view(-1)).view(*index.shape, width)
+
+
+def argmin(values: Tensor) -> Tensor:
+    """int64 [B, 1]: where each row of `values` first has its least value."""
+    if not tracing():
+        return values.argmin(1, keepdim=True)
+    # Compiled, two reductions of floats cost a fraction of one that carries indices.
+    least, last = values == values.amin(1, keepdim=True), values.shape[1] - 1
+    return torch.where(least, positions(values, torch.float32), last).amin(1, keepdim=True).long()
+
+
+def chosen(flags: Tensor) -> Tensor:
+    """int64 [B]: where each row of float32 `flags` has its only 1; 0 if it has none."""
+    return (flags * positions(flags, torch.float32)).sum(1).long() if tracing() else flags.argmax(1)
+
+
+def as_bool(flags: Tensor) -> Tensor:
+    """From float32 0/1, in two parts: bytes are quick to write, and `view(torch.bool)` is free."""
+    return flags.to(torch.uint8) if tracing() else flags.bool()
+
+
+def where_all(tests: Sequence[Tensor], flags: Tensor) -> Tensor:
+    """The float32 `flags`, with 0 wherever one of the bool `tests` fails."""
+    if tests and not tracing():  # compiled, a product of floats is quicker
+        tests = [reduce(operator.and_, tests)]
+    return reduce(operator.mul, (test.float() for test in tests), flags)
+
+
+def broadcast(parts: Sequence[Tensor]) -> list[Tensor]:
+    """`torch.broadcast_tensors`, without its cost where the shapes agree."""
+    same = all(part.shape == parts[0].shape for part in parts)
+    return list(parts if same else torch.broadcast_tensors(*parts))
+
+
+def stack_last(columns: Sequence[Tensor], factor: Tensor | None = None) -> Tensor:
+    """[..., column], each times `factor`. It is stored column by column, which is quicker."""
+    if factor is not None and not tracing():
+        return (torch.stack(broadcast([*columns, factor])[:-1]) * factor).movedim(0, -1)
+    columns = columns if factor is None else [column * factor for column in columns]
+    return torch.stack(broadcast(columns)).movedim(0, -1)
+
+
+def stack_at(columns: Sequence[Tensor], factor: Tensor, index: Tensor) -> Tensor:
+    """[B, column]: the entry `index` [B, 1] of each of the `columns` [B, N] times `factor`."""
+    if tracing():  # only these entries are then computed
+        return torch.cat([(column * factor).gather(1, index) for column in columns], 1)
+    index = index.unsqueeze(2).expand(-1, 1, len(columns))
+    return stack_last(columns, factor).gather(1, index).squeeze(1)
