@@ -36,7 +36,7 @@ With the default options, on the Gymnasium API:
 
 {spaces}
 
-An agent observes these fields, flattened in this order. `observation="dict"` keeps them apart.
+The observation is these fields, flattened in this order. `observation="dict"` keeps them apart.
 
 {fields}
 
@@ -83,7 +83,7 @@ def page(name: str) -> tuple[str, bytes]:
         for key, field in env.layout.fields.items()
     ]
     (random, _), (greedy, states) = _play(batch, "random"), _play(batch, "greedy")
-    metrics = list(batch.metrics())
+    metrics = list(_metrics(batch))
     expert = ["`expert`", scale.expert_episodes, _estimate(scale.expert, scale.expert_error)]
     header = ["Policy", "Episodes:", "Return:", *(f"`{key}`:" for key in metrics)]
     known, common = options_of(name), common_options()
@@ -110,9 +110,13 @@ def _play(batch: orzoo.Batch, name: str) -> tuple[list[object], list[orzoo.State
         step = batch.step(policy(step))
         earned += step.reward
         states += [batch.state[0]] * running
-    means = [f"{values.double().mean():,.2f}" for values in batch.metrics().values()]
+    means = [f"{values.double().mean():,.2f}" for values in _metrics(batch).values()]
     error = float(earned.std()) / EPISODES**0.5
     return [f"`{name}`", EPISODES, _estimate(float(earned.mean()), error), *means], states
+
+
+def _metrics(batch: orzoo.Batch) -> dict[str, torch.Tensor]:
+    return {key: values for key, values in batch.metrics().items() if key != "return"}
 
 
 def _estimate(mean: float, error: float) -> str:

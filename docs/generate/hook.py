@@ -20,27 +20,26 @@ _TOP = {
 _EXAMPLE = "examples/job_shop.py"
 _MOVED = _TOP | {_EXAMPLE: "job_shop.md"}
 
-# The reference shows each module's `__all__`.
-_MODULES = [
-    "orzoo",
-    "orzoo.testing",
-    "orzoo.routing",
-    "orzoo.grid",
-    "orzoo.coloring",
-    "orzoo.dispatch",
-    "orzoo.dispatch.pipeline.generator",
-    "orzoo.dispatch.pipeline.places",
-    "orzoo.benchmarks",
-    "orzoo.learn",
-    "orzoo.offline",
-    "orzoo.rllib",
-]
+# The reference's pages, and what each shows. Of a module, that is its `__all__`.
+_PACKAGES = ("testing", "routing", "grid", "coloring", "dispatch", "benchmarks", "learn", "offline")
+_ADAPTERS = ("gym.GymEnv", "vector.VectorEnv", "aec.AECEnv", "parallel.ParallelEnv")
+_PIPELINE = sorted((tables.ROOT / "src/orzoo/dispatch/pipeline").glob("*.py"))
+_REFERENCE = {
+    "orzoo": ["orzoo"],
+    **{f"orzoo.{name}": [f"orzoo.{name}"] for name in (*_PACKAGES, "rllib")},
+    "orzoo.dispatch.pipeline": [
+        f"orzoo.dispatch.pipeline.{file.stem}"
+        for file in _PIPELINE
+        if "__all__" in file.read_text("utf-8")
+    ],
+    "env.unwrapped": [f"orzoo.adapters.{name}" for name in _ADAPTERS],
+}
 
 
 def on_config(config: MkDocsConfig) -> None:
     sections = {title: pages for section in config.nav or () for title, pages in section.items()}
     sections["Environments"][:] = ["ids/index.md", *(f"ids/{name}.md" for name in tables.NAMES)]
-    sections["API"][:] = [{module: f"api/{module}.md"} for module in _MODULES]
+    sections["API"][:] = [f"api/{title}.md" for title in _REFERENCE]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
@@ -50,8 +49,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     made["ids/index.md"] = f"# All environments\n\nEach is `orzoo/NAME-v0`.\n\n{tables.ids()}\n"
     for name in tables.NAMES:
         made[f"ids/{name}.md"], made[f"ids/{name}.png"] = environments.page(name)
-    for module in _MODULES:
-        made[f"api/{module}.md"] = f"# {module}\n\n::: {module}\n"
+    for title, names in _REFERENCE.items():
+        made[f"api/{title}.md"] = _reference(title, names)
     for path, content in made.items():
         files.append(File.generated(config, path, content=content))
 
@@ -70,6 +69,11 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
 
     markdown = re.sub(r"\]\((?!https?:)([\w./-]+)(?=[#)])", in_site, markdown)
     return re.sub(rf"^\| `({'|'.join(tables.NAMES)})` \|", id_page, markdown, flags=re.MULTILINE)
+
+
+def _reference(title: str, names: list[str]) -> str:
+    several = "\n    options: {show_root_heading: true, show_root_full_path: false}"
+    return f"# {title}" + "".join(f"\n\n::: {name}{several * (len(names) > 1)}" for name in names)
 
 
 def _read(path: str) -> str:

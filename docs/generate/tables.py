@@ -5,7 +5,7 @@ manual is whole without a build.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 import orzoo
@@ -68,7 +68,7 @@ def own_options(name: str) -> str:
     return option_table(name, registry.options_of(name).keys() - common_options())
 
 
-_TABLES = {"ids": ids, "problems": problems, "options": own_options}
+_TABLES: dict[str, Callable[..., str]] = {"ids": ids, "problems": problems, "options": own_options}
 
 
 def refreshed(text: str) -> str:
