@@ -4,8 +4,9 @@ A game calls these, so that it need not ask which way it is running.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -65,6 +66,11 @@ def where_all(tests: Sequence[Tensor], flags: Tensor) -> Tensor:
     if tests and not tracing():  # compiled, a product of floats is quicker
         tests = [reduce(operator.and_, tests)]
     return reduce(operator.mul, (test.float() for test in tests), flags)
+
+
+def stored_or(fields: Any, name: str, compute: Callable[[], Tensor]) -> Tensor:
+    """A field that may store what `compute` gives. Compiled, a root costs less than a read."""
+    return getattr(fields, name) if name in fields and not tracing() else compute()
 
 
 def broadcast(parts: Sequence[Tensor]) -> list[Tensor]:

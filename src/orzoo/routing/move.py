@@ -6,13 +6,13 @@ and the whole table.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from orzoo.compiler.rewrites import hypot
+from orzoo.compiler.rewrites import hypot, stored_or
 from orzoo.core.tensors import Tensors, positions
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS
 from orzoo.routing.state import RoutingTable
@@ -247,9 +247,8 @@ class Move:
     @cached_property
     def back(self) -> Tensor:
         """The distance from the node to where the route ends; 0 on an open route."""
-        if "to_end" in self.node:
-            return self._closed(self.node.to_end)
-        return self._closed(distance(self.instance, node_of(self.node), end_of(self.vehicle)))
+        way = partial(distance, self.instance, node_of(self.node), end_of(self.vehicle))
+        return self._closed(stored_or(self.node, "to_end", way))
 
     @cached_property
     def back_time(self) -> Tensor:
