@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import graphlib
 import importlib
 import inspect
 import pkgutil
@@ -33,6 +34,8 @@ ONLY_IN = {
     "typer": {"cli"},
     "pygame": {"render"},
 }
+# What the adapters use of a batch.
+INTERNAL = {f"orzoo.Batch.{name}" for name in ("outputs", "play", "reseed", "started", "truncate")}
 PINNED = ROOT / "tests" / "surface.txt"
 
 
@@ -61,6 +64,22 @@ def test_imports_go_one_way():
     assert wrong == []
 
 
+def test_no_imports_form_a_circle():
+    """Also counted are those in functions, and those for the type checker."""
+    source = ROOT / "src"
+    files = {
+        ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in source.rglob("*.py")
+    }
+
+    def module(parts):
+        return name if (name := ".".join(parts)) in files else ".".join(parts[:-1])
+
+    graph = {name: set(map(module, imports(path))) for name, path in files.items()}
+    assert "orzoo.core.game" in graph["orzoo.core.batch"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
 def parameters(name, function):
     """A line for each, so that one more optional parameter changes none."""
     try:
@@ -75,17 +94,22 @@ def parameters(name, function):
         yield f"{name}({named}{default}{at})"
 
 
-def members(name, value):
+def members(name, value, documented):
+    """If `documented`, only those that the API reference shows under this very class."""
     yield name
     if callable(value):
         yield from parameters(name, value)
     if inspect.isclass(value):
         ours = [kind for kind in value.__mro__ if kind.__module__.startswith("orzoo.")]
-        for key in {key for kind in ours for key in vars(kind) if not key.startswith("_")}:
-            yield f"{name}.{key}"
-            if callable(member := getattr(value, key)):
-                yield from parameters(f"{name}.{key}", member)
-        if dataclasses.is_dataclass(value):
+        for kind in [value] if documented else ours:
+            for key, member in vars(kind).items():
+                shown = inspect.isroutine(member) or isinstance(member, property)
+                shown = shown and member.__doc__ and f"{name}.{key}" not in INTERNAL
+                if not key.startswith("_") and (shown or not documented):
+                    yield f"{name}.{key}"
+                    if callable(member := getattr(value, key)):
+                        yield from parameters(f"{name}.{key}", member)
+        if dataclasses.is_dataclass(value) and not documented:
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
 
 
@@ -96,25 +120,27 @@ def commands(name, command):
         yield from commands(f"{name} {word}", inner)
 
 
-def surface():
+def surface(documented=True):
     yield from commands("$ orzoo", typer.main.get_command(app))
     for env_id in orzoo.ids():
         yield from (f"{env_id} {key}={value!r}" for key, value in options_of(env_id).items())
     families = "routing", "grid", "coloring", "dispatch"
-    names = [*families, "benchmarks", "learn", "offline", "rllib", "maenvs"]
+    names = [*families, "testing", "benchmarks", "learn", "offline", "rllib", "maenvs"]
     for package in ("envs", "dispatch.pipeline"):
         found = pkgutil.iter_modules(importlib.import_module(f"orzoo.{package}").__path__)
         names += [f"{package}.{module.name}" for module in found]
     for module in (orzoo, *(importlib.import_module(f"orzoo.{name}") for name in names)):
         for key in getattr(module, "__all__", ()):
-            yield from members(f"{module.__name__}.{key}", getattr(module, key))
+            yield from members(f"{module.__name__}.{key}", getattr(module, key), documented)
 
 
 def test_the_public_surface_is_as_pinned():
     pytest.importorskip("ray.rllib")
-    pinned, present = set(PINNED.read_text("utf-8").splitlines()), set(surface())
-    assert sorted(pinned - present) == [], "users' programs rely on these"
-    assert sorted(present - pinned) == [], "to keep these for good: python -m tests.test_surface"
+    pinned = set(PINNED.read_text("utf-8").splitlines())
+    assert sorted(pinned - set(surface(documented=False))) == [], "users' programs rely on these"
+    assert sorted(set(surface()) - pinned) == [], (
+        "to keep these for good: python -m tests.test_surface"
+    )
 
 
 if __name__ == "__main__":

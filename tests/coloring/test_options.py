@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from orzoo import InputError
-from orzoo.coloring import ErdosRenyi, Graph, Scene, check, draw
+from orzoo.coloring import Graph, Scene, check, draw
+from orzoo.coloring.generators import ErdosRenyi
 from orzoo.render.canvas import agent_color
 from tests.coloring.support import PATH, TRIANGLE, finish, make
 

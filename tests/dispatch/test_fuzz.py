@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orzoo
-from orzoo.dispatch import Episode, check, load_solution, load_tasks, tool_schemas, write_tasks
+from orzoo.dispatch import Episode, check, load_solution, load_tasks, write_tasks
 from orzoo.dispatch.pipeline.geocoding import read_names
 from orzoo.dispatch.pipeline.places import load_places
 from orzoo.dispatch.pipeline.roads import estimated
+from orzoo.dispatch.tools.episode import tool_schemas
 from orzoo.utils.errors import InputError
 from tests.contract.support import finish
 from tests.dispatch.contract import assert_sound

@@ -11,7 +11,8 @@ import pytest
 import requests
 
 from orzoo.cli import main
-from orzoo.dispatch import Episode, load_tasks, tool_schemas, write_tasks
+from orzoo.dispatch import Episode, load_tasks, write_tasks
+from orzoo.dispatch.tools.episode import tool_schemas
 from tests.dispatch.test_serving import (
     MISTAKES,
     WATCHED,

@@ -10,7 +10,8 @@ from unittest import mock
 import pytest
 import requests
 
-from orzoo.dispatch import Episode, load_tasks, tool_schemas
+from orzoo.dispatch import Episode, load_tasks
+from orzoo.dispatch.tools.episode import tool_schemas
 from tests.dispatch.test_serving import MISTAKES, disclosed, fifty_days, hardest, oversized, server
 
 openreward = pytest.importorskip("openreward", reason="the extra `openreward` is not installed")

@@ -15,7 +15,8 @@ from types import SimpleNamespace
 import pytest
 
 import orzoo
-from orzoo.dispatch import Episode, load_tasks, tool_schemas, write_tasks
+from orzoo.dispatch import Episode, load_tasks, write_tasks
+from orzoo.dispatch.tools.episode import tool_schemas
 from orzoo.utils import http
 from tests.contract.support import finish
 from tests.dispatch.test_serving import played

@@ -6,7 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from orzoo.dispatch import Episode, tool_schemas
+from orzoo.dispatch import Episode
+from orzoo.dispatch.tools.episode import tool_schemas
 from orzoo.utils.errors import InputError
 from tests.dispatch.support import (
     CALL,

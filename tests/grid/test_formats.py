@@ -5,8 +5,9 @@ import json
 import pytest
 
 import orzoo
-from orzoo.grid import read_map, read_plan, read_scenario, write_plan
-from orzoo.grid.formats import kind_of
+from orzoo.grid import read_plan
+from orzoo.grid.formats import kind_of, read_map, read_scenario
+from orzoo.grid.plans import write_plan
 from tests.grid.playing import solve
 
 MAP = "type octile\nheight 2\nwidth 4\nmap\n.@..\n...T\n"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 
 import orzoo
-from orzoo.grid import read_map, read_plan, read_scenario
-from orzoo.grid.formats import kind_of
+from orzoo.grid import read_plan
+from orzoo.grid.formats import kind_of, read_map, read_scenario
 from orzoo.grid.validation import validate
 from tests.damage import damaged, memory_to_refuse, outcome
 from tests.grid.test_formats import BY_AGENT, BY_TIME, MAP, SCENARIO

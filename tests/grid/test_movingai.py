@@ -4,7 +4,8 @@ import pytest
 
 import orzoo
 from orzoo import benchmarks
-from orzoo.grid import check, read_scenario
+from orzoo.grid import check
+from orzoo.grid.formats import read_scenario
 from tests.grid.playing import solve
 from tests.support import BENCHMARKS, expected_rows, needs_shared
 

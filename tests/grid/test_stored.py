@@ -3,7 +3,8 @@
 import pytest
 
 import orzoo
-from orzoo.grid import Instance, read_plan, write_plan
+from orzoo.grid import Instance, read_plan
+from orzoo.grid.plans import write_plan
 from orzoo.grid.validation import validate
 from tests.support import ROOT
 

@@ -97,9 +97,10 @@ def test_a_change_renames_only_the_datasets_that_it_bears_on(monkeypatch):
         return [offline.collect("CVRP", how, 1, **more).record["dataset"] for how, more in cases]
 
     before = names()
+    old = FAMILY_OF["CVRP"].revision
 
     def revision(name, options, policy, batch):
-        return 1 + (bool(options) and policy == "greedy")
+        return old(name, options, policy, batch) + (bool(options) and policy == "greedy")
 
     monkeypatch.setattr(FAMILY_OF["CVRP"], "revision", revision)
     assert [old == new for old, new in zip(before, names(), strict=True)] == [False, True, True]

@@ -162,7 +162,7 @@ def entry(name="ib-high-3-train.npz", url="file:///x", md5="0" * 32):
         ("{}".encode("utf-16"), r"data_map\.json: not UTF-8"),
         (entry(md5="abc"), "32 hex digits"),
         (entry("../ib-high-3-train.npz"), "not a plain file name"),
-        (entry(), "no HTTP address"),
+        (entry(), "not an HTTP address"),
     ],
 )
 def test_a_bad_map_names_its_fault(content, cause, folder, no_network):

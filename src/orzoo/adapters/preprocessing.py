@@ -41,7 +41,17 @@ def preprocess(
     """Wrap a Gymnasium, AEC or Parallel environment. The options apply in the order given here.
 
     `info["action_mask"]` stays as it is, and a flat observation still starts with the mask.
-    `resize` is (height, width). Stacked frames lie along the last axis, the newest first.
+
+    Args:
+        env: One of orzoo's single environments.
+        pixels: Observe a picture in place of the fields.
+        resize: The picture's (height, width).
+        grayscale: Give the picture one channel.
+        normalize: Scale each number from its bounds to the range from 0 to 1.
+        dtype: A floating type for the observation.
+        frame_stack: How many observations lie along the last axis, the newest first.
+        agent_indicator: Add a one-hot vector that tells an agent who it is.
+        clip_reward: The largest size of a reward.
     """
     supersuit = require("supersuit", "supersuit")
 
@@ -80,7 +90,11 @@ def preprocess(
 def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
     """A Stable-Baselines3 vector environment with a row for each agent of each copy.
 
-    It has the masks and the seeding that MaskablePPO asks for. `parallel_env` is left as it is.
+    It has the masks and the seeding that MaskablePPO asks for.
+
+    Args:
+        parallel_env: A Parallel environment, which is left as it is.
+        copies: How many copies play side by side.
     """
     _adapter_of(parallel_env, "to_vec_env")
     if not isinstance(parallel_env, pettingzoo.ParallelEnv):

@@ -1,18 +1,16 @@
 """A row of a vector environment as a single one, for `call`, `get_attr` and `set_attr`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from orzoo.adapters.vector import VectorEnv
 
 SHARED = ("max_cycles", "illegal_penalty")  # can be set, but only for all rows alike
 _COMMON = (*SHARED, "batch", "layout", "metadata", "render_mode", "spec", "unflatten")
 
 
 class Row:
-    def __init__(self, envs: "VectorEnv", number: int) -> None:
+    def __init__(self, envs: Any, number: int) -> None:
+        """`envs` is the `VectorEnv`."""
         self._envs, self._number = envs, number
         self._random: tuple[int | None, np.random.Generator] | None = None
         self.observation_space = envs.single_observation_space

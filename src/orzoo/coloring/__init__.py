@@ -2,12 +2,11 @@
 
 from orzoo.coloring.checker import Report, check
 from orzoo.coloring.formats import read_instance, read_solution, write_instance, write_solution
-from orzoo.coloring.generators import ErdosRenyi, Generator
+from orzoo.coloring.generators import Generator
 from orzoo.coloring.instance import Graph
 from orzoo.coloring.viewer import Scene, draw
 
 __all__ = [
-    "ErdosRenyi",
     "Generator",
     "Graph",
     "Report",

@@ -198,7 +198,11 @@ class Batch:
 
     @outside_inference
     def observe(self, agent: int) -> Any:
-        """What one agent sees in each row of a turn-based game, whether or not it acts."""
+        """What one agent sees in each row of a turn-based game, whether or not it acts.
+
+        Args:
+            agent: Its index in `spec.agents`.
+        """
         state, outputs, formatter = self.state, self._outputs, self.formatter
         asked, instances = torch.full_like(outputs.agent, agent), self._instances_of(state)
         first = torch.arange(self.spec.num_actions, device=self.device) == 0
@@ -208,7 +212,11 @@ class Batch:
         return named if formatter.named else self.layout.flatten(named)
 
     def metrics(self, state: State | None = None) -> dict[str, Tensor]:
-        """Each row's results so far, [B]. An episode that was cut short counts as ended there."""
+        """Each row's results so far, [B]. An episode that was cut short counts as ended there.
+
+        Args:
+            state: By default the present one.
+        """
         state = self.state if state is None else state
         metrics = self.game.metrics(*self._settled(state))
         return {name: value.to(self.spec.dtype) for name, value in metrics.items()}
@@ -220,7 +228,12 @@ class Batch:
         return [{k: v[row] for k, v in columns.items()} for row in range(len(state))]
 
     def solution(self, row: int | None = None, state: State | None = None) -> Any:
-        """What one row has decided so far, as plain lists; without `row`, a list over all rows."""
+        """What one row has decided so far, as plain lists; without `row`, a list over all rows.
+
+        Args:
+            row: Its index.
+            state: By default the present one.
+        """
         state = self.state if state is None else state
         if row is None:
             return [self.solution(index, state) for index in range(len(state))]
@@ -244,6 +257,7 @@ class Batch:
         return None
 
     def close(self) -> None:
+        """Close the window, if one is open."""
         if self._window is not None:
             self._window.close()
             self._window = None

@@ -26,23 +26,38 @@ Policy = Callable[[Step], Tensor]
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `orzoo check` finds."""
+    """What `orzoo check` finds.
 
-    feasible: bool  # by the checker
-    replayed: bool  # the masks let every move through, and the game reached the same objective
+    Attributes:
+        feasible: By the checker.
+        replayed: The masks let every move through, and the game reached the same objective.
+        objective: By the checker.
+        violations: A line for each broken rule.
+        details: Further figures and conventions.
+        notes: Further lines to print.
+    """
+
+    feasible: bool
+    replayed: bool
     objective: float
     violations: list[str]
-    details: dict[str, Any] = field(default_factory=dict)  # further figures and conventions
+    details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """What `orzoo eval` compares with."""
+    """What `orzoo eval` compares with.
 
-    objective: float | None = None  # the best known, if one applies to the problem played
-    vehicles: int | None = None  # its number of vehicles, if that ranks before the objective
-    options: Mapping[str, Any] = field(default_factory=dict)  # its conventions, to play under
+    Attributes:
+        objective: The best known, if one applies to the problem played.
+        vehicles: Its number of vehicles, if that ranks before the objective.
+        options: Its conventions, to play under.
+    """
+
+    objective: float | None = None
+    vehicles: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Family:

@@ -102,17 +102,31 @@ class _Deferred:
 
 @dataclass(slots=True)
 class Step(_Deferred):
-    """What a batch shows after a reset or a step. `(A)` is there in simultaneous games only."""
+    """What a batch returns from a reset or a step. `(A)` is there in simultaneous games only.
 
-    observation: Any  # named tensors [B, (A), ...], the mask too; or one flat tensor
-    action_mask: Tensor  # bool [B, (A), actions]
-    agent: Tensor  # turn-based int64 [B], who acts next; simultaneous bool [B, A], who does
-    reward: Tensor  # [B], the team's, penalties included
-    agent_rewards: Tensor  # [B, A]
-    terminated: Tensor  # bool [B]
-    truncated: Tensor  # bool [B]
-    done: Tensor  # bool [B]
-    info: dict[str, Tensor]  # penalty [B], illegal_action [B, (A)]; simultaneous: conflict [B, A]
+    Attributes:
+        observation: Named tensors [B, (A), ...], the mask among them; or one flat tensor.
+        action_mask: bool [B, (A), actions].
+        agent: Who acts next: int64 [B], or in a simultaneous game bool [B, A].
+        reward: [B], the team's, penalties included.
+        agent_rewards: [B, A].
+        terminated: bool [B].
+        truncated: bool [B].
+        done: bool [B], either of the two.
+        info: `penalty` [B], `illegal_action` [B, (A)], and if simultaneous `conflict` [B, A].
+        final: The episodes that a same-step auto-reset has just replaced: their `rows`, last
+            `observation`, `action_mask` and `state`.
+    """
+
+    observation: Any
+    action_mask: Tensor
+    agent: Tensor
+    reward: Tensor
+    agent_rewards: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    done: Tensor
+    info: dict[str, Tensor]
     final: Final | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from orzoo.dispatch.checker import check
 from orzoo.dispatch.formats import load_solution, load_tasks, write_tasks
 from orzoo.dispatch.task import Task
-from orzoo.dispatch.tools.episode import Episode, Reply, tool_schemas
+from orzoo.dispatch.tools.episode import Episode, Reply
 
 __all__ = [
     "Episode",
@@ -12,6 +12,5 @@ __all__ = [
     "check",
     "load_solution",
     "load_tasks",
-    "tool_schemas",
     "write_tasks",
 ]

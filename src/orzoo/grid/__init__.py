@@ -2,17 +2,13 @@
 
 from orzoo.core.validation import Violation
 from orzoo.grid.checker import Report, check
-from orzoo.grid.formats import read_map, read_scenario
 from orzoo.grid.instance import Instance
-from orzoo.grid.plans import read_plan, write_plan
+from orzoo.grid.plans import read_plan
 
 __all__ = [
     "Instance",
     "Report",
     "Violation",
     "check",
-    "read_map",
     "read_plan",
-    "read_scenario",
-    "write_plan",
 ]

@@ -15,8 +15,6 @@ from orzoo.dispatch.task import (
     Traffic,
 )
 
-__all__ = ["with_events"]
-
 # When it begins, how much speed it leaves, and how long it lasts.
 _MORNING = ("morning rush", (0, 0), (0.4, 0.7), (150, 240))
 _INCIDENT = ("incident", (120, 540), (0.3, 0.6), (60, 180))

@@ -17,8 +17,6 @@ from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike, read_text
 from orzoo.utils.validate import check_number
 
-__all__ = ["POLICY", "Name", "Nominatim", "read_names"]
-
 POLICY = "read the usage policy: https://operations.osmfoundation.org/policies/nominatim/"
 _WEST, _SOUTH, _EAST, _NORTH = _LONDON = -0.51, 51.28, 0.33, 51.70
 

@@ -8,21 +8,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from orzoo.dispatch.geography import CHARING_CROSS, zone
-from orzoo.dispatch.schema import StrictModel, read_json, validated
+from orzoo.dispatch.schema import StrictModel, validated
 from orzoo.dispatch.task import Place
 from orzoo.utils.files import PathLike, expanded, read_text, write_text
 from orzoo.utils.geo import Position
 from orzoo.utils.parsing import parse_json
 
-__all__ = [
-    "GEONAMES",
-    "OPENSTREETMAP",
-    "Gazetteer",
-    "load_places",
-    "read_gazetteer",
-    "read_json",
-    "write_places",
-]
+__all__ = ["load_places", "write_places"]
 
 GEONAMES = "GeoNames (https://www.geonames.org), CC BY 4.0"
 OPENSTREETMAP = "© OpenStreetMap contributors (https://www.openstreetmap.org/copyright), ODbL 1.0"

@@ -19,8 +19,6 @@ from orzoo.utils.errors import InputError, require
 from orzoo.utils.files import PathLike
 from orzoo.utils.text import printable
 
-__all__ = ["dataset_card", "dataset_files", "publish"]
-
 _JSONL, _PARQUET = "data/tasks.jsonl", "data/tasks.parquet"
 _OURS = "computed by orzoo"
 _OPEN_METEO = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0"

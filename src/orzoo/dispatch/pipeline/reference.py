@@ -6,7 +6,7 @@ from orzoo.dispatch.reference import calm, follow, with_reference
 from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools.episode import Episode
 
-__all__ = ["replay", "with_reference"]
+__all__ = ["with_reference"]
 
 
 def replay(task: Task, routes: Sequence[Sequence[str]]) -> tuple[Episode, list[str]]:

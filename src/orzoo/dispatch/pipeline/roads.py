@@ -14,8 +14,6 @@ from orzoo.utils.errors import InputError
 from orzoo.utils.geo import Position
 from orzoo.utils.validate import check_bool, check_int, check_number
 
-__all__ = ["Osrm", "Roads", "estimated"]
-
 MOST_PLACES = 4000  # their matrices take a gigabyte
 
 

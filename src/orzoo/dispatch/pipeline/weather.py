@@ -13,8 +13,6 @@ from orzoo.dispatch.task import Weather
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_number
 
-__all__ = ["HISTORICAL_FORECAST", "OpenMeteo", "synthetic_weather"]
-
 # Open-Meteo's archive has no visibility, and its plain forecast forgets a day after three months.
 HISTORICAL_FORECAST = "https://historical-forecast-api.open-meteo.com/v1/forecast"
 _UNITS = {

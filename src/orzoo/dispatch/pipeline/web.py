@@ -17,8 +17,6 @@ from orzoo.utils.files import cache_folder, read_text, write_text
 from orzoo.utils.http import Failed, refusal, retrying, shown_host
 from orzoo.utils.validate import check_number
 
-__all__ = ["Service", "Unavailable", "host_of"]
-
 T = TypeVar("T")
 
 CACHE_VERSION = 1

@@ -14,9 +14,10 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from pydantic_core import from_json
 
-from orzoo.dispatch import Episode, Reply, Task, loading, tool_schemas
+from orzoo.dispatch import Episode, Reply, Task, loading
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Pool
+from orzoo.dispatch.tools.episode import tool_schemas
 from orzoo.dispatch.tools.parameters import as_integer
 from orzoo.dispatch.tools.wording import as_text
 from orzoo.utils.errors import InputError

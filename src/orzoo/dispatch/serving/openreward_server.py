@@ -14,9 +14,10 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orzoo.dispatch import Task, loading, tool_schemas
+from orzoo.dispatch import Task, loading
 from orzoo.dispatch.serving.listening import MOST_BYTES, listen
 from orzoo.dispatch.serving.pool import Full, Gone, Pool
+from orzoo.dispatch.tools.episode import tool_schemas
 from orzoo.utils.errors import InputError
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
