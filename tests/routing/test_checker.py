@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from orzoo.routing.checker import assign, check
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
+from orzoo.routing.terms import Terms
 from orzoo.utils.errors import InputError
 from tests.support import TRACES, needs_shared
 
-SPLIT = ProblemSettings(split_delivery=True)
-TRIPS = ProblemSettings(multi_trip=True)
+SPLIT = Terms(split_delivery=True)
+TRIPS = Terms(multi_trip=True)
 
 
 def line(*positions, **fields):
@@ -69,7 +69,7 @@ def test_matrices_are_directed_and_rounded():
 )
 def test_objectives(objective, value, feasible):
     instance = line(3, 4, prize=[0, 10, 7], speed=2, fixed_cost=5, distance_cost=3)
-    report = check(instance, [[1]], ProblemSettings(objective=objective))
+    report = check(instance, [[1]], Terms(objective=objective))
     assert (report.objective, report.feasible, report.unserved) == (value, feasible, [2])
 
 
@@ -187,14 +187,14 @@ def test_a_window_limits_the_start_and_the_horizon_the_return():
     late = [("horizon", 1, None, None)]
     assert broken(instance.replace(horizon=8.9), [[1]]) == late
     assert broken(instance.replace(time_window=[[0, 8.9], [5, 5]], horizon=20), [[1]]) == late
-    assert broken(instance.replace(horizon=8.9), [[1]], ProblemSettings(hard_horizon=False)) == []
+    assert broken(instance.replace(horizon=8.9), [[1]], Terms(hard_horizon=False)) == []
 
 
 def test_a_route_may_end_elsewhere_and_an_unused_vehicle_need_not_get_there():
     instance = line(1, 5, end_depot=[2, 2], horizon=5)
     assert (check(instance, [[1]]).distance, broken(instance, [[1]])) == (5, [])
     assert broken(instance.replace(horizon=4), [[1]]) == [("horizon", 1, None, None)]
-    assert broken(instance.replace(horizon=4), [], ProblemSettings(objective="prize")) == []
+    assert broken(instance.replace(horizon=4), [], Terms(objective="prize")) == []
     assert broken(instance, [[1, 2]]) == [("depot", 1, 2, 2)]
 
 
@@ -222,10 +222,8 @@ def test_a_vehicle_leaves_as_late_as_its_windows_allow(due, duration):
 
 def test_a_release_is_tested_before_leaving():
     instance = line(1, 9, release_time=[0, 0, 1])
-    assert (
-        broken(instance, [[1, 2]], ProblemSettings(wait=False)) == broken(instance, [[2, 1]]) == []
-    )
-    assert broken(instance, [[2, 1]], ProblemSettings(wait=False)) == [("release", 1, 1, 2)]
+    assert broken(instance, [[1, 2]], Terms(wait=False)) == broken(instance, [[2, 1]]) == []
+    assert broken(instance, [[2, 1]], Terms(wait=False)) == [("release", 1, 1, 2)]
     early, late = ({"order": [0, 0, 0], "departures": [time] * 3} for time in (0.5, 1))
     assert broken(instance, [[2, 1]], **early) == [("release", 1, 1, 2)]
     assert broken(instance, [[2, 1]], **late) == []
@@ -236,11 +234,9 @@ def test_a_release_is_tested_before_leaving():
 def test_soft_windows_charge_every_move():
     instance = line(1, 2, time_window=[[0, 5], [4, 9], [0, 3]], prize=[0, 50, 50])
     soft = {"soft_windows": True, "hard_horizon": False, "early_weight": 1, "late_weight": 10}
-    report = check(instance, [[1, 2]], ProblemSettings(**soft))
+    report = check(instance, [[1, 2]], Terms(**soft))
     assert (report.objective, report.feasible) == (4 + 3 + 20 + 20, True)
-    assert (
-        check(instance, [[1, 2]], ProblemSettings(objective="prize", **soft)).objective == 100 - 43
-    )
+    assert check(instance, [[1, 2]], Terms(objective="prize", **soft)).objective == 100 - 43
 
 
 @pytest.mark.parametrize(
@@ -249,13 +245,13 @@ def test_soft_windows_charge_every_move():
 )
 def test_soft_windows_have_bounds(window, feasible):
     instance = line(20, time_window=[(0, 100), window])
-    terms = ProblemSettings(soft_windows=True, max_deviation=0.1, max_wait=0.05)
+    terms = Terms(soft_windows=True, max_deviation=0.1, max_wait=0.05)
     assert broken(instance, [[1]], terms) == ([] if feasible else [("time_window", 1, 1, 1)])
 
 
 def test_the_order_says_which_move_is_slow():
     instance = line(1, 2, time_window=[[0, 99], [0, 1], [0, 2]], speed_factor=[1, 0.5])
-    terms = ProblemSettings(soft_windows=True, late_weight=1)
+    terms = Terms(soft_windows=True, late_weight=1)
     assert check(instance, [[1], [2]], terms).objective == 6
     assert check(instance, [[1], [2]], terms, order=[0, 1, 0, 1]).objective == 8
     assert check(instance, [[], [1, 2]], terms).objective == 4 + 1 + 1
@@ -342,10 +338,10 @@ def test_reference_episodes(rules, episode):
     for route in routes:
         while route and route[-1] < instance.num_depots:
             route.pop()
-    terms = ProblemSettings(
+    terms = Terms(
         objective="time" if rules["travel_weight"] else "prize",
         soft_windows=rules["windows"] == "soft",
-        **{key: value for key, value in rules.items() if hasattr(ProblemSettings, key)},
+        **{key: value for key, value in rules.items() if hasattr(Terms, key)},
     )
     report = check(instance, routes, terms, order=steps["vehicle"])
     assert {violation.rule for violation in report.violations} <= {"unserved"}

@@ -4,7 +4,7 @@ import pytest
 
 from orzoo.routing.checker import check
 from orzoo.routing.formats import read_instance, read_solution, write_instance, write_solution
-from orzoo.routing.settings import ProblemSettings
+from orzoo.routing.terms import Terms
 from tests.support import BENCHMARKS, expected_rows, needs_shared
 
 OBJECTIVES = {"pcvrptw": "profit", "top": "prize", "toptw": "prize"}
@@ -30,7 +30,7 @@ def test_a_published_solution_has_its_published_value(row):
     assert instance.unlimited_fleet == (not row["vehicles"] or row["family"] == "toptw")
     assert instance.unlimited_fleet or instance.num_vehicles == int(row["vehicles"])
 
-    terms = ProblemSettings(objective=OBJECTIVES.get(row["family"], "distance"))
+    terms = Terms(objective=OBJECTIVES.get(row["family"], "distance"))
     scale = 100 if row["family"] == "hfvrp" else 1
     rounding = row["convention"].replace("explicit", "exact")
     report = check(instance.replace(rounding=rounding), routes, terms)

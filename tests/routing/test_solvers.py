@@ -9,10 +9,10 @@ import pytest
 from orzoo.routing.checker import check
 from orzoo.routing.formats import read_instance
 from orzoo.routing.instance import ROUNDINGS, Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers import plan, planning, with_pyvrp
 from orzoo.routing.solvers.modelling import describe
 from orzoo.routing.solvers.repair import faults, mend
+from orzoo.routing.terms import Terms
 from orzoo.utils.errors import InputError, MissingExtra
 from tests.support import BENCHMARKS, expected_rows, needs_shared
 
@@ -83,7 +83,7 @@ def case(name, seed=0, size=4):
     terms, known = {}, features(random, depots, size)
     for feature in names:
         data, terms = data | known[feature][0], terms | known[feature][1]
-    return Instance(**data), ProblemSettings(**terms)
+    return Instance(**data), Terms(**terms)
 
 
 BY_PYVRP = """
@@ -217,7 +217,7 @@ def test_a_start_is_never_made_worse(name):
 
 BOTH = pytest.mark.parametrize(
     "terms",
-    [ProblemSettings(), ProblemSettings(**SOFT, max_deviation=0.0)],
+    [Terms(), Terms(**SOFT, max_deviation=0.0)],
     ids=["pyvrp", "ortools"],
 )
 
@@ -267,7 +267,7 @@ def test_with_too_little_room_the_weight_decides_who_is_worth_the_way(terms):
 def test_splitting_serves_what_cannot_be_served_whole(demand, fleet, multi_trip, unserved):
     coords = [[0, 0], [1, 0], [0, 2], [3, 3]]
     instance = Instance(coords=coords, demand=[0, *demand], capacity=[3] * fleet)
-    terms = ProblemSettings(split_delivery=True, multi_trip=multi_trip)
+    terms = Terms(split_delivery=True, multi_trip=multi_trip)
     routes = plan(instance, terms, iterations=50)
     for vehicles in itertools.permutations(range(fleet)):
         order = [k for k in vehicles for _ in range(len(routes[k]) + 2)]
@@ -282,7 +282,7 @@ def test_mending_drops_both_ends_of_a_pair():
         time_window=[[0, 99], [0, 99], [0, 99], [0, 2], [0, 99]],
         num_vehicles=1,
     )
-    assert mend(instance, [[1, 2, 3, 4]], ProblemSettings()) == [[2, 4]]
+    assert mend(instance, [[1, 2, 3, 4]], Terms()) == [[2, 4]]
 
 
 @pytest.mark.parametrize("option", [{"seconds": -1}, {"iterations": 0}, {"seed": 0.5}])
@@ -318,7 +318,7 @@ def test_a_short_search_comes_near_a_published_solution(name, objective, gap):
     rounding = row["convention"].replace("explicit", "exact")
     instance, terms = (
         read_instance(BENCHMARKS / name).replace(rounding=rounding),
-        ProblemSettings(objective),
+        Terms(objective),
     )
     report = check(instance, plan(instance, terms, iterations=300), terms)
     assert report.violations == []

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import orzoo
-from orzoo.routing import Instance, ProblemSettings, check
+from orzoo.routing import Instance, Terms, check
 from orzoo.routing.replay import replay
 from orzoo.routing.solvers import plan
 from tests.routing.playing import line, mask_after, outcome, start
@@ -98,7 +98,7 @@ def test_a_stop_may_be_on_the_dot_but_not_a_second_late(origin):
 
 def test_a_depot_with_no_opening_time_beside_unix_times():
     instance = day(NOW, depot=(-NOW, np.inf))
-    assert plan(instance, ProblemSettings()) == [[1, 2, 3]]
+    assert plan(instance, Terms()) == [[1, 2, 3]]
 
 
 def test_unix_times_through_the_maenvs_api():

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import orzoo
-from orzoo.routing import Instance, ProblemSettings, check, write_instance
+from orzoo.routing import Instance, Terms, check, write_instance
 from orzoo.routing.move import Move
 from orzoo.routing.solvers import plan
 from tests.contract.support import finish
@@ -105,7 +105,7 @@ def test_the_policies_wait_in_any_order(policy, mode):
 def test_a_plan_and_a_saved_solution_may_wait(command):
     instance = Instance(**calls(time_window=[[0, 30], [0, 12], [0, 30]]))
     assert plan(instance, iterations=20) == [[1, 2]]
-    assert plan(instance, ProblemSettings(wait=False), iterations=20) == [[]]
+    assert plan(instance, Terms(wait=False), iterations=20) == [[]]
     assert not check(instance, [[2, 1]]).feasible
     write_instance("calls.json", instance)
     command("run DVRPTW --instance calls.json --policy greedy --save calls.sol")

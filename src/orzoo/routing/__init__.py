@@ -27,7 +27,7 @@ from orzoo.routing.rules import (
     SplitDelivery,
     TimeWindows,
 )
-from orzoo.routing.settings import ProblemSettings
+from orzoo.routing.terms import Terms
 
 __all__ = [
     "Backhauls",
@@ -41,7 +41,6 @@ __all__ = [
     "Move",
     "MultiTrip",
     "Pairs",
-    "ProblemSettings",
     "RandomSpeed",
     "Releases",
     "Report",
@@ -51,6 +50,7 @@ __all__ = [
     "SoftWindows",
     "Solution",
     "SplitDelivery",
+    "Terms",
     "TimeWindows",
     "Violation",
     "check",

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from orzoo.routing.allocation import allocate
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
 from orzoo.routing.loading import load_one
-from orzoo.routing.settings import ProblemSettings
+from orzoo.routing.terms import Terms
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_number
 
@@ -85,7 +85,7 @@ def assign(instance: Instance, routes: Routes) -> tuple[Instance, list[list[int]
 def check(
     instance: Any,
     routes: Routes,
-    terms: ProblemSettings = ProblemSettings(),  # noqa: B008  it is frozen
+    terms: Terms = Terms(),  # noqa: B008  it is frozen
     *,
     order: Sequence[int] | None = None,
     departures: Sequence[float] | None = None,
@@ -135,7 +135,7 @@ def _fit(instance: Instance, routes: Routes) -> tuple[Instance, list[int]]:
 
 
 def _moves(
-    routes: Routes, kept: list[int], terms: ProblemSettings, order: Sequence[int] | None
+    routes: Routes, kept: list[int], terms: Terms, order: Sequence[int] | None
 ) -> list[list[int]]:
     """For each route, the places that its moves have in the episode."""
     moves: list[list[int]] = [[] for _ in routes]
@@ -197,7 +197,7 @@ class _Checker:
     def __init__(
         self,
         instance: Instance,
-        terms: ProblemSettings,
+        terms: Terms,
         tolerance: float | None,
         departures: Sequence[float] | None,
     ) -> None:

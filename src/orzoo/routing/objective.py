@@ -16,7 +16,7 @@ class Objective:
     """A move earns its prize, less `travel_weight` times its cost.
 
     At the end each unserved customer costs `unserved_weight` times its distance from the depots.
-    `kind` names the reported objective, as in `ProblemSettings.objective`.
+    `kind` names the reported objective, as in `Terms.objective`.
     """
 
     kind: Any = "distance"

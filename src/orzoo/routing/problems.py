@@ -40,8 +40,8 @@ from orzoo.routing.rules import (
     TimeWindows,
 )
 from orzoo.routing.servable import Servable, vehicles_needed
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.table import Columns
+from orzoo.routing.terms import Terms
 from orzoo.utils.options import Option, describe
 
 
@@ -98,11 +98,11 @@ class Problem:
         """The constraints and values of an instance that the problem takes into account."""
         return {name for rule in self.rules for name in rule.reads} | {*self.objective.reads}
 
-    def terms(self) -> ProblemSettings:
+    def terms(self) -> Terms:
         terms: dict[str, Any] = {"objective": self.objective.kind, "hard_horizon": False}
         for rule in self.rules:
             terms |= rule.terms()
-        return ProblemSettings(**terms)
+        return Terms(**terms)
 
 
 _LOADS = (Demands(), Fleet(capacity=50))

@@ -18,8 +18,8 @@ from orzoo.routing.game import RoutingGame
 from orzoo.routing.instance import Instance
 from orzoo.routing.loading import is_fixed_set
 from orzoo.routing.rules import RandomSpeed, Rule
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.stated import matches
+from orzoo.routing.terms import Terms
 from orzoo.routing.validation import bare_game, own_rules, replayed
 from orzoo.utils.files import expanded
 
@@ -76,7 +76,7 @@ def _files(given: str, rounding: str | None) -> list[Path]:
 class _Published:
     """A solution file, and what it shows of the terms that it was found under."""
 
-    def __init__(self, path: Path, instance: Instance, played: ProblemSettings) -> None:
+    def __init__(self, path: Path, instance: Instance, played: Terms) -> None:
         self.path, self.solution = path, read_solution(path, instance)
         self.vehicles_first = is_sintef(path)
         self.own_terms = compose([instance], None, None).terms()
@@ -110,14 +110,12 @@ class _Published:
         return objective, report.vehicles if self.vehicles_first else None
 
 
-def _alike(terms: ProblemSettings, other: ProblemSettings) -> bool:
+def _alike(terms: Terms, other: Terms) -> bool:
     """A problem that ignores an instance's horizon is refused, so that flag tells nothing."""
     return dataclasses.replace(terms, hard_horizon=other.hard_horizon) == other
 
 
-def _suits_fleet(
-    report: Report, terms: ProblemSettings, instance: Instance, plain: Instance
-) -> bool:
+def _suits_fleet(report: Report, terms: Terms, instance: Instance, plain: Instance) -> bool:
     """A solution for a small fleet says nothing about a larger one."""
     fleet = instance.num_vehicles
     if terms.objective == "prize" and (plain.unlimited_fleet or fleet > plain.num_vehicles):

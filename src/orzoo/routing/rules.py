@@ -87,7 +87,7 @@ class Rule:
         return 0
 
     def terms(self) -> dict[str, Any]:
-        """What the checker and the solvers must know of this rule: fields of `ProblemSettings`."""
+        """What the checker and the solvers must know of this rule: fields of `Terms`."""
         return {}
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from orzoo.core.random import Stream
 from orzoo.core.tensors import maybe, positions
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.table import Columns
+from orzoo.routing.terms import Terms
 
 _MARGIN = 1e-3  # the share of a limit that a repair leaves to spare, for float32's sake
 _EARLY = 0.9  # the share of the longest wait under soft windows that a first stop may need
@@ -48,7 +48,7 @@ def pulled_in(made: Columns, depot: Tensor, way: Tensor, most: Tensor) -> Column
 class Servable:
     """A generator's last part. It changes only customers that no vehicle could serve alone."""
 
-    def __init__(self, terms: ProblemSettings) -> None:
+    def __init__(self, terms: Terms) -> None:
         self._terms = terms
 
     def __call__(self, made: Columns, stream: Stream) -> Columns:
@@ -89,7 +89,7 @@ class Servable:
         }
 
 
-def vehicles_needed(sample: Columns, terms: ProblemSettings) -> int:
+def vehicles_needed(sample: Columns, terms: Terms) -> int:
     """A fleet that is enough for instances like these, from what each customer takes of one."""
     x, (way, _) = sample["x"], nearest_depot(sample)
     is_customer = positions(x) >= sample["num_depots"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from orzoo.routing.checker import check
 from orzoo.routing.formats import Solution
 from orzoo.routing.instance import ROUNDINGS, Instance
-from orzoo.routing.settings import ProblemSettings
+from orzoo.routing.terms import Terms
 
 _SCALES = (1, 10, 100, 1000, 0.01)  # of a stated cost to the objective, in published files
 _NEAR = 1e-4  # some published costs were cut off, or summed in single precision
@@ -17,7 +17,7 @@ class Match(NamedTuple):
     feasible: bool
 
 
-def matches(instance: Instance, solution: Solution, terms: ProblemSettings) -> list[Match]:
+def matches(instance: Instance, solution: Solution, terms: Terms) -> list[Match]:
     """The roundings under which the stated cost holds, the likeliest first."""
     if (stated := solution.cost) is None:
         return []

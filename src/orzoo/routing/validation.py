@@ -20,9 +20,9 @@ from orzoo.routing.observations.feature_list import read_features
 from orzoo.routing.replay import replay
 from orzoo.routing.rules import is_built_in
 from orzoo.routing.selectors import SELECTORS
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.sources import Given
 from orzoo.routing.stated import agrees, matches
+from orzoo.routing.terms import Terms
 from orzoo.utils.errors import InputError
 from orzoo.utils.files import PathLike
 
@@ -110,7 +110,7 @@ def own_rules(game: RoutingGame) -> list[str]:
 
 
 def _about_cost(
-    instance: Instance, solution: Solution, terms: ProblemSettings, objective: float, feasible: bool
+    instance: Instance, solution: Solution, terms: Terms, objective: float, feasible: bool
 ) -> list[str]:
     """If the file's cost is not what we found, the rounding and the scale under which it is."""
     stated = solution.cost

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.modelling import column, prices
 from orzoo.routing.solvers.ways import legs
+from orzoo.routing.terms import Terms
 
 # These four were chosen by trial on DVRPTW's default generator.
 _RESERVE = 1.75  # vehicles to send out, for each that the day's work would just fill
@@ -34,7 +34,7 @@ class Dispatcher:
     def __init__(
         self,
         instance: Instance,
-        terms: ProblemSettings,
+        terms: Terms,
         travel_weight: float,
         unserved_weight: float,
     ) -> None:

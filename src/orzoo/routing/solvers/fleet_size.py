@@ -6,16 +6,16 @@ from typing import Any
 
 from orzoo.routing.checker import check
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.planning import plan
+from orzoo.routing.terms import Terms
 
 _DEAR = 100  # times the usual price of an unserved customer: no saving in distance outweighs it
 
 
 def plan_for_fleet(
     instance: Instance,
-    terms: ProblemSettings,
+    terms: Terms,
     vehicles: int,
     seconds: float | None = None,
     **options: Any,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from orzoo.routing.instance import NODE_FIELDS, VEHICLE_FIELDS, Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.model import Model, SoftWindows, Vehicle
 from orzoo.routing.solvers.units import Ruler
 from orzoo.routing.solvers.ways import legs
+from orzoo.routing.terms import Terms
 
 _RATE_STEPS = 1000  # how finely costs per tick are told apart, where they differ
 _IDLE = 2  # a first window opens so many times the whole day's work late: nothing happens before
@@ -32,7 +32,7 @@ def column(instance: Instance, name: str) -> np.ndarray:
 
 def prices(
     instance: Instance,
-    terms: ProblemSettings,
+    terms: Terms,
     ways: np.ndarray,
     travel_weight: float,
     unserved_weight: float,
@@ -53,7 +53,7 @@ def prices(
 
 
 def describe(
-    instance: Instance, terms: ProblemSettings, travel_weight: float, unserved_weight: float
+    instance: Instance, terms: Terms, travel_weight: float, unserved_weight: float
 ) -> Model:
     """The model whose least cost is the highest return, with the weights of an `Objective`."""
     parts = _Parts(instance, terms)
@@ -72,7 +72,7 @@ def describe(
 class _Parts:
     """Collects the fields of a `Model`, and those of its vehicles as columns."""
 
-    def __init__(self, instance: Instance, terms: ProblemSettings) -> None:
+    def __init__(self, instance: Instance, terms: Terms) -> None:
         self.instance, self.terms = instance, terms
         nodes, home = instance.num_nodes, instance.vehicle_depot
         # Pairs leave a vehicle as empty as it was, so it has nothing to go home for.

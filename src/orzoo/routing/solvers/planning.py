@@ -6,13 +6,13 @@ import time
 import numpy as np
 
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers import with_ortools, with_pyvrp
 from orzoo.routing.solvers.model import Model, Routes
 from orzoo.routing.solvers.modelling import describe
 from orzoo.routing.solvers.repair import mend
 from orzoo.routing.solvers.splitting import serve_by_splitting
 from orzoo.routing.solvers.stopping import StoppingCriterion
+from orzoo.routing.terms import Terms
 from orzoo.utils.validate import check_int, check_number
 
 _TRIAL = 0.4  # the share of the effort after which to give up on serving everyone
@@ -20,7 +20,7 @@ _TRIAL = 0.4  # the share of the effort after which to give up on serving everyo
 
 def plan(
     instance: Instance,
-    terms: ProblemSettings = ProblemSettings(),  # noqa: B008  it is frozen
+    terms: Terms = Terms(),  # noqa: B008  it is frozen
     *,
     seconds: float | None = None,
     iterations: int | None = None,

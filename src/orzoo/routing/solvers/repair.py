@@ -4,16 +4,16 @@ from collections.abc import Collection
 
 from orzoo.routing.checker import Violation, check
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.model import Routes
+from orzoo.routing.terms import Terms
 
 
-def faults(instance: Instance, routes: Routes, terms: ProblemSettings) -> list[Violation]:
+def faults(instance: Instance, routes: Routes, terms: Terms) -> list[Violation]:
     """What is wrong with the routes, apart from whom they leave unserved."""
     return [fault for fault in check(instance, routes, terms).violations if fault.route]
 
 
-def mend(instance: Instance, routes: Routes, terms: ProblemSettings) -> Routes:
+def mend(instance: Instance, routes: Routes, terms: Terms) -> Routes:
     routes = [_without(instance, route, ()) for route in routes]
     while found := faults(instance, routes, terms):
         # Only a route's first fault is sure to be one: it may be the cause of the others.

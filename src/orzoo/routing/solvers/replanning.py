@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.dispatching import Dispatcher, Progress
 from orzoo.routing.solvers.model import Routes
 from orzoo.routing.solvers.modelling import column
 from orzoo.routing.solvers.planning import plan
 from orzoo.routing.solvers.stopping import StoppingCriterion
+from orzoo.routing.terms import Terms
 
 
 def replan(
@@ -37,7 +37,7 @@ def replan(
     rest = _rest_of_day(dispatcher, now, fleet, customers)
     row_of = {node: rest.num_depots + place for place, node in enumerate(customers)}
     start = [[row_of[node] for node in routes[k] if node in row_of] for k in fleet]
-    found = plan(rest, ProblemSettings("profit"), **vars(criterion), start=start)
+    found = plan(rest, Terms("profit"), **vars(criterion), start=start)
     for number, route in zip(fleet, found, strict=True):
         better[number] = [customers[row - rest.num_depots] for row in route]
     return better

@@ -8,9 +8,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from orzoo.routing.instance import Instance
-from orzoo.routing.settings import ProblemSettings
 from orzoo.routing.solvers.model import Model, Routes
 from orzoo.routing.solvers.repair import faults
+from orzoo.routing.terms import Terms
 
 
 class _Offer(NamedTuple):
@@ -20,9 +20,7 @@ class _Offer(NamedTuple):
     cost: int
 
 
-def serve_by_splitting(
-    instance: Instance, terms: ProblemSettings, model: Model, routes: Routes
-) -> Routes:
+def serve_by_splitting(instance: Instance, terms: Terms, model: Model, routes: Routes) -> Routes:
     """The feasible `routes`, with more customers at their ends."""
     served = {node for route in routes for node in route}
     shared: set[int] = set()

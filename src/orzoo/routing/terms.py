@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class ProblemSettings:
+class Terms:
     """A problem in plain values. Whatever else an instance carries is a hard constraint."""
 
     # distance: length, weighted by the vehicles' costs if they have any. time: length / speed.
