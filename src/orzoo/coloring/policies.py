@@ -15,7 +15,7 @@ from orzoo.core.state import State
 from orzoo.core.timestep import Step
 from orzoo.utils.validate import check_int, check_number
 
-MOST_ITERATIONS, MOST_SECONDS = 600_000, 40.0  # of the expert's default effort
+MOST_ITERATIONS, MOST_SECONDS = 600_000, 40.0  # of the expert's default stopping criterion
 
 
 def default_iterations(num_nodes: int) -> int:
@@ -65,7 +65,7 @@ class Greedy:
 
 
 class Expert(Greedy):
-    """DSATUR, improved by tabu search. Effort is per plan; its default grows with the graph."""
+    """DSATUR, improved by tabu search. Limits are per plan; the default grows with the graph."""
 
     def __init__(
         self, batch: Batch, seconds: float | None = None, iterations: int | None = None

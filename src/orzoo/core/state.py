@@ -15,17 +15,27 @@ Rows = int | slice | Sequence[int] | Tensor
 class GameState(Declared):
     """The base class of a game's state, with a row for each episode.
 
-    Declare each field as `clock: Tensor = required("B M")`, or with `optional`. The runner adds the
-    fields below to what `reset` returns, so build the next state with `state.replace`.
+    Declare each field as `clock: Tensor = required("B M")`, or with `optional`. Any other name is a
+    `TypeError`. A state never changes: `state.replace(clock=...)` makes the next one, and keeps the
+    fields below, which the runner adds to what `reset` returns.
+
+    Attributes:
+        instance: int64, the row of the instance table.
+        deciding: 0/1 for each agent: whether it acts now.
+        decisions: How many each agent has made.
+        terminated: bool, ended by the game or by an illegal action, and not by `max_cycles`.
+        done: bool, ended in any way.
+        owed: With sparse rewards, what each agent is paid at the end.
+        owed_penalty: The part of that which is a penalty.
     """
 
-    instance: Tensor = required("B")  # int64, the row of the instance table
-    deciding: Tensor = required("B _")  # 0/1 for each agent; a row of zeros is only observed
-    decisions: Tensor = required("B _")  # how many each agent has made
-    terminated: Tensor = required("B")  # bool: by the game or an illegal action, not by the cap
-    done: Tensor = required("B")  # bool
-    owed: Tensor = optional("B _")  # with sparse rewards, what each agent is paid at the end
-    owed_penalty: Tensor = optional("B")  # the part of that which is a penalty
+    instance: Tensor = required("B")
+    deciding: Tensor = required("B _")
+    decisions: Tensor = required("B _")
+    terminated: Tensor = required("B")
+    done: Tensor = required("B")
+    owed: Tensor = optional("B _")
+    owed_penalty: Tensor = optional("B")
 
 
 class InstanceTable(Declared):
@@ -64,11 +74,15 @@ class State(Generic[I, S]):
     """Some episodes at one moment. It never changes, so keeping it is enough to return to it.
 
     `state[rows]` picks, repeats or reorders episodes; copies share their instance. The game's own
-    tensors read as attributes, such as `state.clock`.
+    fields also read as attributes, such as `state.clock`.
+
+    Attributes:
+        table: The distinct instances, as the game's `InstanceTable`.
+        rows: The game's `GameState`, with one row for each episode.
     """
 
-    table: I  # the distinct instances
-    rows: S  # one row per episode
+    table: I
+    rows: S
 
     def __len__(self) -> int:
         return len(self.rows.instance)

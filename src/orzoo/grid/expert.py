@@ -17,7 +17,7 @@ from orzoo.grid.planner import Planner
 from orzoo.grid.policies import Tables, as_action
 from orzoo.utils.validate import check_int, check_number
 
-# Effort is counted in states searched and in agents moved, so that it is the same on any machine.
+# Work is counted in states searched and in agents moved, so that it is the same on any machine.
 _WORK, _WORK_PER_AGENT = 300_000, 1_000
 _MOVES, _MOVES_PER_TRY = 600_000, 30
 _ROUNDS_PER_AGENT = 12

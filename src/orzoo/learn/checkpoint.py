@@ -25,7 +25,19 @@ MOST_BYTES = 3 * 10**9  # the largest model takes 2.3 GB, with its optimizers
 
 @dataclass(frozen=True)
 class Settings:
-    """Each iteration plays `starts` rollouts of `instances` new instances, and makes one update."""
+    """The settings of training and of the model. Each iteration makes one update.
+
+    Attributes:
+        iterations: How many updates to make.
+        instances: How many new instances an iteration plays.
+        starts: How many rollouts it plays of each.
+        learning_rate: The optimizers' step size.
+        width: The size of the model's embeddings.
+        layers: The number of its encoder's layers.
+        seed: Of the weights, the instances and the sampling.
+        validate_every: The number of iterations between two validations.
+        validation_size: How many instances a validation plays.
+    """
 
     iterations: int = 2000
     instances: int = 32
@@ -63,16 +75,27 @@ class Settings:
 
 
 class Record(pydantic.BaseModel, frozen=True, ser_json_inf_nan="constants"):
-    """What a checkpoint says about itself."""
+    """What a checkpoint says about itself.
+
+    Attributes:
+        env_id: The environment that it was trained on.
+        options: That environment's options.
+        features: The names of the observation's columns that the model reads.
+        settings: Those of its training.
+        iteration: How many updates have been made.
+        seconds: The time of training, without validation.
+        environment_seconds: The part of that spent in resets and steps.
+        curve: A row for each validation.
+    """
 
     env_id: str
     options: dict[str, Any]
     features: Features
     settings: Settings
     iteration: pydantic.NonNegativeInt = 0
-    seconds: float = 0.0  # of training, without validation
-    environment_seconds: float = 0.0  # the part of them spent in resets and steps
-    curve: tuple[dict[str, int | float], ...] = ()  # a row for each validation
+    seconds: float = 0.0
+    environment_seconds: float = 0.0
+    curve: tuple[dict[str, int | float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -115,7 +138,11 @@ class Checkpoint:
 
 
 def describe(path: PathLike) -> Record:
-    """A checkpoint's environment, options, features, settings, times and validation curve."""
+    """A checkpoint's environment, options, features, settings, times and validation curve.
+
+    Args:
+        path: A file that `train` wrote.
+    """
     return load(path).record
 
 

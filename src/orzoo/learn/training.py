@@ -39,11 +39,19 @@ def train(
     report: Callable[[Record], None] = lambda record: None,
     **settings: Any,
 ) -> Record:
-    """Train an attention policy on a routing problem, and keep its checkpoint at `out`.
+    """Train an attention policy on a routing problem, and keep its checkpoint.
 
-    `options` are the environment's, and `settings` those of `Settings`. To resume, either may be
-    left out. `report` is called at the start and after each iteration. Whatever ends the run,
-    `out` then holds the last whole iteration.
+    Args:
+        env_id: The problem's id or short name.
+        out: The checkpoint's file. Whatever ends the run, it holds the last whole iteration.
+        options: The environment's options, `device` and `compile` among them.
+        resume: Continue from `out`. The options and settings may then be left out.
+        minutes: A limit on the time of this run.
+        report: Called with the record at the start, and after each iteration.
+        **settings: Fields of `Settings`.
+
+    Returns:
+        The checkpoint's record.
     """
     options = dict(options or {})
     for key in settings:

@@ -121,7 +121,7 @@ class EpisodeBatch:
         last, active = self.batch.last, self.batch.state.active
         chosen = torch.as_tensor(chosen, device=active.device)
         if chosen.numel() != len(active) or chosen.is_floating_point():
-            raise InputError(f"_next_agent must return whole numbers of shape [{len(active)}, 1]")
+            raise InputError(f"_next_agent must return integers of shape [{len(active)}, 1]")
         chosen = torch.where(last.done, last.agent, chosen.flatten())[:, None]
         if not torch.equal(chosen[:, 0], last.agent):
             fleet = torch.arange(active.shape[1], device=active.device)

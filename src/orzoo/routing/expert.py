@@ -24,7 +24,7 @@ from orzoo.utils.validate import check_int
 
 
 class Expert:
-    """Its effort is per episode. With `iterations` alone, or with neither, it is repeatable.
+    """Its limits are per episode. With `iterations` alone, or with neither, it is repeatable.
 
     It reads from the state what has been played, so it copes with resets, forks, lost conflicts
     and actions that were not its own. With `vehicles`, it aims to use no more than so many.

@@ -42,7 +42,7 @@ class FieldView:
     """The fields of some vehicles, of some nodes or of the instance, fetched on first use.
 
     A field is one of the instance (`demand`), of the state (`clock`) or a rule's own. One that the
-    instance does not have reads as switched off, and `name in side` tells which.
+    instance does not have reads as switched off, and `name in view` tells which.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class FieldView:
     ) -> None:
         self._kind, self._instances, self._state = kind, instances, state
         self._index = index  # int64 [B, M], which ones; all by default
-        self._axis = axis  # where to insert the axis along which the other side runs
+        self._axis = axis  # where to insert the axis along which the other view runs
         self._looked_up: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
@@ -93,7 +93,12 @@ class FieldView:
         return torch.full_like(like, NEUTRAL[self._kind][name])
 
     def lookup(self, name: str, others: Tensor) -> Tensor:
-        """A field of the nodes or vehicles whose numbers are `others`, in the shape of those."""
+        """A field of other nodes or vehicles than these.
+
+        Args:
+            name: The field's name.
+            others: Their numbers, int64 [B, ...]. The result has this shape.
+        """
         field = getattr(FieldView(self._kind, self._instances, self._state), name)
         self._looked_up.add(name)
         return field.gather(1, others.flatten(1)).view(others.shape)
@@ -106,7 +111,7 @@ class FieldView:
         return [name for name in vars(self) if not name.startswith("_")]
 
 
-# A place is a side and its names for a node's number and coordinates.
+# A place is a view and its names for a node's number and coordinates.
 Place = tuple[FieldView, str, str, str]
 
 
@@ -153,7 +158,13 @@ def travel_time(
 
 
 class Move:
-    """What would happen if `vehicle` drove to `node` now."""
+    """What would happen if `vehicle` drove to `node` now. All its tensors broadcast together.
+
+    Attributes:
+        vehicle: The fields of the vehicles, such as `clock` and `load`.
+        node: The fields of the nodes, such as `demand` and `closes`.
+        instance: The instance's own fields, such as `horizon`.
+    """
 
     def __init__(
         self,
@@ -197,14 +208,24 @@ class Move:
         return Move(self.vehicle, end, self.instance, self._speed_factor)
 
     def fits(self, value: Tensor, limit: Tensor) -> Tensor:
-        """`value <= limit`, with the one tolerance that all rules share. Neither is negative."""
+        """Whether `value <= limit`, with the one tolerance that all rules share.
+
+        Args:
+            value: An amount that is not negative, such as a load.
+            limit: The most that it may be.
+        """
         if "tolerance" not in self.instance:
             return value <= limit * self.instance.tolerance_factor
         # However large the limit, one unit too many does not fit.
         return value <= limit + (limit * self.instance.tolerance).clamp(max=0.25)
 
     def in_time(self, time: Tensor, deadline: Tensor) -> Tensor:
-        """As `fits`, for two readings of the clock, wherever its origin lies."""
+        """As `fits`, for two readings of the clock, wherever its origin lies.
+
+        Args:
+            time: When something happens.
+            deadline: The latest that it may.
+        """
         instance = self.instance
         if "most_late" not in instance:
             return self.fits(time, deadline)
@@ -212,10 +233,12 @@ class Move:
 
     @cached_property
     def released(self) -> Tensor:
+        """Whether the node's release time has come, by the vehicle's clock."""
         return self.in_time(self.node.release_time, self.vehicle.clock)
 
     @cached_property
     def from_depot(self) -> Tensor:
+        """Whether the vehicle stands at its own depot."""
         return self.vehicle.at == self.vehicle.vehicle_depot
 
     @cached_property
@@ -233,6 +256,7 @@ class Move:
 
     @cached_property
     def arrive(self) -> Tensor:
+        """When the vehicle reaches the node."""
         return self.vehicle.clock + self.travel
 
     @cached_property
@@ -242,6 +266,7 @@ class Move:
 
     @cached_property
     def finish(self) -> Tensor:
+        """When service ends."""
         return self.start + self.node.service_time if "service_time" in self.node else self.start
 
     @cached_property
@@ -252,6 +277,7 @@ class Move:
 
     @cached_property
     def back_time(self) -> Tensor:
+        """The time that `back` takes."""
         places = node_of(self.node), end_of(self.vehicle)
         time = travel_time(self.instance, self.vehicle, *places, self.back)
         return self._closed(time) if "duration" in self.instance else time

@@ -263,8 +263,12 @@ class TimeWindows(Rule):
 class SoftWindows(Rule):
     """Arriving early or late is charged by the unit of time, the return to the depot included.
 
-    `max_deviation` bounds the lateness, and with `max_wait` the earliness, as fractions of the
-    day from the first depot's opening to the horizon. With None there is no bound.
+    Attributes:
+        early_weight: The charge for each unit of time early.
+        late_weight: The charge for each unit of time late.
+        max_deviation: The most lateness, as a fraction of the day from the first depot's opening
+            to the horizon. With None there is no bound.
+        max_wait: The fraction by which earliness may exceed that. With None it has no bound.
     """
 
     early_weight: float = option(1.0, "The charge for each unit of time early")
@@ -386,7 +390,8 @@ class RouteDuration(Rule):
 class Releases(Rule):
     """A customer can be chosen, and seen, once the vehicle's clock has reached its release.
 
-    With `wait`, a vehicle that chooses the node it stands on waits for the next call.
+    Attributes:
+        wait: Whether a vehicle that chooses the node it stands on waits for the next call.
     """
 
     wait: bool = option(True, "Whether a vehicle may wait for the next call")

@@ -21,8 +21,17 @@ from orzoo.utils.errors import InputError
 
 
 class Reply(NamedTuple):
+    """What a tool call returns.
+
+    Attributes:
+        text: The reply as a language model reads it.
+        data: The same in JSON's types. A refusal has the one key `"error"`.
+        reward: What the call earned; the day's last includes the final reward.
+        finished: Whether the day is over.
+    """
+
     text: str
-    data: dict[str, Any]  # JSON's types only; a refusal has the one key "error"
+    data: dict[str, Any]
     reward: float
     finished: bool
 
@@ -40,7 +49,14 @@ def tool_schemas() -> list[dict[str, Any]]:
 
 
 class Episode:
-    """A day of `task`, which it never changes. Use one from one thread at a time."""
+    """One day of dispatch, played through tool calls. Use it from one thread at a time.
+
+    Args:
+        task: A task from `load_tasks`. It is never changed.
+
+    Attributes:
+        prompt: The text that opens the day for a language model.
+    """
 
     def __init__(self, task: Task) -> None:
         if not isinstance(task, Task):
@@ -52,15 +68,22 @@ class Episode:
 
     @property
     def tools(self) -> list[dict[str, Any]]:
+        """The tools' schemas, as `tool_schemas` gives them."""
         return tool_schemas()
 
     @property
     def finished(self) -> bool:
+        """Whether the day is over."""
         return bool(self._desk.state.over)
 
     @torch.inference_mode()  # small tensors cost mostly bookkeeping, which this cuts
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Reply:
-        """Run a tool. Whatever is wrong with the call is a refusal, and is charged."""
+        """Run a tool. Whatever is wrong with the call is a refusal, and is charged.
+
+        Args:
+            name: The tool's name.
+            arguments: Its arguments, as a JSON object.
+        """
         if self.finished:
             return Reply(*_refusal("the day is over"), 0.0, True)
         desk = self._desk

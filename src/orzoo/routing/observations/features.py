@@ -16,8 +16,12 @@ from orzoo.routing.table import finite
 class FeatureContext:
     """What a feature is computed from. All tensors broadcast against one another.
 
-    `me` is the observing vehicle, and `move` its moves to every `node`. `vehicle` is the
-    whole fleet; the group `agent` shows the observer's entry of such a feature.
+    Attributes:
+        me: The observing vehicle.
+        move: Its moves to every node.
+        node: All nodes.
+        vehicle: The whole fleet. The group `agent` shows the observer's entry of such a feature.
+        instance: The instance's own fields.
     """
 
     def __init__(self, move: Move, vehicle: FieldView, *, force_visit: bool = False) -> None:
@@ -71,9 +75,7 @@ class FeatureContext:
         """The observer's clock; but one who waits for its turn knows no more than who acts."""
         if "current_vehicle" not in self.instance:
             return self.me.clock
-        return torch.minimum(
-            self.me.clock, self.vehicle.lookup("clock", self.instance.current_vehicle)
-        )
+        return self.me.clock.minimum(self.vehicle.lookup("clock", self.instance.current_vehicle))
 
     def free(self, vehicle: FieldView) -> Tensor:
         return (vehicle.shown_capacity - vehicle.load).relu() * vehicle.active
@@ -152,7 +154,13 @@ NORMS = {"min_max": min_max, "standardize": standardize}
 
 @dataclass(frozen=True)
 class Feature:
-    """A column of an observation. `bounds` are (low, high), or a unit that `observer` bounds."""
+    """A column of an observation.
+
+    Attributes:
+        name: The column's name.
+        compute: A function from a `FeatureContext` to the column's values.
+        bounds: Their `(low, high)`, or a unit such as `"fraction"`, whose bounds are then derived.
+    """
 
     name: str
     compute: Callable[[FeatureContext], Tensor]

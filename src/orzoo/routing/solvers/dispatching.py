@@ -1,4 +1,4 @@
-"""Judging single moves in mid-episode, and keeping vehicles in play for later requests."""
+"""Evaluating single moves in mid-episode, and keeping vehicles in play for later requests."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A routing problem in whole numbers, as both solvers read it."""
+"""A routing problem in integers, as both solvers read it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

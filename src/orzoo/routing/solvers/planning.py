@@ -15,7 +15,7 @@ from orzoo.routing.solvers.stopping import StoppingCriterion
 from orzoo.routing.terms import Terms
 from orzoo.utils.validate import check_int, check_number
 
-_TRIAL = 0.4  # the share of the effort after which to give up on serving everyone
+_TRIAL = 0.4  # the share of the search after which to give up on serving everyone
 
 
 def plan(

@@ -1,4 +1,4 @@
-"""From real numbers to the whole numbers that solvers need, erring on the safe side."""
+"""From real numbers to the integers that solvers need, erring on the safe side."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-# Relative. Float error must not push a whole number of ticks to the next.
+# Relative. Float error must not push an integer number of ticks to the next.
 _NOISE, _FLOAT32_NOISE = 1e-13, 3e-7
 _MOST_PARTS = 10_000  # that a common unit may cut the largest amount into
 

@@ -31,7 +31,7 @@ def solve(model: Model, criterion: StoppingCriterion, seed: int, start: Routes |
     asked, allowed = itertools.count(), math.inf
     routing.AddSearchMonitor(routing.solver().CustomLimit(lambda: next(asked) > allowed))
 
-    # The first solution may overrun the effort, since there is nothing to return without it.
+    # The first solution may overrun the limits, since there is nothing to return without it.
     params.solution_limit = 1
     routing.CloseModelWithParameters(params)
     first = start and routing.ReadAssignmentFromRoutes(problem.indices(start), True)
