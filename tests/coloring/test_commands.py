@@ -57,7 +57,7 @@ def test_bad_files_exit_with_one_line(orzoo):
     refusal = "orzoo: colours: there are 6 colours for only 5 nodes\n"
     assert orzoo("check", "ring.txt", "colours") == (2, refusal)
     Path("bad.txt").write_text("p edge 2 1\ne 1 3\n")
-    refusal = "orzoo: bad.txt, line 2: node 3 does not exist; the nodes are 1 to 2\n"
+    refusal = "orzoo: bad.txt, line 2: a node must be an integer from 1 to 2, not '3'\n"
     assert orzoo("check", "bad.txt", "colours") == (2, refusal)
     assert orzoo("run", "GraphColoring", "--instance", "bad.txt") == (2, refusal)
 
