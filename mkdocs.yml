@@ -34,7 +34,8 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
-            filters: ["!^_"]
+            # The second is what `Batch` offers to the adapters alone.
+            filters: ["!^_", "!^(outputs|play|reseed|started|truncate)$"]
             inherited_members: true
             members_order: [__all__, source]
             merge_init_into_class: true
