@@ -37,6 +37,10 @@ class Basket(orzoo.GameState):
     def count(self):
         return self.held.sum(1)
 
+    @property
+    def misread(self):
+        return self.hled
+
 
 class Shop(orzoo.Game):
     def __init__(self):
@@ -59,6 +63,7 @@ class Shop(orzoo.Game):
 
 def misspellings(state):
     yield lambda: state.hled
+    yield lambda: state.misread
     yield lambda: state.replace(hled=state.held)
     yield lambda: state.take(torch.tensor([0])).replace(hled=state.held)
     yield lambda: Basket(hled=state.held)

@@ -51,7 +51,7 @@ class Packed(Tensors):
 
     def __getattr__(self, name: str) -> Tensor:
         if name.startswith("_") or name not in self._packed:
-            return getattr(self._like({}), name)  # raises what the plain class would
+            return getattr(self._plain, "__getattr__", object.__getattribute__)(self, name)
         value = torch.from_numpy(self._numpy(name).copy())
         setattr(self, name, value)
         return value

@@ -44,13 +44,9 @@ class NativeStep:
 
         def flat(tensors: list[Tensor]) -> list[Tensor]:
             values = iter(tensors)
+            kinds = (instances.table, table), (state, fields), (inputs, vars(inputs))
             columns, before, extra = (
-                kind._like(dict(zip(keys, values, strict=False)))
-                for kind, keys in (
-                    (instances.table, table),
-                    (state, fields),
-                    (inputs, vars(inputs)),
-                )
+                kind._like(dict(zip(keys, values, strict=False))) for kind, keys in kinds
             )
             with as_traced():
                 after, outputs = step(Instances(columns, before.instance), before, extra)

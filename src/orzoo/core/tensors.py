@@ -182,7 +182,9 @@ class Declared(Tensors):
         def __getattr__(self, name):
             if name in self.declared:
                 raise AttributeError(f"this {type(self).__name__} was not given {name!r}")
-            raise AttributeError(name) if name.startswith("_") else self._unknown(name)
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)  # a property's own error, not ours
+            raise self._unknown(name)
 
     def extended(self, **fields: Tensor) -> Self:
         """A copy with further fields, declared or not, such as those of a user's routing rule."""
