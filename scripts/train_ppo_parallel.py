@@ -42,7 +42,7 @@ class AgentRows:
         return _stacked([env.reset(seed=seed + number) for number, env in enumerate(self.envs)])
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, ...]:
-        shown, rewards, dones = [], [], []
+        outputs, rewards, dones = [], [], []
         self.cut: dict[int, np.ndarray] = {}
         for number, chosen in enumerate(action.reshape(len(self.envs), -1)):
             env = self.envs[number]
@@ -56,15 +56,15 @@ class AgentRows:
                 self._earned[number] = 0
                 places = enumerate(agents, number * len(agents))
                 self.cut |= {row: seen[a].copy() for row, a in places if not terminated[a]}
-            shown.append(env.reset() if done else (seen, infos))
+            outputs.append(env.reset() if done else (seen, infos))
             rewards += [paid[agent] for agent in agents]
             dones += [done] * len(agents)
-        return *_stacked(shown), np.array(rewards), np.array(dones)
+        return *_stacked(outputs), np.array(rewards), np.array(dones)
 
 
-def _stacked(shown: list[tuple[dict, dict]]) -> tuple[np.ndarray, np.ndarray]:
+def _stacked(outputs: list[tuple[dict, dict]]) -> tuple[np.ndarray, np.ndarray]:
     """Observations and masks, a row for each agent."""
-    rows = [(seen[a], infos[a]["action_mask"]) for seen, infos in shown for a in infos]
+    rows = [(seen[a], infos[a]["action_mask"]) for seen, infos in outputs for a in infos]
     return np.stack([row[0] for row in rows]), np.stack([row[1] for row in rows])
 
 

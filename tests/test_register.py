@@ -129,6 +129,11 @@ def test_three_methods_make_a_game(agents):
     assert pettingzoo.make("aec", env_id).metadata["name"] == "counting_v1"
 
 
+def test_checking_a_game_opens_no_window(monkeypatch):
+    monkeypatch.delattr("orzoo.render.window.Window")
+    check_game("GraphColoring", ["copies", "gymnasium", "pettingzoo"], num_nodes=4)
+
+
 class Bidding(Counting):
     def __init__(self):
         fields = {"count": orzoo.Field((1,), high=12)}

@@ -56,9 +56,9 @@ def test_an_illegal_action_may_raise_and_leaves_the_batch_usable():
     [
         ([3], "action 3 is out of range: actions are 0 to 2"),
         ([-1], "action -1 is out of range"),
-        ([1.5], "whole number"),
-        ([True], "whole number"),
-        (None, "whole number"),
+        ([1.5], "an integer"),
+        ([True], "an integer"),
+        (None, "an integer"),
         ([1, 1], r"shape \[1\], not \[2\]"),
     ],
 )

@@ -1,6 +1,6 @@
-"""Each face beside the compiled batch of one that it wraps.
+"""Each API beside the compiled batch of one that it wraps.
 
-All replay the same legal actions, so that only steps and resets are timed. A step of the AEC face
+All replay the same legal actions, so that only steps and resets are timed. A step of the AEC API
 is `last` and `step`; in Grid, for each of the 16 agents.
 """
 
@@ -16,7 +16,7 @@ BATCHES, SHARE_A_PROCESS = (1,), True
 
 
 def replay(env: Any, step: Callable[[Any], Any], ours: Ours, form: Callable[[Any], Any]) -> Play:
-    """`form` turns a batch's action into the face's."""
+    """`form` turns a batch's action into the API's."""
     batch = ours.batch(1, True)
     episodes: list[list[Any]] = []
     while sum(map(len, episodes)) < 5000:

@@ -80,7 +80,7 @@ class _Case:
 
 def finish(batch: Batch, seed: int = 0, policy: str = "random") -> tuple[list[Step], list[Tensor]]:
     """Every step of an episode, the reset first, and the actions between them."""
-    steps, actions, act = [batch.reset(seed)], [], make_policy(policy, batch)
+    steps, actions, act = [batch.reset(seed)], list[Tensor](), make_policy(policy, batch)
     while not steps[-1].done.all():
         assert len(actions) <= batch.max_cycles * len(batch.spec.agents), (
             "max_cycles did not end it"
@@ -116,7 +116,7 @@ def assert_same(
 
 def assert_compiled_equals_eager(env_id: str, size: int, options: dict[str, Any]) -> list[Batch]:
     """Over 60 steps, some with illegal actions. Returns the two batches, the eager one first."""
-    eager, built = (make_batch(env_id, size, **options | {"compile": on}) for on in (False, True))
+    eager, built = (_Case(env_id, options).batch(size, compile=on) for on in (False, True))
     assert_same(built.reset(size), eager.reset(size), tolerance=1e-4)
     noise = torch.Generator().manual_seed(0)
     for count in range(60):
@@ -138,14 +138,14 @@ def _sound(case: _Case) -> None:
     batch = case.batch(7)
     assert not batch.reset(0).done.all(), "every episode ends before its first step"
     batch.state.check()
-    spec, check = batch.spec, getattr(batch.game, "check", lambda *_: [])
+    spec, check = batch.spec, getattr(batch.game, "check", None)
     for policy in family_of(batch).policies[:2]:
         steps, _ = finish(batch, policy=policy)
         batch.state.check()
         assert not any(s.info["illegal_action"].any() for s in steps), f"{policy} plays illegally"
         assert total(steps).isfinite().all(), "a reward is not finite"
         for row in range(7):
-            broken = check(batch.instance(row), batch.solution(row))
+            broken = check and check(batch.instance(row), batch.solution(row))
             assert not broken, f"play inside the masks breaks a rule: {broken}"
     for metric in {spec.objective, spec.shortfall} - {"return", None}:
         assert metric in batch.metrics(), f"metrics() lacks {metric!r}, which the spec names"
@@ -280,7 +280,7 @@ def _returns(case: _Case) -> None:
 def _gymnasium(case: _Case) -> None:
     for kind in ("flat", "dict"):
         env = case.env("gymnasium", observation=kind).unwrapped
-        check_env(env, skip_render_check=kind == "dict" or not env.metadata["render_modes"])
+        check_env(env, skip_render_check=True)  # it would open a window
 
 
 def _pettingzoo(case: _Case) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pettingzoo
 import pytest
 import torch
-from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from orzoo.testing import check_game
@@ -61,9 +61,10 @@ def test_the_action_space_samples_under_the_mask_as_it_comes(name, simultaneous)
 
 
 @every_id
-def test_pettingzoo_renders_it(name, monkeypatch):
+def test_pettingzoo_and_gymnasium_render_it(name, monkeypatch):
     monkeypatch.setattr("orzoo.render.window.Window._idle", lambda *_: None)  # no need to watch
     conformance.render_test(maker("aec", name))
+    check_env(maker("gym", name)().unwrapped)
 
 
 @every_id

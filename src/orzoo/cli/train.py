@@ -56,14 +56,14 @@ def train(
     words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
     words += [] if compile is None else ["--compile" if compile else "--no-compile"]
     again = shlex.join(["orzoo", "train", name, *words, "--resume"])
-    shown = 0  # rows of the curve
+    printed = 0  # rows of the curve
 
     def report(record: learn.Record) -> None:
-        nonlocal shown
+        nonlocal printed
         total = record.settings.iterations
         bar.update(task, description=f"training {name}", completed=record.iteration, total=total)
-        if len(record.curve) > shown:
-            shown = len(record.curve)
+        if len(record.curve) > printed:
+            printed = len(record.curve)
             row = (f"{key} {common.shown(value)}" for key, value in record.curve[-1].items())
             if curve and not is_stream(curve):
                 common.write_csv(curve, record.curve)

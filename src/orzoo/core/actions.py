@@ -39,11 +39,11 @@ def _integers(value: Any) -> Tensor:
         else:
             action = torch.as_tensor(value)
     except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"an action is a whole number, not {value!r}") from None
+        raise InputError(f"an action is an integer, not {value!r}") from None
     if action.dtype == torch.int64:
         return action
     if action.is_floating_point() or action.dtype == torch.bool:
-        raise InputError(f"an action is a whole number, not of type {action.dtype}")
+        raise InputError(f"an action is an integer, not of type {action.dtype}")
     return action.long()
 
 

@@ -49,7 +49,7 @@ class Shard(NamedTuple):
     truncated: np.ndarray  # bool [n]
     action: np.ndarray  # int64 [N, 1 or agents]
     reward: np.ndarray  # [N]
-    agent: np.ndarray  # who acts: by turns int64 [N], simultaneous bool [N, agents]
+    agent: np.ndarray  # who acts: turn-based int64 [N], simultaneous bool [N, agents]
     agent_reward: np.ndarray  # [N, agents]
     changed: np.ndarray  # uint8 [N + n, D / 8], packed bits; all are set at an episode's start
     values: np.ndarray  # float32, one for each bit that is set
