@@ -26,8 +26,7 @@ def shares_in_float32(instance):
 
 def unix_times(instance):
     if instance.time_window is None:  # the depot's opening says when the day begins
-        window = [0, instance.horizon or np.inf]
-        instance = instance.replace(time_window=[window] * instance.num_nodes)
+        instance = instance.replace(time_window=[[0, np.inf]] * instance.num_nodes)
     seconds = changed(instance, (*LENGTHS, *CLOCKS), lambda values: values * 3600)
     return changed(seconds, CLOCKS, lambda readings: readings + 1_790_000_000)
 

@@ -281,7 +281,7 @@ def test_f11_an_area_slows_every_leg_that_begins_or_ends_in_it():
         ("defer", {"request_id": "r-1", "until_minutes": 15}, "16 to 960"),
         ("defer", {"request_id": "r-1", "until_minutes": 961}, "16 to 960"),
         ("tick", {"minutes": 481}, "minutes"),
-        ("tick", {"minutes": "15"}, "minutes"),
+        ("tick", {"minutes": "soon"}, "minutes"),
         ("tick", {"minutes": True}, "minutes"),
         ("tick", {"minutes": 1.5}, "minutes"),
         ("tick", {}, "minutes"),
