@@ -200,9 +200,34 @@ class Branching(Counting):
         return state.done if state.count.sum() > 100 else torch.zeros_like(state.done)
 
 
+def changed(**methods):
+    return type("Changed", (Counting,), methods)
+
+
+class Reversed(Counting):
+    def __init__(self):
+        self.spec = orzoo.Spec(num_actions=3, fields={}, max_cycles=3, objective="count")
+
+    def observe(self, instances, state, agent=None):
+        return {}
+
+    def metrics(self, instances, state):
+        return {"count": state.count}
+
+
 @pytest.mark.parametrize(
     ("game", "check", "cause"),
     [
+        (
+            changed(observe=lambda _, i, s: {"cuont": s.count}),
+            "sound",
+            "'cuont'.*spec has.*'count'",
+        ),
+        (changed(observe=lambda _, i, s: {"count": s.count[:, 0]}), "rows", r"\[B\], not \[B, 1"),
+        (changed(step=lambda _, i, state, turn: (state, -1.0)), "pure", "step must return"),
+        (changed(step=lambda _, i, state, turn: state), "pure", "step must return"),
+        (type("Lacking", (Reversed,), {"metrics": lambda *_: {}}), "sound", "lacks 'count'"),
+        (Reversed, "sound", "maximize"),
         (Unbounded, "bounds", "count leaves its bounds"),
         (InPlace, "pure", "changes count in place"),
         (Leaking, "rows", "reward"),

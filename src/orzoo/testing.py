@@ -31,7 +31,8 @@ def check_game(env_id: str, checks: Iterable[str] | None = None, **options: Any)
 
     The checks, by name:
 
-    - `sound`: states have their declared shapes, and legal play passes the game's `check`.
+    - `sound`: states have their declared shapes, legal play passes the game's `check`, and a
+      better objective goes with a higher return.
     - `bounds`: observations are inside their fields' bounds, also after illegal actions.
     - `pure`: a step changes nothing in place, no mask is empty, and finished rows stay frozen.
     - `rows`: a row of a batch plays as it would alone.
@@ -58,7 +59,7 @@ def check_game(env_id: str, checks: Iterable[str] | None = None, **options: Any)
             try:
                 with warnings.catch_warnings(action="error"):
                     _CHECKS[name](_Case(id_of(env_id), options | mode))
-            except (AssertionError, Warning) as error:
+            except Exception as error:  # whatever a game raises, say in which check
                 where = "".join(f" with {key}={value}" for key, value in mode.items())
                 raise AssertionError(
                     f"{env_id} fails the check {name!r}{where}: {error}"
@@ -147,8 +148,15 @@ def _sound(case: _Case) -> None:
         for row in range(7):
             broken = check and check(batch.instance(row), batch.solution(row))
             assert not broken, f"play inside the masks breaks a rule: {broken}"
-    for metric in {spec.objective, spec.shortfall} - {"return", None}:
-        assert metric in batch.metrics(), f"metrics() lacks {metric!r}, which the spec names"
+    returns = total(finish(batch := case.batch(16))[0])
+    metrics = {"return": returns} | batch.metrics()
+    whole = metrics.get(spec.shortfall or "", 0 * returns) == 0
+    merit = metrics[spec.objective].double() * (1 if spec.maximize else -1)
+    if spec.objective != "return" and whole.sum() > 7:
+        agreement = torch.stack([merit, returns])[:, whole].corrcoef()[0, 1]
+        assert not agreement < -0.8, (
+            "the objective and the return disagree; see the spec's maximize"
+        )
 
 
 def _bounds(case: _Case) -> None:
@@ -164,7 +172,9 @@ def _bounds(case: _Case) -> None:
                 assert found == shape, f"{key} has the shape {found}, not {shape}"
                 array = values.numpy(force=True)
                 inside = np.all((field.low <= array) & (array <= field.high))
-                assert inside, f"{key} leaves its bounds: from {array.min()} to {array.max()}"
+                assert inside, (
+                    f"{key} leaves its bounds: it has values from {array.min()} to {array.max()}"
+                )
             if step.done.all():
                 break
             action = batch.sample_action()

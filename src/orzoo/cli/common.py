@@ -55,10 +55,13 @@ def environment(env_id: str) -> str:
     module, _, env_id = env_id.rpartition(":")
     try:
         if module:
-            as_input(importlib.import_module(module).__file__ or "")
+            as_input(importlib.import_module(module.removesuffix(".py")).__file__ or "")
     except (ImportError, TypeError) as error:
         raise InputError(f"cannot import {module}: {error}") from None
-    return name_of(env_id)
+    try:
+        return name_of(env_id)
+    except InputError as error:
+        raise error if module else InputError(f"{error}; or give MODULE:ID") from None
 
 
 def options_from(settings: list[str] | None, **flags: Any) -> dict[str, Any]:

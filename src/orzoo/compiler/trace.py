@@ -24,7 +24,7 @@ class Unsupported(Exception):
 
 def lacking(name: str) -> Unsupported:
     if name in ("local_scalar_dense", "_local_scalar_dense", "is_nonzero"):
-        return Unsupported("the operation item, or a branch on a tensor's value")
+        return Unsupported("a branch on a tensor's value, or the operation item")
     return Unsupported(f"the operation {name}")
 
 

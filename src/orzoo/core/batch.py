@@ -218,13 +218,15 @@ class Batch:
             state: By default the present one.
         """
         state = self.state if state is None else state
-        metrics = self.game.metrics(*self._settled(state))
+        metrics = self.transition.rules.metrics(*self._settled(state))
         return {name: value.to(self.spec.dtype) for name, value in metrics.items()}
 
     def results(self, state: State | None = None) -> list[dict[str, Any]]:
         """`metrics` row by row, as plain numbers at the game's full precision."""
         state = self.state if state is None else state
-        columns = {k: v.tolist() for k, v in self.game.metrics(*self._settled(state)).items()}
+        columns = {
+            k: v.tolist() for k, v in self.transition.rules.metrics(*self._settled(state)).items()
+        }
         return [{k: v[row] for k, v in columns.items()} for row in range(len(state))]
 
     def solution(self, row: int | None = None, state: State | None = None) -> Any:

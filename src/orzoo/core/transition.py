@@ -146,13 +146,37 @@ class Guard:
 
     def __init__(self, game: Game) -> None:
         self._game, self.spec = game, game.spec
-        self.done, self.acting, self.observe = game.done, game.acting, game.observe
+        self.done, self.acting = game.done, game.acting
+
+    def observe(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+        seen, spec = self._game.observe(instances, state), self.spec
+        shapes = {name: one.shape for name, one in spec.fields.items() if not one.constant}
+        if seen.keys() != {*shapes, *spec.info}:
+            raise InputError(f"observe returns {list(seen)}, but the spec has {list(shapes)}")
+        for name, shape in shapes.items():
+            if spec.simultaneous:  # one view may stand for all agents'
+                shape = (1 if seen[name].shape[1:2] == (1,) else len(spec.agents), *shape)
+            if seen[name].shape[1:] != shape:
+                found, wanted = (
+                    ", ".join(map(str, ("B", *s))) for s in (seen[name].shape[1:], shape)
+                )
+                raise InputError(f"observe returns {name} as [{found}], not [{wanted}]")
+        return seen
+
+    def metrics(self, instances: Instances, state: Tensors) -> dict[str, Tensor]:
+        metrics = self._game.metrics(instances, state)
+        for name in {self.spec.objective, self.spec.shortfall} - {"return", None, *metrics}:
+            raise InputError(f"metrics lacks {name!r}, which the spec names")
+        for name, value in metrics.items():
+            if value.shape[1:] not in ((), (1,)):
+                raise InputError(f"the metric {name} is [B], not {list(value.shape)}")
+        return {name: value.flatten() for name, value in metrics.items()}
 
     def action_mask(self, instances: Instances, state: Tensors) -> Tensor:
         return self._game.action_mask(instances, state).float()
 
     def step(self, instances: Instances, state: Tensors, turn: Turn) -> Outcome:
-        after, reward, penalty, conflict = Outcome(*self._game.step(instances, state, turn))
+        after, reward, penalty, conflict = _outcome(self._game.step(instances, state, turn), "step")
         moved, before = turn.plays.any(1), vars(state)
 
         def where_moved(new: Tensor, old: Any = 0) -> Tensor:
@@ -168,7 +192,7 @@ class Guard:
         return Outcome(after, reward, None if penalty is None else where_moved(penalty), conflict)
 
     def finalize(self, instances: Instances, state: Tensors) -> Outcome:
-        outcome = Outcome(*self._game.finalize(instances, state))
+        outcome = _outcome(self._game.finalize(instances, state), "finalize")
         reward = torch.where(state.done[:, None], self._shares(outcome.reward), 0)
         return outcome._replace(reward=reward)
 
@@ -181,6 +205,12 @@ class Guard:
         if reward.shape[1:] != (1,):
             raise InputError(f"a reward is [B] or [B, {agents}], not {list(reward.shape)}")
         return reward.expand(-1, agents) / agents if mover is None else reward * mover
+
+
+def _outcome(made: Any, method: str) -> Outcome:
+    if not (isinstance(made, tuple) and len(made) > 1 and isinstance(made[1], Tensor)):
+        raise InputError(f"{method} must return the next state and a reward, a tensor [B]")
+    return Outcome(*made)
 
 
 def _or_first(mask: Tensor, deciding: Tensor) -> Tensor:
