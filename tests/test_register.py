@@ -1,6 +1,7 @@
 """Games from outside: the example, the defaults, and what `check_game` catches."""
 
 import ast
+import dataclasses
 import importlib
 import subprocess
 import sys
@@ -206,10 +207,8 @@ def changed(**methods):
 
 class Reversed(Counting):
     def __init__(self):
-        self.spec = orzoo.Spec(num_actions=3, fields={}, max_cycles=3, objective="count")
-
-    def observe(self, instances, state, agent=None):
-        return {}
+        super().__init__()
+        self.spec = dataclasses.replace(self.spec, objective="count", maximize=False)
 
     def metrics(self, instances, state):
         return {"count": state.count}

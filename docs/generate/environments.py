@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import torch
 from PIL import Image
 from tables import code, common_options, option_table, summary, table
@@ -125,5 +126,5 @@ def _estimate(mean: float, error: float) -> str:
 
 def _picture(batch: orzoo.Batch, states: list[orzoo.State]) -> bytes:
     batch.state = states[len(states) // 3 if batch.spec.name in _EMPTY_AT_THE_END else -1]
-    Image.fromarray(batch.render(0)).save(file := io.BytesIO(), "PNG")
+    Image.fromarray(np.asarray(batch.render(0))).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
