@@ -172,7 +172,7 @@ def test_pettingzoos_api_tests_pass():
 @pytest.mark.parametrize(
     ("given", "options", "cause"),
     [
-        ({}, {"agent_indicator": True}, "PettingZoo apis"),
+        ({}, {"agent_indicator": True}, "PettingZoo APIs"),
         ({}, {"grayscale": True}, "pixels=True"),
         ({}, {"resize": (8, 8)}, "pixels=True"),
         ({}, {"pixels": True, "resize": 84}, "height, width"),

@@ -115,7 +115,7 @@ def test_attributes_and_methods_reach_the_apis():
 
 def test_bad_input_is_refused_with_the_cause(monkeypatch):
     env = make("CVRP", "parallel")
-    with pytest.raises(orzoo.InputError, match="Parallel api"):
+    with pytest.raises(orzoo.InputError, match="Parallel API"):
         orzoo.to_vec_env(make("CVRP", "aec"))
     with pytest.raises(orzoo.InputError, match="copies"):
         orzoo.to_vec_env(env, 0)
