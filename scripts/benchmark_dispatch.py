@@ -1,4 +1,4 @@
-"""Time the dispatch tools on the hardest task, and the RL face at two batch sizes, on one thread.
+"""Time the dispatch tools on the hardest task, and the RL game at two batch sizes, on one thread.
 
 The tools are timed over a day of a plain dispatcher: it looks, tries to append each pending request
 to each route, and ticks. The two batches play the test split and take turns round by round.
@@ -64,9 +64,9 @@ def main() -> None:
     for policy in ("random", "greedy"):
         batches = [rates(policy, size) for size in SIZES]
         rounds = [[next(batch) for batch in batches] for _ in range(ROUNDS)]
-        lone, many = map(median, zip(*rounds, strict=True))
-        ratio = median(many / lone for lone, many in rounds)
-        print(f"{policy}: {lone:,.0f} decisions/s alone, {many:,.0f} at {SIZES[1]}, {ratio:.0f}x")
+        single, many = map(median, zip(*rounds, strict=True))
+        ratio = median(many / single for single, many in rounds)
+        print(f"{policy}: {single:,.0f} decisions/s alone, {many:,.0f} at {SIZES[1]}, {ratio:.0f}x")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Masked PPO by RLlib, on any face, with env runners on one machine or on a Ray cluster.
+"""Masked PPO by RLlib, on any API, with env runners on one machine or on a Ray cluster.
 
     python scripts/train_rllib.py GraphColoring --face aec --set num_nodes=12 --steps 20000
 
-On the PettingZoo faces all agents share one policy. Without `--address`, Ray is started for this
+On the PettingZoo APIs all agents share one policy. Without `--address`, Ray is started for this
 run alone, on loopback, with no dashboard and no usage statistics.
 """
 

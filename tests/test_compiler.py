@@ -14,7 +14,7 @@ ODD = torch.tensor([math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, 0.5, -0.5])
 
 
 def inputs(rows, width):
-    """Plain floats, floats with ties and special values, whole numbers, and flags."""
+    """Plain floats, floats with ties and special values, integers, and flags."""
     noise = torch.Generator().manual_seed(width)
     plain = torch.randn(rows, width, generator=noise)
     odd = ODD[torch.randint(len(ODD), (rows, width), generator=noise)]

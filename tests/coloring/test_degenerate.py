@@ -1,4 +1,4 @@
-"""The smallest and oddest graphs, with every policy and on every face."""
+"""The smallest and oddest graphs, with every policy and on every API."""
 
 import gymnasium as gym
 import pytest
@@ -39,7 +39,7 @@ def test_compiled(options, fewest):
 
 
 @every_case
-def test_first_fit_earns_the_same_on_every_face(options, fewest):
+def test_first_fit_earns_the_same_on_every_api(options, fewest):
     paid = []
     for build in (gym.make, gym.make_vec):
         env, over = build("orzoo/GraphColoring-v0", **options), False

@@ -86,12 +86,12 @@ def test_terminated_is_set_at_the_last_node_only():
     ids=["ended", "cut short"],
 )
 def test_autoreset_keeps_the_last_observation(options, actions, valid):
-    lone = gym.make(ID, max_cycles=2, **options)
+    single = gym.make(ID, max_cycles=2, **options)
     several = gym.make_vec(ID, 2, autoreset_mode="SameStep", max_cycles=2, **options)
-    lone.reset(seed=0)
+    single.reset(seed=0)
     first, _ = several.reset(seed=0)
     for action in actions:
-        last = lone.step(action)[0]
+        last = single.step(action)[0]
         seen, _, terminated, truncated, info = several.step([action, action])
     assert (terminated.tolist(), truncated.tolist()) == ([True] * 2, [not valid] * 2)
     assert np.array_equal(info["final_obs"][0], last)

@@ -1,4 +1,4 @@
-"""The smallest and the most hopeless days, on every face and with every policy."""
+"""The smallest and the most hopeless days, on every API and with every policy."""
 
 import gymnasium as gym
 import pettingzoo
@@ -66,7 +66,7 @@ def test_every_policy_passes_the_checker(task, km, policy):
 
 
 @every_day
-def test_every_face_pays_the_same(task, km):
+def test_every_api_pays_the_same(task, km):
     paid = {}
 
     env = gym.make(ID, task=task, render_mode="rgb_array")

@@ -1,4 +1,4 @@
-"""The RL face: its actions, its observations, and its agreement with the tools."""
+"""The RL game: its actions, its observations, and its agreement with the tools."""
 
 import random
 
@@ -153,13 +153,13 @@ def test_a_batch_of_unlike_days_plays_each_as_it_would_alone(policy, cap):
     for row in range(64):
         assert_sound(batch, row)
     for row in range(0, 64, 8):
-        lone = make(batch.instance(row), max_cycles=cap)
-        lone.reset(0)
+        single = make(batch.instance(row), max_cycles=cap)
+        single.reset(0)
         for action in actions:
-            if lone.step(action[row : row + 1]).done:
+            if single.step(action[row : row + 1]).done:
                 break
-        assert lone.solution(0) == batch.solution(row)
-        assert lone.results()[0] == pytest.approx(batch.results()[row])
+        assert single.solution(0) == batch.solution(row)
+        assert single.results()[0] == pytest.approx(batch.results()[row])
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,4 +1,4 @@
-"""The smallest and oddest games, with every policy and on every face."""
+"""The smallest and oddest games, with every policy and on every API."""
 
 import gymnasium as gym
 import pytest
@@ -47,11 +47,11 @@ def test_compiled(case):
 
 
 @every_case
-def test_standing_still_costs_the_same_on_every_face(case):
+def test_standing_still_costs_the_same_on_every_api(case):
     agents, idle = len(CASES[case][1]), CASES[case][4]
-    lone, several = (make("orzoo/Grid-v0", **options(case)) for make in (gym.make, gym.make_vec))
+    single, several = (make("orzoo/Grid-v0", **options(case)) for make in (gym.make, gym.make_vec))
     paid = []
-    for env, action in ((lone, [0] * agents), (several, [[0] * agents])):
+    for env, action in ((single, [0] * agents), (several, [[0] * agents])):
         env.reset(seed=0)
         total, over = 0, False
         while not over:

@@ -10,7 +10,7 @@ from tests.grid.playing import solve
 
 
 @pytest.mark.parametrize("policy", ["greedy", "expert"])
-def test_a_lone_agent_takes_a_shortest_path(policy):
+def test_a_single_agent_takes_a_shortest_path(policy):
     metrics = solve(policy, 12, style="maze", num_agents=1, obs_radius=1).metrics()
     assert torch.equal(metrics["sum_of_costs"], metrics["lower_bound"])
 

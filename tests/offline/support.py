@@ -26,7 +26,7 @@ def assert_same(one, other):
 
 
 def assert_replays(data, env):
-    """Bit for bit, on a lone Gymnasium environment."""
+    """Bit for bit, on a single Gymnasium environment."""
     for rows in trajectories(data):
         observation, info = env.reset(seed=int(rows["seed"]))
         for t, action in enumerate(rows["action"]):

@@ -57,7 +57,7 @@ def test_random_play_is_sound_and_finite(name, case, simultaneous):
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("name", Routing.problems)
-def test_policies_play_and_the_face_keeps_to_its_space(name, case):
+def test_policies_play_and_the_env_keeps_to_its_space(name, case):
     env = gym.make(f"orzoo/{name}-v0", on_illegal="raise", **case(name)).unwrapped
     for policy in (("greedy", {}), ("expert", {"iterations": 5})):
         act, done = orzoo.make_policy(policy[0], env.batch, **policy[1]), False

@@ -462,11 +462,11 @@ def test_all_depots_are_read_and_a_one_depot_problem_refuses_them(tmp_path):
 
 def test_autoreset_keeps_the_last_observation():
     options = {"instance": line(1, 2, 3), "max_cycles": 2}
-    lone = gymnasium.make("orzoo/CVRP-v0", **options)
+    single = gymnasium.make("orzoo/CVRP-v0", **options)
     many = gymnasium.make_vec("orzoo/CVRP-v0", 2, autoreset_mode="same_step", **options)
-    first, _ = lone.reset(seed=0), many.reset(seed=0)
+    first, _ = single.reset(seed=0), many.reset(seed=0)
     for node in (1, 2):
-        last, (fresh, _, _, truncated, info) = lone.step(node)[0], many.step([node, node])
+        last, (fresh, _, _, truncated, info) = single.step(node)[0], many.step([node, node])
     assert truncated.all()
     assert np.array_equal(info["final_obs"][0], last)
     assert np.array_equal(fresh[0], first[0])

@@ -10,8 +10,8 @@ import torch
 
 from tests.contract.support import small
 
-FACES = ["gymnasium", "aec", "parallel"]
-each_api = pytest.mark.parametrize("api", FACES)
+APIS = ["gymnasium", "aec", "parallel"]
+each_api = pytest.mark.parametrize("api", APIS)
 
 
 def make(name, api, **options):

@@ -14,7 +14,7 @@ import pytest
 import orzoo
 from tests.contract.support import small
 from tests.support import ROOT
-from tests.trainers.support import FACES, arguments, assert_all_moved, result_of, weights
+from tests.trainers.support import APIS, arguments, assert_all_moved, result_of, weights
 
 # Ray reads these when it is imported. With them, nothing here can start it by accident.
 os.environ |= {"RAY_ENABLE_AUTO_CONNECT": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -46,7 +46,7 @@ def illegal_actions(runner):
     return runner.metrics.peek("illegal_actions")
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 @pytest.mark.parametrize("name", ["CVRP", "Grid", "GraphColoring"])
 def test_ppo_updates_the_module_with_no_illegal_action(script, name, face):
     config = configured(script, name, face, max_cycles=6)
@@ -61,7 +61,7 @@ def test_ppo_updates_the_module_with_no_illegal_action(script, name, face):
     assert_all_moved(before, weights(module))
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 def test_without_the_masking_module_illegal_actions_are_counted(script, face):
     config = configured(script, "Grid", face, on_illegal="penalize")
     runner = runner_of(config.rl_module(rl_module_spec=RLModuleSpec()))
@@ -69,7 +69,7 @@ def test_without_the_masking_module_illegal_actions_are_counted(script, face):
     assert illegal_actions(runner) > 0
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 def test_the_mask_is_found_after_preprocessing(script, face):
     config = configured(script, "CVRP", face, preprocess={"normalize": True, "frame_stack": 2})
     runner = runner_of(config.env_runners(gym_env_vectorize_mode="sync"))
@@ -81,7 +81,7 @@ def test_the_mask_is_found_after_preprocessing(script, face):
     assert illegal_actions(runner) == 0
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 def test_runners_are_seeded_and_share_no_instance(script, face):
     def first_sights(runner):
         runner = runner_of(configured(script, "CVRP", face), worker_index=runner)
@@ -92,7 +92,7 @@ def test_runners_are_seeded_and_share_no_instance(script, face):
     assert len(first_sights(1) | first_sights(2)) == 4
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 def test_so_they_do_under_rllibs_own_seed(script, face):
     config = configured(script, "CVRP", face).debugging(seed=5)
     config, seen = config.callbacks(on_environment_created=lambda **_: None), []
@@ -105,7 +105,7 @@ def test_so_they_do_under_rllibs_own_seed(script, face):
     assert (seen[1] == seen[2], len(seen[0] | seen[1])) == (True, 4)
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", APIS)
 @pytest.mark.parametrize(("on_goal", "charged"), [("finish", True), ("lifelong", False)])
 def test_only_an_uncharged_end_is_left_to_bootstrap(script, face, on_goal, charged):
     runner = runner_of(configured(script, "Grid", face, max_cycles=1, on_goal=on_goal))

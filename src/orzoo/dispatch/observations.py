@@ -1,4 +1,4 @@
-"""What the dispatcher of the RL face sees. Every number lies from -1 to 1."""
+"""What the dispatcher of the RL game sees. Every number lies from -1 to 1."""
 
 import torch
 from torch import Tensor
