@@ -19,6 +19,7 @@ from orzoo.routing.observations.observer import Observer
 from orzoo.routing.problems import Problem
 from orzoo.routing.roads import Roads, lost_customers
 from orzoo.routing.rule_state import refuse_overrun
+from orzoo.routing.rules import is_built_in
 from orzoo.routing.selectors import Selector
 from orzoo.routing.sources import Given, Source
 from orzoo.routing.spares import Spares
@@ -70,15 +71,13 @@ class RoutingGame(Game[RoutingTable, RoutingState]):
         self._roads = Roads(whole, scripted)
         widest = self._prepared(whole)
         if not self.terms.split_delivery:  # a stranded vehicle's part could not be told apart
-            self._roads.find_shortcuts(widest)
+            widest = self._roads.find_shortcuts(widest)
         elif not scripted and self._roads.needs_shortcuts(widest):
             raise InputError(
                 "in this distance or duration matrix some customers get home only by way of "
                 "others, which split deliveries cannot play; give the shortest ways, or use CVRPTW"
             )
-        self._table = (
-            self._roads.with_shortcuts(widest) if whole is plain else self._prepared(plain)
-        )
+        self._table = widest if whole is plain else self._prepared(plain)
         # Without waiting, a vehicle that starts late could not reach the later calls either.
         in_time = self.terms.wait or "release_time" not in plain
         if "spare" in plain and in_time and not (scripted or self.terms.optional_customers):
@@ -129,11 +128,7 @@ class RoutingGame(Game[RoutingTable, RoutingState]):
         columns = (column for group in self.observer.features.values() for column in group)
         pieces = (*self.engine.rules, self.engine.objective, self.engine.selector)
         return (
-            *(
-                one
-                for one in pieces
-                if not getattr(one, "__module__", "").startswith("orzoo.routing.")
-            ),
+            *(piece for piece in pieces if not is_built_in(piece)),
             *(column.source for column in columns if not isinstance(column.source, str)),
         )
 

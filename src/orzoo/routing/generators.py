@@ -16,7 +16,7 @@ from torch import Tensor
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.routing.instance import MAX_NODES, MAX_VEHICLES
-from orzoo.routing.servable import pulled_in, speed_of
+from orzoo.routing.servable import from_depots, pulled_in, speed_of
 from orzoo.routing.table import Columns
 from orzoo.utils.errors import InputError
 from orzoo.utils.memory import check_memory
@@ -49,12 +49,6 @@ def _per_vehicle(made: Columns, value: float) -> Tensor:
 def _size(made: Columns) -> tuple[int, int]:
     """Nodes and depots."""
     return made["x"].shape[1], int(made["num_depots"][0])
-
-
-def _from_depots(made: Columns) -> Tensor:
-    """[B, D, N]"""
-    x, y, depots = made["x"], made["y"], _size(made)[1]
-    return torch.hypot(x[:, None] - x[:, :depots, None], y[:, None] - y[:, :depots, None])
 
 
 def _from_centre(made: Columns) -> Tensor:
@@ -162,7 +156,7 @@ class Windows:
     def centres(self, made: Columns, stream: Stream) -> tuple[Tensor, Tensor]:
         """The middle and the half-width of each window."""
         horizon, service, nodes = made["horizon"], made["service_time"], _size(made)[0]
-        way = _from_centre(made) / (made["speed"][:, :1] if "speed" in made else 1)
+        way = _from_centre(made) / speed_of(made)
         middle = stream.between("window", way, horizon - way - service, nodes)
         return middle, stream.between("width", service / 2, horizon / 3, nodes)
 
@@ -294,11 +288,11 @@ class Variants:
     def __call__(self, made: Columns, stream: Stream) -> Columns:
         nodes = _size(made)[0]
         is_open, hauls, limited, timed, strict = self._switches(stream)
-        ways = _from_depots(made)
+        ways = from_depots(made)
 
         service = stream.between("service", 0.15, 0.18, nodes)
         width, horizon = stream.between("width", 0.18, 0.2, nodes), 4.6
-        way = ways.amax(1) / (made["speed"][:, :1] if "speed" in made else 1)
+        way = ways.amax(1) / speed_of(made)
         opens = stream.between("window", way, horizon - service - width - way, nodes).relu()
 
         ratio = check_number("backhaul_ratio", self.backhaul_ratio, most=1)

@@ -203,8 +203,8 @@ class Move:
 
     def home_instead(self) -> "Move":
         """The vehicle's move to the end of its route, in place of this one."""
-        end = FieldView("node", self.node._instances, self.node._state, self.vehicle.end.flatten(1))
-        end._axis = self.vehicle._axis
+        node, ends = self.node, self.vehicle.end.flatten(1)
+        end = FieldView("node", node._instances, node._state, ends, self.vehicle._axis)
         return Move(self.vehicle, end, self.instance, self._speed_factor)
 
     def fits(self, value: Tensor, limit: Tensor) -> Tensor:

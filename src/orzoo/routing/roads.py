@@ -14,6 +14,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import where_all
 from orzoo.core.tensors import positions
 from orzoo.routing.move import FieldView, Move, distance, end_of, node_of, position_of
 from orzoo.routing.rules import Fields, Horizon, RouteDuration, RouteLength, Rule, TimeWindows
@@ -45,10 +46,11 @@ class Roads:
             matrices[name] = torch.where(closed, 2 * finite(matrix).amax((1, 2), True), matrix)
         return plain | matrices | {"closed": closed.double()}
 
-    def find_shortcuts(self, table: RoutingTable) -> None:
-        """From now on, give tables the kinds of shortcut that this one has."""
+    def find_shortcuts(self, table: RoutingTable) -> RoutingTable:
+        """The table with its shortcuts. From now on, other tables get the same kinds."""
         found = self._ways(table, list(_measures(table)))
         self._shortcuts = [name for name, ways in found.items() if ways.isfinite().any()]
+        return self._extended(table, {name: found[name] for name in self._shortcuts})
 
     def needs_shortcuts(self, table: RoutingTable) -> bool:
         """Whether some customer can be served only on a way home past others."""
@@ -56,19 +58,21 @@ class Roads:
         return any((ways.isfinite().any(2) & ~_alone(table)).any() for ways in found.values())
 
     def with_shortcuts(self, table: RoutingTable) -> RoutingTable:
-        if not self._shortcuts:
-            return table
-        slot = self._slot.repeat(len(table), 1)
-        return table.replace(end_slot=slot, **self._ways(table, self._shortcuts))
+        return self._extended(table, self._ways(table, self._shortcuts))
 
     def rules(self, others: Sequence[Rule]) -> tuple[Rule, ...]:
         """What to add to the problem's rules."""
         closed = (ClosedRoads(),) if self._closed else ()
         return (*closed, WayHome((*others, *closed))) if self._shortcuts else closed
 
+    def _extended(self, table: RoutingTable, ways: Columns) -> RoutingTable:
+        return table.replace(end_slot=self._slot.repeat(len(table), 1), **ways) if ways else table
+
     def _ways(self, table: RoutingTable, names: Sequence[str]) -> Columns:
         """[I, N, E] each: the least way from a node to each end; infinite if that is direct."""
-        measures, ways = _measures(table), {}
+        if not names:
+            return {}
+        measures, alone, ways = _measures(table), _alone(table), {}
         depends = torch.full_like(table.num_nodes, self._scripted, dtype=torch.bool)
         for name in names:
             legs, stops = measures[name]
@@ -81,7 +85,7 @@ class Roads:
                 direct, least = legs[positions(end), :, end], least_ways(legs, stops, end)
                 shorter = (least < direct) & stops.isfinite()
                 to_each.append(torch.where(shorter, least, math.inf))
-                vital = shorter & ((least * _FAR_SHORTER < direct) | ~_alone(table))
+                vital = shorter & ((least * _FAR_SHORTER < direct) | ~alone)
                 depends = depends | vital.any(1, keepdim=True)
             ways[name] = torch.stack(to_each, 2)
         return {name: way.masked_fill(~depends[..., None], math.inf) for name, way in ways.items()}
@@ -168,7 +172,7 @@ class WayHome(Rule):
     def advance(self, move: Move) -> Fields:
         vehicle, home = move.vehicle, move.home_instead()
         direct = Move(vehicle, move.node, move.instance, shortcuts=False)
-        tests = [test.float() for rule in self.others if (test := rule.allows(direct)) is not None]
+        tests = [test for rule in self.others if (test := rule.allows(direct)) is not None]
         charges = [charge for rule in self.others if (charge := rule.charge(home)) is not None]
         if_safe = {
             "safe_stops": vehicle.stops,
@@ -179,7 +183,7 @@ class WayHome(Rule):
             name: torch.where(vehicle.cut_off > 0, getattr(vehicle, name), value)
             for name, value in if_safe.items()
         }
-        unsafe = 1 - reduce(operator.mul, tests)
+        unsafe = 1 - where_all(tests, move.node.customer)
         return after | {"cut_off": torch.where(move.node.customer > 0, unsafe, vehicle.cut_off)}
 
     def visit(self, move: Move) -> Fields:

@@ -91,9 +91,9 @@ class Rule:
         return {}
 
 
-def is_built_in(rule: Rule | type) -> bool:
-    """Whether a rule or its class is ours and not a user's."""
-    return rule.__module__.startswith("orzoo.routing.")
+def is_built_in(piece: object) -> bool:
+    """Whether a rule, an objective or a selector, or its class, is ours and not a user's."""
+    return getattr(piece, "__module__", "").startswith("orzoo.routing.")
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,10 @@ _FEWEST_SPARE = 3  # small instances differ the most
 _ON_CALL = 1.25  # how many more vehicles it takes not to know the customers in advance
 
 
-def nearest_depot(made: Columns) -> tuple[Tensor, Tensor]:
-    """[B, N] each: the distance to it, and which it is."""
+def from_depots(made: Columns) -> Tensor:
+    """[B, D, N]: the distance from each depot to each node."""
     x, y, depots = made["x"], made["y"], int(made["num_depots"][0])
-    ways = torch.hypot(x[:, None] - x[:, :depots, None], y[:, None] - y[:, :depots, None])
-    return tuple(ways.min(1))  # type: ignore[return-value]
+    return torch.hypot(x[:, None] - x[:, :depots, None], y[:, None] - y[:, :depots, None])
 
 
 def speed_of(made: Columns) -> Tensor | float:
@@ -70,11 +69,11 @@ class Servable:
     def _times(self, made: Columns) -> Columns:
         horizon, service, speed = made["horizon"], made["service_time"], speed_of(made)
         legs = 2 - made.get("open_routes", 0)
-        (way, depot), most = nearest_depot(made), (horizon - service) / legs * speed
+        (way, depot), most = from_depots(made).min(1), (horizon - service) / legs * speed
         changed = {}
         if maybe(way > most):
             changed = pulled_in(made, depot, way, most)
-            way = nearest_depot(made | changed)[0]
+            way = from_depots(made | changed).amin(1)
         if "opens" not in made:
             return changed
         way, terms, last = way / speed, self._terms, horizon - service
@@ -91,7 +90,7 @@ class Servable:
 
 def vehicles_needed(sample: Columns, terms: Terms) -> int:
     """A fleet that is enough for instances like these, from what each customer takes of one."""
-    x, (way, _) = sample["x"], nearest_depot(sample)
+    x, way = sample["x"], from_depots(sample).amin(1)
     is_customer = positions(x) >= sample["num_depots"]
     width = math.ceil(x.max())  # of the map
     shares = [torch.zeros_like(x)]
