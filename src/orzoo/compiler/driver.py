@@ -1,89 +1,166 @@
-"""The C++ around `one_row`: threads, and how a large batch's results get to memory."""
+"""The C++ around a game's row functions: checking actions, auto-reset, threads and sampling."""
 
-_GROUP = 16  # rows; so many rows of any length end at a multiple of 16 bytes
-_CACHED = 2**22  # bytes of results that the cache is trusted to hold
+from enum import IntFlag
 
-# A call passes the rows, the threads, an output that is also an input, and the pointers. That
-# output is staged row by row. A large call stages its long outputs group by group, and writes them
-# past the cache: they would not stay, and an ordinary write first fetches the line it replaces.
+
+class Asked(IntFlag):
+    """What a call does to each row, in this order."""
+
+    BEGIN = 1  # its next episode, if it has ended
+    PLAY = 2
+    REPLACE = 4  # if it has ended: keep its last step among the finals, and show its next episode
+
+
+class Found(IntFlag):
+    """What a call reports."""
+
+    FAULT = 1
+    NO_MEMORY = 2
+    REFUSED = 4  # an action is out of range, and nothing was done
+    LACKING = 8  # a row is to begin an episode that the pool lacks, and nothing was done
+    BEGAN = 16
+    UNSETTLED = 32  # some row waits for the game's own `tidy` or `finalize`
+    LEFT = 64  # some row has ended, but could not yet be replaced
+
+
+# A call is an array of words: these, a word for each pointer of the row functions, and then the
+# pool's states and columns.
+HEADER = (
+    *("rows", "begun", "ready", "ended", "depth", "owns", "finals", "finished", "no_action"),
+    *("make", "for_make", "work", "asked", "threads"),
+)
+
 DRIVER = """
-#ifdef __SSE2__
-#include <emmintrin.h>
-static void write_past_cache(char* to, const char* from, int64_t bytes) {
-  int64_t k = 0;
-  for (; k + 16 <= bytes; k += 16) _mm_stream_si128((__m128i*)(to + k), *(__m128i*)(from + k));
-  memcpy(to + k, from + k, bytes - k);
-}
-#else
-#define write_past_cache memcpy
-#define _mm_sfence()
-#endif
+#define COPY __builtin_memcpy
+using Make = int (*)(char* const*, int64_t, char*);
+struct Call {
+  int64_t rows;
+  int64_t *begun, *ready;  // each row's episodes: how many it has begun, and the pool holds
+  uint8_t* ended;
+  int64_t depth, owns;  // episodes of a row in the pool; whether row i plays the table's row i
+  char* finals;
+  int64_t finished;
+  char* no_action;
+  Make make;  // writes a row's next episode, in place of a pool
+  char* const* for_make;
+  int64_t work, asked, threads;
+  char *given[POINTERS], *pool[1 + COLUMNS];
+};
 
-// A block so large is mapped anew at each step; in pages of 4 KB, faults would double the time.
-#ifdef __linux__
-#include <sys/mman.h>
-static void ask_for_huge_pages(char* start, int64_t bytes) {
-  const int64_t skipped = -(int64_t)start & 65535;
-  if (bytes >= 1 << 25) madvise(start + skipped, bytes - skipped, MADV_HUGEPAGE);
-}
-#else
-#define ask_for_huge_pages(start, bytes)
-#endif
+// A new NumPy array comes as its object, whose first field is the address of its memory.
+static inline char* memory_of(char* array) { return *(char**)(array + OBJECT_HEAD); }
 
-static int some_rows(char* const* call, int64_t first, int64_t end) {
-  char* const* given = call + 3;
-  Output kept{}, streamed[POINTERS];
-  const bool large = (int64_t)call[0] * WRITTEN > CACHED;
-  int64_t bytes = WORK, count = 0;
-  for (Output one : OUTPUTS) {
-    one.at = bytes;
-    if (given[one.pointer] == call[2]) kept = one, bytes += one.pitch;
-    else if (large && one.pitch > 256 && one.pitch * GROUP <= CACHED / 8)
-      streamed[count++] = one, bytes += one.pitch * GROUP;
-    bytes += -bytes & 63;
-  }
-  char* work = bytes ? (char*)aligned_alloc(64, bytes) : nullptr;
-  if (bytes && !work) return 2;
-  char* staged[POINTERS];
-  memcpy(staged, given, sizeof staged);
-  int fault = 0;
-  for (; first < end; first += GROUP) {
-    const int64_t rows = end - first < GROUP ? end - first : GROUP;
-    for (Output* one = streamed; one < streamed + count; one++)
-      staged[one->pointer] = work + one->at - first * one->pitch;
-    for (int64_t row = first; row < first + rows; row++) {
-      if (kept.pitch) staged[kept.pointer] = work + kept.at - row * kept.pitch;
-      fault |= one_row(staged, row, work);
-      if (kept.pitch) memcpy(call[2] + row * kept.pitch, work + kept.at, kept.pitch);
+static inline bool can_begin(const Call& call, int64_t row) {
+  return call.make || call.begun[row] < call.ready[row];
+}
+
+static int begin(const Call& call, int64_t row, char* work) {
+  char* const state = call.given[STATE] + row * RECORD;
+  int found = BEGAN;
+  if (call.make) found |= call.make(call.for_make, row, work);
+  else {
+    const int64_t slot = row * call.depth + call.begun[row] % call.depth;
+    COPY(state, call.pool[0] + slot * RECORD, RECORD);
+    for (int k = 0; call.owns && k < COLUMNS; k++) {
+      const auto [pointer, size, _] = PARTS[FIRST_COLUMN + k];
+      COPY(call.given[pointer] + row * size, call.pool[1 + k] + slot * size, size);
     }
-    for (Output* one = streamed; one < streamed + count; one++)
-      write_past_cache(given[one->pointer] + first * one->pitch, work + one->at, rows * one->pitch);
   }
-  if (count) _mm_sfence();
-  free(work);
-  return fault;
+  if (call.owns) *(int64_t*)(state + INSTANCE) = row;
+  call.begun[row]++;
+  return found;
 }
 
-extern "C" int run(char* const* call) {
-  const int64_t rows = (int64_t)call[0], threads = (int64_t)call[1];
-  for (Output one : OUTPUTS) ask_for_huge_pages(call[3 + one.pointer], rows * one.pitch);
+__attribute__((noinline)) static int replace(Call& call, char** given, int64_t row, char* work) {
+  char* const kept = call.finals + __atomic_fetch_add(&call.finished, 1, __ATOMIC_RELAXED) * FINAL;
+  *(int64_t*)kept = row;
+  for (int k = 0; k < FIRST_COLUMN + call.owns * COLUMNS; k++)
+    COPY(kept + PARTS[k].at, given[PARTS[k].pointer] + row * PARTS[k].size, PARTS[k].size);
+  char* const action = given[0];
+  given[0] = call.no_action;
+  int found = begin(call, row, work);
+  found |= play(given, row, work);
+  given[0] = action;
+  for (int k = 0; k < OF_LAST_ACTION; k++)
+    COPY(given[PARTS[k].pointer] + row * PARTS[k].size, kept + PARTS[k].at, PARTS[k].size);
+  call.ended[row] = 0;
+  return found;
+}
+
+static int some_rows(Call& call, int64_t first, int64_t end) {
+  char* const block = call.work ? (char*)__builtin_malloc(call.work + 64) : nullptr;
+  if (call.work && !block) return NO_MEMORY;
+  char *const work = block + (-(int64_t)block & 63), *given[POINTERS];
+  COPY(given, call.given, sizeof given);
+  for (int k = 1; k <= FRESH; k++) given[k] = memory_of(given[k]);
+  const int64_t asked = call.asked;
+  int found = 0;
+  for (int64_t row = first; row < end; row++) {
+    bool waits = false;
+    if (asked & BEGIN && call.ended[row]) found |= begin(call, row, work);
+    if (asked & PLAY) {
+      found |= play(given, row, work);
+      waits = APART && given[APART][row];
+      if (waits) found |= UNSETTLED;
+      else if (given[ENDING][row]) found |= settle(given, row, work);
+      call.ended[row] = given[DONE][row];
+    }
+    if (asked & REPLACE && call.ended[row])
+      found |= can_begin(call, row) && !waits ? replace(call, given, row, work) : LEFT;
+  }
+  __builtin_free(block);
+  return found;
+}
+
+extern "C" int run(Call& call) {
+  const int64_t rows = call.rows, threads = call.threads;
+  if (call.asked & PLAY) {
+    int outside = 0;
+    for (int64_t k = 0; k < rows * ACTORS; k++) outside |= ((uint64_t*)call.given[0])[k] >= ACTIONS;
+    if (outside) return REFUSED;
+  }
+  for (int64_t row = 0; call.asked & BEGIN && !call.make && row < rows; row++)
+    if (call.ended[row] && !can_begin(call, row)) return LACKING;
+  if (call.asked & PLAY) call.finished = 0;
   if (threads < 2) return some_rows(call, 0, rows);
-  const int64_t share = ((rows - 1) / threads / GROUP + 1) * GROUP;
-  int fault = 0;
-#pragma omp parallel for num_threads(threads) reduction(| : fault)
-  for (int64_t first = 0; first < rows; first += share)
-    fault |= some_rows(call, first, first + share < rows ? first + share : rows);
-  return fault;
+  int found = 0;
+#pragma omp parallel for num_threads(threads) reduction(| : found)
+  for (int64_t k = 0; k < threads; k++)
+    found |= some_rows(call, rows * k / threads, rows * (k + 1) / threads);
+  return found;
+}
+
+// As `actions.pick`, eight flags at a time: a product with ONES is a running sum of their bytes.
+struct Draw { int64_t masks; const uint8_t* flags; const float* fractions; char* chosen; };
+extern "C" void sample(const Draw& draw) {
+  constexpr uint64_t ONES = 0x0101010101010101, HIGH = ONES << 7, WORDS = (ACTIONS + 7) / 8;
+  int64_t* const chosen = (int64_t*)memory_of(draw.chosen);
+  for (int64_t m = 0; m < draw.masks; m++) {
+    const auto sums = [&](uint64_t k) {
+      uint64_t word;
+      COPY(&word, draw.flags + m * ACTIONS + 8 * k, 8);
+      return (k == WORDS - 1 ? word & ~0ULL >> 8 * (8 * WORDS - ACTIONS) : word) * ONES;
+    };
+    int64_t count = 0, word = 0, before = 0;
+    for (uint64_t k = 0; k < WORDS; k++) count += sums(k) >> 56;
+    const int64_t passed = float(count) * draw.fractions[m];
+    for (int64_t k = 0, upto = 0; k < WORDS - 1; k++) {
+      upto += sums(k) >> 56;
+      word += upto <= passed, before = upto <= passed ? upto : before;
+    }
+    const uint64_t below = ((passed - before) * ONES | HIGH) - sums(word) & HIGH;
+    chosen[m] = 8 * word + ((below >> 7) * ONES >> 56);
+  }
 }
 """
 
 
-def driver(pointers: int, pitches: dict[int, int]) -> str:
-    """`pitches` has the bytes in a row of each output, by its pointer."""
-    outputs = ", ".join(f"{{{pointer}, {pitch}}}" for pointer, pitch in pitches.items())
+def driver(parts: list[tuple[int, int, int]], **sizes: int) -> str:
+    """`parts` are the pointer, the bytes a row, and the place in a final, of all that one holds."""
+    named = {**Asked.__members__, **Found.__members__, **sizes, "object_head": object.__basicsize__}
+    constants = ", ".join(f"{name.upper()} = {int(value)}" for name, value in named.items())
+    listed = ", ".join("{{{}, {}, {}}}".format(*part) for part in parts)
     return (
-        f"constexpr int64_t GROUP = {_GROUP}, CACHED = {_CACHED}, POINTERS = {pointers};\n"
-        f"constexpr int64_t WRITTEN = {sum(pitches.values())};\n"
-        "struct Output { int64_t pointer, pitch, at; };\n"
-        f"constexpr Output OUTPUTS[] = {{{outputs}}};\n{DRIVER}"
+        f"constexpr int64_t {constants};\n"
+        f"constexpr struct Part {{ int64_t pointer, size, at; }} PARTS[] = {{{listed}}};\n{DRIVER}"
     )

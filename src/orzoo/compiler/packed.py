@@ -1,27 +1,81 @@
 """Fields that lie in one block, so that a step need not make a tensor of each."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Container, Mapping
 from functools import cache
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import Tensors
+from orzoo.compiler.ir import Address
+from orzoo.compiler.ops import type_of
+from orzoo.compiler.trace import Ref
+from orzoo.core.tensors import Tensors, outside_inference
 
+_LINE = 64  # bytes in a line of the processor's cache
 _hold = vars(Tensors)["__dict__"].__set__  # the attributes that an object really has
 
 
-def blank(record: np.dtype, rows: int) -> Tensor:
-    return torch.empty(rows, record.itemsize, dtype=torch.uint8, device="cpu")
+class RowType(NamedTuple):
+    """One row of a tensor, in one piece, as NumPy describes it."""
+
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    size: int  # bytes
+
+    @classmethod
+    def of(cls, ref: Ref) -> "RowType":
+        dtype, shape = _in_numpy(ref.dtype), ref.shape[1:]
+        strides = tuple(dtype.itemsize * (stride or 1) for stride in ref.strides[1:])
+        return cls(dtype, shape, strides, dtype.itemsize * math.prod(shape))
+
+    def within(self, block: Any, rows: int, at: int = 0, pitch: int = 0) -> tuple[Any, ...]:
+        """The arguments of `np.ndarray` for some rows in a block, or with None in new memory."""
+        return (rows, *self.shape), self.dtype, block, at, (pitch or self.size, *self.strides)
 
 
-def packed(record: np.dtype, fields: Tensors) -> "Packed":
-    kind = packed_class(cast(type, type(fields)))
+@cache
+def _in_numpy(dtype: torch.dtype) -> np.dtype:
+    type_of(dtype)
+    return torch.empty(0, dtype=dtype, device="cpu").numpy().dtype
+
+
+def record_of(fields: Mapping[str, Ref], first: Container[str]) -> np.dtype:
+    """Long fields begin at a line of the cache, after the short ones. The `first` lie together."""
+    kinds = {name: RowType.of(ref) for name, ref in fields.items()}
+    long = {name for name, kind in kinds.items() if kind.size >= _LINE}
+    order = sorted(kinds, key=lambda k: (k in long) + (k in long and k not in first))
+    offsets, end = [], 0
+    for name in order:
+        offsets.append(end + -end % (_LINE if name in long else kinds[name].dtype.itemsize))
+        end = offsets[-1] + kinds[name].size
+    layout = {"names": order, "formats": [kinds[name][:2] for name in order], "offsets": offsets}
+    return np.dtype({**layout, "itemsize": end + -end % _LINE})  # type: ignore[call-overload]
+
+
+def in_block(record: np.dtype, pointer: int) -> dict[str, Address]:
+    assert record.fields is not None
+    return {name: Address(pointer, record.itemsize, at[1]) for name, at in record.fields.items()}
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Bytes that begin at a line of the cache."""
+    whole = np.empty(math.prod(shape) + _LINE, np.uint8)
+    skipped = -whole.ctypes.data % _LINE
+    return whole[skipped : skipped - _LINE].reshape(shape)
+
+
+def pack(record: np.dtype, fields: Tensors, block: np.ndarray, rows: Any = slice(None)) -> None:
+    """Write the fields that a record has into some rows of a block."""
     if isinstance(fields, Packed) and fields._record == record:
-        return kind(record, fields._block, fields._unpacked)
-    return kind(record, blank(record, len(fields)), {})._with(vars(fields))
+        block[rows] = fields._block
+        return
+    records = np.frombuffer(block, record)
+    for name in record.names or ():
+        records[name][rows] = fields._numpy(name)
 
 
 @cache
@@ -35,24 +89,18 @@ def packed_class(kind: type) -> type["Packed"]:
 class Packed(Tensors):
     """A field is copied out of the block when it is first read."""
 
-    __slots__ = ("_block", "_record", "_rows", "_unpacked")
+    __slots__ = ("_block", "_record", "_unpacked")
     _plain: ClassVar[type[Tensors]] = Tensors
 
-    def __init__(self, record: np.dtype, block: Tensor, unpacked: dict[str, Tensor]) -> None:
+    def __init__(self, record: np.dtype, block: np.ndarray, unpacked: dict[str, Tensor]) -> None:
         """Each row of the uint8 `block` is one `record`. `unpacked` holds the other fields."""
-        self._record, self._unpacked = record, unpacked
-        self._become(block)
-
-    def _become(self, block: Tensor) -> None:
-        """Only while nobody else holds it."""
-        self._block = block
-        self._rows: np.ndarray | None = None
-        _hold(self, self._unpacked.copy())
+        self._record, self._block, self._unpacked = record, block, unpacked
+        _hold(self, unpacked.copy())
 
     def __getattr__(self, name: str) -> Tensor:
         if name.startswith("_") or name not in self._packed:
             return getattr(self._plain, "__getattr__", object.__getattribute__)(self, name)
-        value = torch.from_numpy(self._numpy(name).copy())
+        value = _copied_out(np.frombuffer(self._block, self._record)[name])
         setattr(self, name, value)
         return value
 
@@ -64,31 +112,14 @@ class Packed(Tensors):
         return name in self._unpacked or name in self._packed
 
     def __len__(self) -> int:
-        return self._block.shape[0]
+        return len(self._block)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._plain, (), vars(self)
 
-    def replace(self, **changes: Tensor) -> Any:
-        self._check_new(changes)
-        inside = [name for name in changes if name in self._packed]
-        forms = ((changes[name], self._numpy(name)) for name in inside)
-        if any(new.shape != old.shape or new.numpy().dtype != old.dtype for new, old in forms):
-            return super().replace(**changes)
-        block = self._block.clone() if inside else self._block
-        return type(self)(self._record, block, self._unpacked)._with(changes)
-
     def take(self, rows: Tensor) -> "Packed":
-        return self._of(self._block.index_select(0, rows), self._rest.take(rows))
-
-    def put(self, rows: Tensor, other: Tensors, donated: bool = False) -> "Packed":
-        other, block = packed(self._record, other), self._block if donated else self._block.clone()
-        block.numpy()[rows.numpy()] = other._block.numpy()
-        return self._of(block, self._rest.put(rows, other))
-
-    def join(self, other: Tensors) -> "Packed":
-        other = packed(self._record, other)
-        return self._of(torch.cat([self._block, other._block]), self._rest.join(other))
+        rest = Tensors._like(self._unpacked).take(rows)
+        return type(self)(self._record, self._block.take(rows.numpy(), 0), vars(rest))
 
     @classmethod
     def _like(cls, fields: dict[str, Tensor]) -> Any:
@@ -98,26 +129,7 @@ class Packed(Tensors):
     def _packed(self) -> Mapping[str, Any]:
         return self._record.fields or {}
 
-    @property
-    def _rest(self) -> Tensors:
-        return Tensors._like(self._unpacked)
 
-    def _numpy(self, name: str) -> np.ndarray:
-        if name in self._unpacked:
-            return self._unpacked[name].numpy()
-        if self._rows is None:
-            self._rows = np.frombuffer(self._block.numpy(), self._record)
-        return self._rows[name]
-
-    def _of(self, block: Tensor, unpacked: Tensors) -> "Packed":
-        return type(self)(self._record, block, vars(unpacked))
-
-    def _with(self, fields: dict[str, Tensor]) -> "Packed":
-        """Write into a block that nobody else has yet."""
-        unpacked = self._unpacked.copy()
-        for name, value in fields.items():
-            if name in self._packed:
-                self._numpy(name)[...] = value.numpy()
-            else:
-                unpacked[name] = value
-        return type(self)(self._record, self._block, unpacked)
+@outside_inference
+def _copied_out(values: np.ndarray) -> Tensor:
+    return torch.from_numpy(values.copy())
