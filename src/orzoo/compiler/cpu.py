@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import torch
 
 from orzoo.compiler.ir import Access, Buffer, Job
-from orzoo.compiler.ops import PRELUDE, type_of
+from orzoo.compiler.ops import type_of
+from orzoo.compiler.prelude import PRELUDE
 from orzoo.compiler.schedule import Loop, at_hand, itemsize
 
 _LANES = {"wide": 16, "narrow": 64}
@@ -64,7 +65,7 @@ class Writer:
         if loop.kind == "serial":
             for job in jobs:
                 if job.running:
-                    yield f"{_summed_as(job)} {self._name(job)}_sum = 0;"
+                    yield f"{_summed_as(job)} {self._name(job)}_sum = {job.neutral};"
             yield f"for (int64_t {last} = 0; {last} < {length}; {last}++) {{"
             yield from (line for job in jobs for line in self._job(job, None))
             yield from "}}"
@@ -107,6 +108,10 @@ class Writer:
 
     def _job(self, job: Job, fresh: str | None) -> Iterator[str]:
         """`fresh` tells, in a vectorised loop, whether a lane is at a point for the first time."""
+        if job.routine:
+            starts = (f"&{self._entry(one)}" for one in (job.target, *job.operands))
+            yield (job.formula or "").format(*starts)
+            return
         for read in reversed(job.reads()):  # an index comes before the entry that it finds
             if read not in self._values:
                 name = f"r{len(self._values)}"
@@ -116,7 +121,8 @@ class Writer:
         operands = (self._values[operand] for operand in job.operands)
         yield f"const {_type(job)} {name} = {(job.formula or '').format(*operands)};"
         if job.running:
-            yield f"{self._entry(target)} = {name}_sum += {name};"
+            total = (job.combine or "").format(f"{name}_sum", f"{_summed_as(job)}({name})")
+            yield f"{self._entry(target)} = {name}_sum = {total};"
         elif job.combine:
             entry = (
                 self._entry(target) if not fresh or target.strides[-1] else f"{name}_lanes[lane]"

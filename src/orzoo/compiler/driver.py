@@ -7,6 +7,8 @@ _CACHED = 2**22  # bytes of results that the cache is trusted to hold
 # output is staged row by row. A large call stages its long outputs group by group, and writes them
 # past the cache: they would not stay, and an ordinary write first fetches the line it replaces.
 DRIVER = """
+#include <stdlib.h>
+#include <string.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 static void write_past_cache(char* to, const char* from, int64_t bytes) {

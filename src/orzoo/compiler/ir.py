@@ -58,6 +58,9 @@ class Job:
     combine: str | None = None  # C++ over the old {0} and the new {1}, where points share an entry
     neutral: str = "0"  # the value that changes nothing in `combine`
     running: bool = False  # the entries are `combine`d along the last axis, as in a cumulative sum
+    # The formula is a statement over pointers, to the target's entry {0} and to the operands'. It
+    # reads and writes on from there, so their buffers are scratch that nothing else is fused with.
+    routine: bool = False
     after: tuple["Job", ...] = ()  # earlier jobs whose entries this one overwrites
 
     def reads(self) -> list[Access]:

@@ -146,7 +146,7 @@ def _argbest(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
     place = Buffer(torch.int32, source.shape[axis], formula="int32_t({0})")
     along = source._replace(strides=tuple(int(k == axis) for k in range(len(shape))), offset=0)
     operands = [values, entries(best, one, source), entries(place, along, source)]
-    formula = "pick(({0} == {1}) | ({0} != {0}), {2}, INT32_MAX)"
+    formula = "pick(({0} == {1}) | ({0} != {0}), {2}, int32_t(0x7fffffff))"
     one = one._replace(dtype=torch.int32)
     first = _combined(memory, "amin", source, {axis}, one, formula, operands)
     return memory.compute(like, "{0}", [entries(first, like, like)])

@@ -5,39 +5,8 @@ from typing import Any
 
 import torch
 
+from orzoo.compiler.prelude import UNARY
 from orzoo.compiler.trace import Unsupported
-
-PRELUDE = """\
-#include <cmath>
-#include <cstdint>
-#include <cstdlib>
-#include <cstring>
-#include <type_traits>
-#define SMALL template <class T> static inline __attribute__((always_inline)) T
-#define CAST __builtin_bit_cast
-// By bits, since `?:` may become a branch, and then its loop is not vectorised.
-SMALL pick(int32_t first, T a, T b) {
-  using Bits = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
-  if constexpr (std::is_integral_v<T>) return b ^ ((a ^ b) & T(-first));
-  else return CAST(T, pick(first, CAST(Bits, a), CAST(Bits, b)));
-}
-SMALL most(T a, T b) { return pick((a > b) | (a != a), a, b); }
-SMALL least(T a, T b) { return pick((a < b) | (a != a), a, b); }
-SMALL bounded(T a, T nan, T high, T low) {
-  return pick(a != a, nan, pick(a == INFINITY, high, pick(a == -INFINITY, low, a)));
-}
-SMALL inside(T place, T length, int& fault) {
-  const int32_t outside = (place < 0) | (place >= length);
-  fault |= outside;
-  return pick(outside, T(0), place);
-}
-SMALL quotient(T a, T b, int& fault) {
-  fault |= b == 0;
-  return b == 0 || b == -1 ? -a : a / b - ((a % b != 0) & ((a < 0) != (b < 0)));
-}
-SMALL left(T a, T by) { return uint64_t(by) < 8 * sizeof(T) ? T(uint64_t(a) << by) : 0; }
-SMALL right(T a, T by) { return uint64_t(by) < 8 * sizeof(T) ? a >> by : -(a < 0); }
-"""
 
 # Flags are as wide as floats until they are handed out, since a loop of one width vectorises best.
 TYPES = {
@@ -61,29 +30,49 @@ ARITHMETIC = {
     "addcmul": "{self} + {value} * {tensor1} * {tensor2}",
     "neg": "-{self}",
     "reciprocal": "1 / {self}",
-    "sign": "({self} > 0) - ({self} < 0)",
+    **dict.fromkeys(("sign", "sgn"), "({self} > 0) - ({self} < 0)"),
     "relu": "most({self}, {zero})",
     "maximum": "most({self}, {other})",
     "minimum": "least({self}, {other})",
+    "fmax": "pick(({self} > {other}) | ({other} != {other}), {self}, {other})",
+    "fmin": "pick(({self} < {other}) | ({other} != {other}), {self}, {other})",
     "clamp": "least(most({self}, {min}), {max})",
     "clamp_min": "most({self}, {min})",
     "clamp_max": "least({self}, {max})",
     "where": "pick({condition} != 0, {self}, {other})",
     "masked_fill": "pick({mask} != 0, {value}, {self})",
-    "nan_to_num": "bounded({self}, {nan}, {posinf}, {neginf})",
     "bitwise_and": "{self} & {other}",
     "bitwise_or": "{self} | {other}",
     "bitwise_xor": "{self} ^ {other}",
     "bitwise_not": "~{self}",
     **dict.fromkeys(("lshift", "bitwise_left_shift"), "left({self}, {other})"),
     **dict.fromkeys(("rshift", "bitwise_right_shift"), "right({self}, {other})"),
-    **dict.fromkeys(("clone", "to_copy"), "{self}"),
+    **dict.fromkeys(("clone", "to_copy", "nan_to_num"), "{self}"),
     "copy": "{src}",
     "fill": "{value}",
-    **{name: f"std::{name}({{self}})" for name in ("abs", "sqrt", "exp", "log", "sin", "cos")},
 }
-FOR_FLOATS = {name: f"std::{name}({{self}})" for name in ("floor", "ceil", "tanh")}
+FOR_FLOATS = {
+    **{name: f"math::{name}({{self}})" for name in UNARY},
+    **{name: f"math::{name}({{self}}, {{other}})" for name in ("atan2", "copysign", "fmod")},
+    "abs": "math::fabs({self})",
+    "round": "math::rint({self})",
+    "frac": "{self} - math::trunc({self})",
+    "rsqrt": "1 / math::sqrt({self})",
+    "sigmoid": "1 / (1 + math::exp(-{self}))",
+    "pow": "math::pow({self}, {exponent})",
+    "hypot": "hypotenuse({self}, {other})",
+    "remainder": "modulo({self}, {other})",
+    "floor_divide": "floored({self}, {other})",
+    "trunc_divide": "math::trunc({self} / {other})",
+    "addcdiv": "{self} + {value} * {tensor1} / {tensor2}",
+    "nan_to_num": "bounded({self}, {nan}, {posinf}, {neginf})",
+}
 FOR_INTEGERS = {
+    **dict.fromkeys(("floor", "ceil", "round", "trunc"), "{self}"),
+    "abs": "{self} < 0 ? -{self} : {self}",
+    "pow": "power({self}, {exponent})",
+    "trunc_divide": "truncated({self}, {other}, fault)",
+    "fmod": "{self} - {other} * truncated({self}, {other}, fault)",
     "floor_divide": "quotient({self}, {other}, fault)",
     "remainder": "{self} - {other} * quotient({self}, {other}, fault)",
 }
@@ -98,15 +87,20 @@ TESTS = {
     "gt": "{self} > {other}",
     "ge": "{self} >= {other}",
     "isnan": "{self} != {self}",
-    "isinf": "std::isinf({self})",
+    "isinf": "math::fabs(1.0f * {self}) == float(INF)",
+    "isposinf": "{self} == float(INF)",
+    "isneginf": "{self} == float(-INF)",
+    "signbit": "math::copysign(1.0f, float({self})) < 0",
     "logical_not": "{self} == 0",
     "logical_and": "({self} != 0) & ({other} != 0)",
     "logical_or": "({self} != 0) | ({other} != 0)",
+    "logical_xor": "({self} != 0) ^ ({other} != 0)",
 }
 
 # How two values combine, and the value that changes nothing.
 REDUCTIONS = {
     "sum": ("{0} + {1}", 0),
+    "prod": ("{0} * {1}", 1),
     "any": ("{0} | {1}", 0),
     "all": ("{0} & {1}", 1),
     **dict.fromkeys(("amax", "max"), ("most({0}, {1})", -math.inf)),
@@ -138,7 +132,7 @@ def literal(number: Any, dtype: torch.dtype) -> str:
         )
         number = high if number > 0 else low
     if isinstance(number, float):
-        text = number.hex().replace("inf", "INFINITY").replace("nan", "NAN")
+        text = number.hex().replace("inf", "INF").replace("nan", "NOT_A_NUMBER")
     else:
         text = f"int64_t({int(number) % 2**64}ULL)"
     return converted(text, dtype)

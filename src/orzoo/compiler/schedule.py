@@ -44,6 +44,7 @@ def schedule(jobs: list[Job], outputs: list[Job]) -> list[Loop]:
 def at_hand(maker: Job, user: Job, read: Access) -> bool:
     """Whether, at each point, `user` reads just the value that `maker` has made there."""
     plain = maker.formula is not None and maker.combine is None and len(read.buffer.jobs) == 1
+    plain = plain and not (maker.routine or user.routine)
     return plain and maker.shape == user.shape and maker.target == read
 
 
@@ -89,7 +90,7 @@ def _free(buffer: Buffer, size: int) -> bool:
 def _kind(job: Job) -> str:
     touched = [job.target, *job.reads()]
     looks_up = any(index.number.strides[-1] for one in touched for index in one.indices)
-    if looks_up or job.running or job.target.indices:
+    if looks_up or job.running or job.routine or job.target.indices:
         return "serial"
     moving = [one.buffer for one in touched if one.strides[-1]]
     return "narrow" if any(itemsize(buffer) < 4 for buffer in moving) else "wide"

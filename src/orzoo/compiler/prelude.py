@@ -1,0 +1,197 @@
+"""The C++ that formulas call. It includes no header, which would take longer than a small step.
+
+`HOST` holds all that depends on the C++ compiler. `COMMON` would also do as a GPU's code.
+"""
+
+# Of the C library: each takes floats or doubles.
+UNARY = (
+    *("sqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "sin", "cos", "tan"),
+    *("asin", "acos", "atan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "rint", "fabs"),
+)
+BINARY = ("atan2", "copysign", "fmod", "pow")
+
+HOST = f"""\
+typedef __UINT8_TYPE__ uint8_t;
+typedef __INT8_TYPE__ int8_t;
+typedef __INT16_TYPE__ int16_t;
+typedef __INT32_TYPE__ int32_t;
+typedef __INT64_TYPE__ int64_t;
+typedef __UINT64_TYPE__ uint64_t;
+#define INLINE static inline __attribute__((always_inline))
+#define DEVICE
+#define CAST __builtin_bit_cast
+#define INF __builtin_inf()
+#define NOT_A_NUMBER __builtin_nan("")
+#define UNARY(F) INLINE float F(float a) {{ return __builtin_##F##f(a); }} \\
+  INLINE double F(double a) {{ return __builtin_##F(a); }}
+#define BINARY(F) INLINE float F(float a, float b) {{ return __builtin_##F##f(a, b); }} \\
+  INLINE double F(double a, double b) {{ return __builtin_##F(a, b); }}
+namespace math {{
+{" ".join(f"UNARY({name})" for name in UNARY)}
+{" ".join(f"BINARY({name})" for name in BINARY)}
+INLINE double fma(double a, double b, double c) {{ return __builtin_fma(a, b, c); }}
+}}
+"""
+
+_ARITHMETIC = """\
+#define SMALL template <class T> INLINE T
+// By bits, since `?:` may become a branch, and then its loop is not vectorised.
+SMALL pick(int32_t first, T a, T b) { return b ^ ((a ^ b) & T(-first)); }
+INLINE float pick(int32_t first, float a, float b) {
+  return CAST(float, pick(first, CAST(int32_t, a), CAST(int32_t, b)));
+}
+INLINE double pick(int32_t first, double a, double b) {
+  return CAST(double, pick(first, CAST(int64_t, a), CAST(int64_t, b)));
+}
+SMALL most(T a, T b) { return pick((a > b) | (a != a), a, b); }
+SMALL least(T a, T b) { return pick((a < b) | (a != a), a, b); }
+SMALL bounded(T a, T nan, T high, T low) {
+  return pick(a != a, nan, pick(a == T(INF), high, pick(a == T(-INF), low, a)));
+}
+SMALL inside(T place, T length, int& fault) {
+  const int32_t outside = (place < 0) | (place >= length);
+  fault |= outside;
+  return pick(outside, T(0), place);
+}
+
+// Of integers.
+SMALL truncated(T a, T b, int& fault) {
+  fault |= b == 0;
+  return b == 0 || b == -1 ? -a : a / b;
+}
+SMALL quotient(T a, T b, int& fault) {
+  fault |= b == 0;
+  return b == 0 || b == -1 ? -a : a / b - ((a % b != 0) & ((a < 0) != (b < 0)));
+}
+SMALL left(T a, T by) { return uint64_t(by) < 8 * sizeof(T) ? T(uint64_t(a) << by) : 0; }
+SMALL right(T a, T by) { return uint64_t(by) < 8 * sizeof(T) ? a >> by : -(a < 0); }
+SMALL power(T a, T b) {
+  if (b < 0) return a == 1 || a == -1 ? (b & 1 ? a : 1) : 0;
+  uint64_t made = 1;
+  for (uint64_t factor = a; b; b >>= 1, factor *= factor) made *= b & 1 ? factor : 1;
+  return made;
+}
+
+// Of floats.
+SMALL modulo(T a, T b) {
+  const T rest = math::fmod(a, b);
+  return pick((rest != 0) & ((b < 0) != (rest < 0)), rest + b, rest);
+}
+SMALL floored(T a, T b) {
+  const T rest = math::fmod(a, b), near = (a - rest) / b - ((rest != 0) & ((b < 0) != (rest < 0)));
+  const T below = math::floor(near), whole = below + (near - below > T(0.5));
+  return pick(b == 0, a / b, pick(near == 0, math::copysign(T(0), a / b), whole));
+}
+INLINE float hypotenuse(float a, float b) {
+  const float root = math::sqrt(double(a) * a + double(b) * b), endless = INF;
+  return pick((math::fabs(a) == endless) | (math::fabs(b) == endless), endless, root);
+}
+// One Newton step on the exact residual, as in Borges, "An improved algorithm for hypot(a, b)".
+INLINE double hypotenuse(double a, double b) {
+  a = math::fabs(a), b = math::fabs(b);
+  const double high = most(a, b);
+  const double scale = pick(high > 0x1p400, 0x1p-600, pick(high < 0x1p-400, 0x1p600, 1.0));
+  const double back = pick(high > 0x1p400, 0x1p600, pick(high < 0x1p-400, 0x1p-600, 1.0));
+  const double x = high * scale, y = least(a, b) * scale, xx = x * x;
+  const double root = math::sqrt(math::fma(x, x, y * y)), square = root * root;
+  const double excess =
+      math::fma(-y, y, square - xx) + math::fma(root, root, -square) - math::fma(x, x, -xx);
+  const double made = pick(high == 0, 0.0, (root - excess / (2 * root)) * back);
+  return pick((a == INF) | (b == INF), double(INF), made);
+}
+"""
+
+# `topk` leaves equal values in an order that only its algorithm defines, so this takes the same
+# steps as torch on Linux: a heap for a few of many, and else introselect and introsort.
+_SORTING = """\
+// Integers in the order of the values, with NaN last and both zeros alike.
+SMALL ordered(T a) { return a; }
+INLINE int32_t ordered(float a) {
+  const int32_t size = CAST(int32_t, math::fabs(a));
+  return pick(a != a, int32_t(0x7fffffff), pick(a < 0, -size, size));
+}
+INLINE int64_t ordered(double a) {
+  const int64_t size = CAST(int64_t, math::fabs(a));
+  return pick(a != a, int64_t(0x7fffffffffffffff), pick(a < 0, -size, size));
+}
+template <class T, bool stable> struct Order {
+  int32_t* at;  // the places of the keys, which are put in order
+  const T* key;
+  DEVICE bool less(int a, int b) {
+    return (key[a] < key[b]) | (stable & (key[a] == key[b]) & (a < b));
+  }
+  DEVICE bool before(int i, int j) { return less(at[i], at[j]); }
+  DEVICE void swap(int i, int j) { const int held = at[i]; at[i] = at[j], at[j] = held; }
+  DEVICE int patience(int n) { int depth = 0; while (n >>= 1) depth += 2; return depth; }
+  DEVICE void insert(int first, int end) {
+    for (int next = first + 1; next < end; next++) {
+      int hole = next, held = at[next];
+      for (; hole > first && less(held, at[hole - 1]); hole--) at[hole] = at[hole - 1];
+      at[hole] = held;
+    }
+  }
+  DEVICE void sift(int32_t* heap, int top, int n) {
+    int hole = top, held = heap[top];
+    for (int child; (child = 2 * hole + 1) < n; hole = child) {
+      child += child + 1 < n && !less(heap[child + 1], heap[child]);
+      heap[hole] = heap[child];
+    }
+    for (; hole > top && less(heap[(hole - 1) / 2], held); hole = (hole - 1) / 2)
+      heap[hole] = heap[(hole - 1) / 2];
+    heap[hole] = held;
+  }
+  DEVICE void heap_least(int first, int n, int end) {
+    for (int top = n / 2 - 1; top >= 0; top--) sift(at + first, top, n);
+    for (int next = first + n; next < end; next++)
+      if (before(next, first)) swap(next, first), sift(at + first, 0, n);
+  }
+  DEVICE void heap_sort(int first, int n, int end) {
+    for (heap_least(first, n, end); --n > 0;) swap(first + n, first), sift(at + first, 0, n);
+  }
+  DEVICE int partition(int first, int end) {
+    const int a = first + 1, b = first + (end - first) / 2, c = end - 1;
+    const int low = before(a, b) ? a : b, high = a + b - low;
+    swap(first, before(high, c) ? high : before(low, c) ? c : low);
+    for (int up = a, down = c;; swap(up++, down--)) {
+      while (before(up, first)) up++;
+      while (before(first, down)) down--;
+      if (up >= down) return up;
+    }
+  }
+  DEVICE void select(int nth, int end) {
+    int first = 0;
+    for (int depth = patience(end); end - first > 3; depth--) {
+      if (!depth) return heap_least(first, nth + 1 - first, end), swap(first, nth);
+      const int cut = partition(first, end);
+      (cut <= nth ? first : end) = cut;
+    }
+    insert(first, end);
+  }
+  DEVICE void sort(int n) {
+    int ends[64] = {n}, depths[64] = {patience(n)};
+    for (int first = 0, top = 0; top >= 0;) {
+      const int end = ends[top];
+      if (end - first > 16 && depths[top]) {
+        depths[top + 1] = --depths[top], ends[top + 1] = partition(first, end), top++;
+        continue;
+      }
+      end - first > 16 ? heap_sort(first, end - first, end) : insert(first, end);
+      first = end, top--;
+    }
+  }
+};
+template <class T> DEVICE void sort_places(int32_t* at, const T* key, int n) {
+  for (int k = 0; k < n; k++) at[k] = k;
+  Order<T, true>{at, key}.sort(n);
+}
+template <class T> DEVICE void top_places(int32_t* at, const T* key, int n, int few, bool sorted) {
+  for (int k = 0; k < n; k++) at[k] = k;
+  Order<T, false> order{at, key};
+  if (few <= n / 64) return order.heap_sort(0, few, n);
+  order.select(few - 1, n);
+  if (sorted) order.sort(few - 1);
+}
+"""
+
+COMMON = _ARITHMETIC + _SORTING
+PRELUDE = HOST + COMMON
