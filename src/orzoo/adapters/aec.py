@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pettingzoo
 
-from orzoo.adapters.base import MultiAgentAdapter
-from orzoo.core.tensors import Tensors
+from orzoo.adapters.base import MultiAgentAdapter, Outputs
 from orzoo.utils.errors import illegal
 
 
@@ -60,7 +59,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         self._chosen[mover] = action = self._checked(agent, action)
         if len(self._waiting) > 1:
             # Later the error would fall on another agent, who could not put it right.
-            if self.batch.on_illegal == "raise" and not self._latest_outputs.mask[0, mover, action]:
+            if self.batch.on_illegal == "raise" and not self._latest_outputs["mask"][0, mover, action]:
                 raise illegal(action, agent)
             self._cumulative_rewards[agent] = 0.0
             self.rewards = dict.fromkeys(self.rewards, 0)
@@ -70,7 +69,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         self._cumulative_rewards[agent] = 0.0
         self._receive(outputs, mover)
 
-    def _receive(self, outputs: Tensors, mover: int | None = None) -> None:
+    def _receive(self, outputs: Outputs, mover: int | None = None) -> None:
         self._latest_outputs, self._mover = outputs, mover
         self.rewards = self._rewards(outputs)
         for agent, reward in self.rewards.items():
@@ -91,5 +90,5 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         number = self._number[agent]
         if number != self._waiting[0]:
             return number, self._idle.copy()
-        mask = self._latest_outputs._numpy("mask")
+        mask = self._latest_outputs["mask"]
         return number, (mask[0, number] if mask.ndim > 2 else mask[0]).astype(np.int8)

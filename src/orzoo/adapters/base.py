@@ -1,7 +1,7 @@
 """What all adapters have in common."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from orzoo.adapters.arrays import Observations, array, box
 from orzoo.adapters.infos import Info
 from orzoo.adapters.spaces import Joint
 from orzoo.core.batch import RENDER_MODES
-from orzoo.core.tensors import Tensors
 from orzoo.core.timestep import Layout
 from orzoo.registry import FAMILY_OF, id_of, make_batch, name_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
 
+Outputs = Mapping[str, np.ndarray]  # of the latest step, to be copied before the next
 METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 10}
 
 
@@ -76,17 +76,17 @@ class Adapter:
     def _own_seed(self, seed: Any) -> int:
         return check_int("seed", seed, least=0) * self._spread[0] + self._spread[1]
 
-    def _outputs(self) -> Tensors:
+    def _outputs(self) -> Outputs:
         """The results of the reset or step just made. A `Step` of them would only cost time."""
         if self.render_mode == "human":
             self.batch.render()
-        return self.batch.outputs
+        return self.batch.arrays
 
     def _seen(self, again: bool = False) -> Any:
         """All observations, as fresh arrays. The flat one is copied only if asked for `again`."""
         if not self._observations.flat:
             return self._observations.all(self.batch.last.observation)
-        flat = self.batch.outputs._numpy("flat")
+        flat = self.batch.arrays["flat"]
         return flat.copy() if again else flat
 
     def _team_action_space(self) -> spaces.Space:
@@ -119,15 +119,15 @@ class SingleAdapter(Adapter):
     def close(self) -> None:
         self.batch.close()
 
-    def _begin(self, seed: int | None) -> Tensors:
+    def _begin(self, seed: int | None) -> Outputs:
         goes_on = seed is None and self.batch.started and not self._copied
         self.batch.reset(None if goes_on else [None if seed is None else self._own_seed(seed)])
         self._copied = False
         return self._outputs()
 
-    def _play(self, action: Any) -> Tensors:
-        self.batch.play(np.asarray(action)[None])
-        return self._outputs()
+    def _play(self, action: Any) -> Outputs:
+        outputs = self.batch.play(np.array([action]))
+        return outputs if self.render_mode is None else self._outputs()
 
 
 class MultiAgentAdapter(SingleAdapter):
@@ -167,19 +167,19 @@ class MultiAgentAdapter(SingleAdapter):
         global_state = self.batch.game.global_state(state.instances, state.rows)
         return array(global_state[0], self.state_space.dtype)
 
-    def _acting(self, outputs: Tensors) -> list[int]:
-        if outputs.done.item():
+    def _acting(self, outputs: Outputs) -> list[int]:
+        if outputs["done"].item():
             return []
-        agent = outputs._numpy("agent")
+        agent = outputs["agent"]
         return agent.nonzero()[1].tolist() if agent.ndim > 1 else agent.tolist()
 
     def _view(self, agent: int, idle: bool = False) -> Any:
         """One agent's observation, as fresh arrays; if `idle`, with the mask of one who waits."""
-        arrays, outputs = self._observations, self.batch.outputs
+        arrays, outputs = self._observations, self.batch.arrays
         at = (0, agent) if self.batch.spec.simultaneous else (0,)
-        at_hand = len(at) > 1 or agent == outputs._numpy("agent").item()
+        at_hand = len(at) > 1 or agent == outputs["agent"].item()
         if at_hand and arrays.flat:
-            view = outputs._numpy("flat")[at].copy()
+            view = outputs["flat"][at].copy()
         else:
             named = self.batch.last.observation if at_hand else self.batch.observe(agent)
             view = arrays.one(arrays.all({name: value[at] for name, value in named.items()}))
@@ -189,12 +189,12 @@ class MultiAgentAdapter(SingleAdapter):
         return view
 
     def _infos(
-        self, outputs: Tensors, mover: int | None, masks: Iterable[tuple[int, np.ndarray]]
+        self, outputs: Outputs, mover: int | None, masks: Iterable[tuple[int, np.ndarray]]
     ) -> list[dict[str, Any]]:
         """For some agents, each with its mask. In a turn-based game `mover` has just acted."""
-        spec, illegal = self.batch.spec, outputs._numpy("illegal_action").tolist()[0]
+        spec, illegal = self.batch.spec, outputs["illegal_action"].tolist()[0]
         if spec.simultaneous:
-            lost = outputs._numpy("conflict").tolist()[0]
+            lost = outputs["conflict"].tolist()[0]
             infos = [
                 {"action_mask": mask, "illegal_action": illegal[k], "conflict": lost[k]}
                 for k, mask in masks
@@ -202,21 +202,21 @@ class MultiAgentAdapter(SingleAdapter):
         else:
             infos = [{"action_mask": m, "illegal_action": illegal and k == mover} for k, m in masks]
         for name in spec.info:
-            value = outputs._numpy(name).item()
+            value = outputs[name].item()
             for info in infos:
                 info[name] = value
         return infos if self._observations.flat else list(map(Info, infos))
 
-    def _rewards(self, outputs: Tensors) -> dict[str, float]:
+    def _rewards(self, outputs: Outputs) -> dict[str, float]:
         if self.batch.shared_reward:
-            return dict.fromkeys(self._number, outputs.reward.item())
-        return dict(zip(self._number, outputs._numpy("agent_rewards").tolist()[0], strict=True))
+            return dict.fromkeys(self._number, outputs["reward"].item())
+        return dict(zip(self._number, outputs["agent_rewards"].tolist()[0], strict=True))
 
-    def _endings(self, outputs: Tensors) -> tuple[dict[str, bool], dict[str, bool]]:
+    def _endings(self, outputs: Outputs) -> tuple[dict[str, bool], dict[str, bool]]:
         """Each agent's `terminated` and `truncated`."""
-        if not outputs.done.item():
+        if not outputs["done"].item():
             return self._going_on.copy(), self._going_on.copy()
-        terminated, truncated = bool(outputs.terminated), bool(outputs.truncated)
+        terminated, truncated = outputs["terminated"].item(), outputs["truncated"].item()
         return dict.fromkeys(self._number, terminated), dict.fromkeys(self._number, truncated)
 
     def _checked(self, agent: str, action: Any) -> int:

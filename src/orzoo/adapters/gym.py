@@ -5,9 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from orzoo.adapters.arrays import array
-from orzoo.adapters.base import METADATA, SingleAdapter
-from orzoo.core.tensors import Tensors
+from orzoo.adapters.base import METADATA, SingleAdapter, Outputs
 
 
 class GymEnv(SingleAdapter, gymnasium.Env):
@@ -24,23 +22,23 @@ class GymEnv(SingleAdapter, gymnasium.Env):
         return self._observations.one(self._seen(), 0), self._info(outputs)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        outputs = self._play(action)
+        outputs, arrays = self._play(action), self._observations
         return (
-            self._observations.one(self._seen(), 0),
-            outputs.reward.item(),
-            outputs._numpy("terminated").item(),
-            outputs._numpy("truncated").item(),
+            outputs["flat"][0] if arrays.flat else arrays.one(self._seen(), 0),
+            outputs["reward"].item(),
+            outputs["terminated"].item(),
+            outputs["truncated"].item(),
             self._info(outputs),
         )
 
     def action_masks(self) -> np.ndarray:
         """The mask as MaskablePPO asks for it."""
-        return array(self.batch.outputs.mask).ravel()
+        return self.batch.arrays["mask"].flatten()
 
-    def _info(self, outputs: Tensors) -> dict[str, Any]:
+    def _info(self, outputs: Outputs) -> dict[str, Any]:
         """The keys are the same at every step."""
-        info = {"action_mask": outputs._numpy("mask")[0].astype(np.int8)}
+        info = {"action_mask": outputs["mask"][0].astype(np.int8)}
         for name in ("agent", *self._formatter.info):
-            value = outputs._numpy(name)
+            value = outputs[name]
             info[name] = value[0].copy() if value.ndim > 1 else value.item()
         return info

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pettingzoo
 
-from orzoo.adapters.base import MultiAgentAdapter
-from orzoo.core.tensors import Tensors
+from orzoo.adapters.base import MultiAgentAdapter, Outputs
 from orzoo.registry import FAMILY_OF, name_of
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import one_of
@@ -25,7 +24,7 @@ class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         """Agents that do not act may be left out."""
-        acting = self._acting(self.batch.outputs)
+        acting = self._acting(self.batch.arrays)
         if not self.agents:
             return {}, {}, {}, {}, {}
         if not isinstance(actions, Mapping):
@@ -40,7 +39,7 @@ class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
                 raise InputError(f"{agent} is to act, but has no action")
         mover = acting[0] if acting else 0
         outputs = self._play(chosen if self.batch.spec.simultaneous else chosen[mover])
-        self.agents = [] if outputs.done.item() else self.agents
+        self.agents = [] if outputs["done"].item() else self.agents
         return (
             self._observe(),
             self._rewards(outputs),
@@ -48,17 +47,17 @@ class ParallelEnv(MultiAgentAdapter, pettingzoo.ParallelEnv):
             self._all_infos(outputs, mover),
         )
 
-    def _all_infos(self, outputs: Tensors, mover: int | None = None) -> dict[str, dict[str, Any]]:
+    def _all_infos(self, outputs: Outputs, mover: int | None = None) -> dict[str, dict[str, Any]]:
         infos = self._infos(outputs, mover, enumerate(self._masks(outputs)))
         return dict(zip(self._number, infos, strict=True))
 
-    def _masks(self, outputs: Tensors) -> np.ndarray:
+    def _masks(self, outputs: Outputs) -> np.ndarray:
         """A fresh one for each agent."""
-        mask = outputs._numpy("mask")[0].astype(np.int8)
+        mask = outputs["mask"][0].astype(np.int8)
         if mask.ndim > 1:
             return mask
         masks = self._idle[None].repeat(len(self._number), 0)
-        masks[outputs._numpy("agent").item()] = mask
+        masks[outputs["agent"].item()] = mask
         return masks
 
     def _observe(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Row:
         return self._envs._seeds[self._number]
 
     def action_masks(self) -> np.ndarray:
-        return self._envs.batch.outputs.mask[self._number].flatten().numpy(force=True).copy()
+        return self._envs.batch.arrays["mask"][self._number].flatten()
 
     def metrics(self) -> dict[str, Any]:
         batch = self._envs.batch

@@ -5,15 +5,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import torch
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from orzoo.adapters.arrays import array
-from orzoo.adapters.base import METADATA, Adapter
+from orzoo.adapters.base import METADATA, Adapter, Outputs
 from orzoo.adapters.rows import SHARED, Row
 from orzoo.adapters.spaces import batched
-from orzoo.core.tensors import Tensors
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int, one_of
 
@@ -45,6 +43,9 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
         self._limit = None if unlimited else check_int("max_episode_steps", max_episode_steps)
         self._elapsed = np.zeros(self.num_envs, np.int64)  # -1 before a step that only resets
         self._seeds: list[int | None] = [None] * self.num_envs
+        self._told = ("agent", *self._formatter.info)
+        self._flags = tuple(f"_{name}" for name in ("action_mask", *self._told))
+        self._everywhere = np.ones(self.num_envs, bool)
         self.single_observation_space = self._observations.space()
         self.single_action_space = self._team_action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -68,17 +69,19 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
             self.batch.reset() if chosen.all() else self.batch.reset_rows(rows)
         self._elapsed[chosen] = 0
         if self._limit:
-            self.batch.truncate(self._late((self._elapsed < 0) | (self._elapsed >= self._limit)))
+            self.batch.truncate((self._elapsed < 0) | (self._elapsed >= self._limit))
         return self._seen(again=True), self._infos(self._outputs())
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        self._play(actions)
-        outputs = self._outputs()
+        limit = self._limit
+        outputs = self._play_within_limit(actions, limit) if limit else self.batch.play(actions)
+        if self.render_mode == "human":
+            self.batch.render()
         return (
-            self._seen(),
-            array(outputs.reward, np.float64),
-            outputs._numpy("terminated").copy(),
-            outputs._numpy("truncated").copy(),
+            outputs["flat"] if self._observations.flat else self._seen(),
+            outputs["reward"].astype(np.float64),
+            outputs["terminated"].copy(),
+            outputs["truncated"].copy(),
             self._infos(outputs),
         )
 
@@ -106,7 +109,7 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
             )
 
     def action_masks(self) -> np.ndarray:
-        return array(self.batch.outputs.mask).reshape(self.num_envs, -1)
+        return self.batch.arrays["mask"].reshape(self.num_envs, -1).copy()
 
     def metrics(self) -> dict[str, np.ndarray]:
         """Each row's results so far."""
@@ -139,46 +142,41 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
             raise InputError(f"got {len(seed)} seeds for {self.num_envs} environments")
         return seed.tolist() if hasattr(seed, "tolist") else list(seed)
 
-    def _play(self, actions: Any) -> None:
-        if self._limit is None:
-            return self.batch.play(actions)
-        self.batch.play(actions, self._late(self._elapsed + 1 >= self._limit))
+    def _play_within_limit(self, actions: Any, limit: int) -> Outputs:
+        outputs = self.batch.play(actions, self._elapsed + 1 >= limit)
         self._elapsed += 1
         if self.batch.autoreset:
-            ended = self.batch.outputs._numpy("done")
-            self._elapsed[ended] = -(self.batch.autoreset == "next_step")
-        return None
+            self._elapsed[outputs["done"]] = -(self.batch.autoreset == "next_step")
+        return outputs
 
-    def _late(self, flags: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(flags).to(self.batch.device)
+    def _infos(self, outputs: Outputs) -> dict[str, Any]:
+        """The keys are the same at every step, but for those of the episodes that have ended.
 
-    def _infos(self, outputs: Tensors) -> dict[str, Any]:
-        """The keys are the same at every step, but for those of the episodes that have ended."""
-        info = {
-            "action_mask": array(outputs.mask, np.int8),
-        }
-        info |= {name: outputs._numpy(name).copy() for name in ("agent", *self._formatter.info)}
-        everywhere = np.ones(self.num_envs, bool)
-        if self.batch.replaced is None:
-            return _with_flags(info, everywhere)
-        # The verdict on the last action belongs to the episode that has ended.
-        numbers, state, before = self.batch.replaced
-        rows, ended = array(numbers), array(outputs.done)
-        last: dict[str, Any] = {name: np.zeros_like(value) for name, value in info.items()}
-        last["action_mask"][rows] = array(before.mask)
+        Gymnasium pairs each key with one that says which rows have it.
+        """
+        info: dict[str, Any] = {"action_mask": outputs["mask"].view(np.int8).copy()}
+        for name in self._told:
+            info[name] = outputs[name].copy()
+        for name in self._flags:
+            info[name] = self._everywhere.copy()
+        if self.batch.autoreset == "same_step" and (finals := self.batch.finals):
+            self._add_finals(info, outputs["done"], *finals)
+        return info
+
+    def _add_finals(
+        self, info: dict[str, Any], ended: np.ndarray, rows: np.ndarray, before: Outputs
+    ) -> None:
+        """The verdict on the last action belongs to the episode that has ended."""
+        last = {k: np.zeros(info[k].shape, info[k].dtype) for k in ("action_mask", *self._told)}
+        last["action_mask"][rows] = before["mask"]
         for name in self._formatter.info:
             last[name][rows], info[name][rows] = info[name][rows], 0
         if self._observations.flat:
-            seen = array(before.flat)
+            seen = before["flat"].copy()
         else:
-            seen = self._observations.all(self._formatter.observation(state.instances, before))
-        final = np.full(self.num_envs, None)
-        for place, row in enumerate(rows):
+            seen = self._observations.all(self.batch.last.final.observation)  # type: ignore[union-attr]
+        info["final_obs"] = final = np.empty(self.num_envs, object)
+        for place, row in enumerate(rows.tolist()):
             final[row] = self._observations.one(seen, place)
-        finals = {"final_obs": final, "final_info": _with_flags(last, ended)}
-        return _with_flags(info, everywhere) | _with_flags(finals, ended)
-
-
-def _with_flags(info: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
-    """Gymnasium pairs each key with one that says which rows have it."""
-    return info | {f"_{name}": rows.copy() for name in info}
+        info["final_info"] = last | {name: ended.copy() for name in self._flags}
+        info["_final_obs"], info["_final_info"] = ended.copy(), ended.copy()

@@ -92,7 +92,7 @@ class Writer:
         elif loop.kind == "serial":
             for job in jobs:
                 if job.running:
-                    yield f"{_summed_as(job)} {self._name(job)}_sum = 0;"
+                    yield f"{_summed_as(job)} {self._name(job)}_sum = {job.neutral};"
             yield f"for (int64_t i{last} = 0; i{last} < {length}; i{last}++) {{"
             yield from (*self._point(jobs), "}")
         else:
@@ -142,6 +142,10 @@ class Writer:
         """The jobs at one point. Stores come last, since they may replace what the others read."""
         self._values, stores = {}, []
         for job in jobs:
+            if job.routine:
+                starts = (f"&{self._entry(one)}" for one in (job.target, *job.operands))
+                yield (job.formula or "").format(*starts)
+                continue
             for read in reversed(job.reads()):  # an index comes before the entry that it finds
                 if read not in self._values:
                     name = f"r{len(self._values)}"
@@ -151,7 +155,8 @@ class Writer:
             operands = (self._values[operand] for operand in job.operands)
             yield f"const {_type(job)} {name} = {(job.formula or '').format(*operands)};"
             if job.running:
-                yield f"{self._entry(target)} = {name}_sum += {name};"
+                total = (job.combine or "").format(f"{name}_sum", f"{_summed_as(job)}({name})")
+                yield f"{self._entry(target)} = {name}_sum = {total};"
             elif job.combine:
                 in_lanes = vectorised and not target.strides[-1]
                 entry = f"{name}_LANES[lane]" if in_lanes else self._entry(target)

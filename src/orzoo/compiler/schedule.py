@@ -117,8 +117,9 @@ def _copies(job: Job) -> bool:
 def at_hand(maker: Job, user: Job, read: Access) -> bool:
     """Whether, at each point, `user` reads just the value that `maker` has made there."""
     plain = maker.formula is not None and maker.combine is None and len(read.buffer.jobs) == 1
-    same = plain and maker.shape == user.shape and maker.target == read
-    return same and not (_interleaves(maker) or _interleaves(user))
+    if not (plain and maker.target == read and maker.shape == user.shape):
+        return False
+    return not any(job.routine or _interleaves(job) for job in (maker, user))
 
 
 def itemsize(buffer: Buffer) -> int:
@@ -173,7 +174,7 @@ def _kind(job: Job) -> str:
         return "interleaving"
     touched = [job.target, *job.reads()]
     looks_up = any(index.number.strides[-1] for one in touched for index in one.indices)
-    if looks_up or job.running or job.target.indices:
+    if looks_up or job.running or job.routine or job.target.indices:
         return "serial"
     moving = [one.buffer for one in touched if one.strides[-1]]
     return "narrow" if any(itemsize(buffer) < 4 for buffer in moving) else "wide"

@@ -39,6 +39,7 @@ class NativeStep:
         self._table = state.table.take(state.instance[:1])
         fields = {k: v for k, v in vars(state.rows).items() if not (self.grows and k == GROWING)}
         self._rows = state.rows._like(fields | {"instance": torch.zeros_like(state.instance[:1])})
+        self.state_class = type(self._rows)
         action = self._rows.instance.new_zeros(1, spec.actors)
 
         played, (columns, before, inputs), (after, outputs) = self._recorded(
@@ -53,7 +54,7 @@ class NativeStep:
             {name: RowType.of(ref) for name, ref in refs.items()} for refs in (fresh, results, columns)
         )
         self.settings = list(vars(settings))
-        names = ["action", *fresh, " length", " state", *self.settings, *results]
+        names = [" action", *fresh, " length", " state", *map(" ".__add__, self.settings), *results]
         self.pointer = at = {name: number for number, name in enumerate(names)}
         self.first_column, self.first_constant = len(at), len(at) + len(columns)
 
@@ -68,9 +69,8 @@ class NativeStep:
             return [(ref, in_tensor(at[k], ref), (fresh | results)[k]) for k, ref in refs.items()]
 
         writes = [(ref, states[name], contiguous(ref)) for name, ref in after.items()]
-        self.play = Routine(
-            played, reads + placed(inputs), writes + written(outputs), self.first_constant, "play"
-        )
+        inputs, writes = {f" {k}": ref for k, ref in inputs.items()}, writes + written(outputs)
+        self.play = Routine(played, reads + placed(inputs), writes, self.first_constant, "play")
         self.constants, self.settle = self.play.constants, None
         if transition.sparse or not spec.settles_apart:
             owed = {k: results[k] for k in ("ending", *PAID)}

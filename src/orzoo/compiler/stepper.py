@@ -1,92 +1,107 @@
-"""The ways to run a transition: plain, taped, or as native code."""
+"""Whether a batch's step is compiled, and when it must be compiled again."""
 
+import os
 import warnings
-from functools import partial
+from typing import Any
 
-from torch import Tensor
-
-from orzoo.compiler.packed import Packed
 from orzoo.compiler.step import NativeStep
-from orzoo.compiler.tape import Taped
 from orzoo.compiler.trace import Unsupported
 from orzoo.compiler.watch import Watch
 from orzoo.core.game import Game
-from orzoo.core.tensors import Instances, Tensors
+from orzoo.core.state import State
+from orzoo.core.tensors import Tensors
 from orzoo.core.timestep import Formatter
-from orzoo.core.transition import Kernel, Transition
+from orzoo.core.transition import Transition
+from orzoo.utils.errors import InputError
+from orzoo.utils.validate import check_bool
 
 # What following a changed rule costs, and may cost before it must pay, in eager steps of one row.
 _RECORDING, _BUILDING, _ALLOWANCE = 150, 3000, 40_000
 _ROWS_PER_STEP = 128  # so many more rows take as long as a step of one
+_SAID: set[str] = set()
+
+
+def compile_option(value: Any) -> bool | str:
+    """True, False or `"auto"`, which `ORZOO_COMPILE=0` turns into False."""
+    if isinstance(value, str) and value.lower() == "auto":
+        off = os.environ.get("ORZOO_COMPILE", "").strip().lower() in ("0", "false", "no", "off")
+        return not off and "auto"
+    try:
+        return check_bool("compile", value)
+    except InputError:
+        raise InputError(f'compile must be "auto", True or False, not {value!r}') from None
 
 
 class Stepper:
-    """A transition and its formatter, on the quickest path that is right for them."""
+    """Holds the `native` step, unless that is `due` to be built, or the batch runs eager."""
 
-    def __init__(self, transition: Transition, formatter: Formatter, compile: bool) -> None:
-        self._transition, self._present = transition, formatter
-        spec = transition.game.spec
-        self._apart = spec.settles_apart
-        self._rules, self._generators = map(Watch, _users_code(transition.game))
-        self.kernel: Kernel = Taped(transition) if spec.tapes else transition
+    def __init__(self, transition: Transition, formatter: Formatter, compile: bool | str) -> None:
+        self._transition, self._formatter, self._auto = transition, formatter, compile == "auto"
+        rules, generators = _users_code(transition.game)
+        self._rules, self._generators = Watch(rules), Watch(generators)
+        self.watches, self._users = bool(rules or generators), bool(rules)
         self.native: NativeStep | None = None
-        self._due = self.compiled = compile
+        self.due = self.compiled = bool(compile) and transition.game.spec.compiles
         self._built: set[int] = set()
-        self._credit, self._rows = _ALLOWANCE, 0
+        self._credit = _ALLOWANCE
 
     def outdated(self) -> bool:
         """Whether a user's code has changed. If it is the step's, that is compiled again."""
+        if not self.watches:
+            return False
         if changed := self._rules.changed():
-            self.native, self._due = None, self.compiled
+            self.native, self.due = None, self.compiled
         return self._generators.changed() or changed
 
-    def __call__(
-        self, instances: Instances, state: Tensors, action: Tensor, settings: Tensors, donated: bool
-    ) -> tuple[Tensors, Tensors]:
-        """`donated`: nobody will read `state` again."""
-        if self._due:
-            self._compile(instances, state, _inputs(action, settings))
-        if self.native is None:
-            state = state._like(vars(state)) if isinstance(state, Packed) else state
-            return self._outputs(self.kernel, instances, state, _inputs(action, settings))
-        self._rows += _ROWS_PER_STEP + action.shape[0]
-        made = self.native(instances.table, state, action, settings, donated)
-        return self._transition.settle(instances, *made) if self._apart else made
+    def earn(self, rows: int) -> None:
+        """A compiled step has saved the time of an eager one."""
+        self._credit += 1 + rows // _ROWS_PER_STEP
 
-    def _compile(self, instances: Instances, state: Tensors, inputs: Tensors) -> None:
+    def native_for(self, state: State, settings: Tensors) -> NativeStep | None:
+        if not self.due:
+            return self.native
+        self.due = self.compiled = False
+        if self._auto and not state.instance.is_cpu:
+            return None
+        if self._auto and self._users:
+            _say_once("it has code of your own. Pass compile=True to compile that too")
+            return None
         try:
-            if not state.instance.is_cpu:
-                raise Unsupported(f"the device {state.instance.device}")
-            native = self._recorded(instances, state, inputs)
-            source = hash(native.library.source)
-            self._credit -= _RECORDING + _BUILDING * (source not in self._built)
-            if self._credit + self._rows // _ROWS_PER_STEP < 0:
-                raise Unsupported("a rule that changes too often; keep its numbers in a tensor")
-            native.library.load()
-            self._built.add(source)
-            self.native, self._due = native, False
+            self.native, self.compiled = self._built_for(state, settings), True
         except Unsupported as reason:
-            self._due = self.compiled = False
-            warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
+            if self._auto:
+                _say_once(f"of {reason}")
+            else:
+                warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
+        except BaseException:  # such as Ctrl-C, after which a seed must still give the same bits
+            self.due = self.compiled = True
+            raise
+        return self.native
 
-    def _recorded(self, instances: Instances, state: Tensors, inputs: Tensors) -> NativeStep:
-        step = partial(self._outputs, self._transition.play if self._apart else self._transition)
+    def _built_for(self, state: State, settings: Tensors) -> NativeStep:
+        if not state.instance.is_cpu:
+            raise Unsupported(f"the device {state.instance.device}")
         for _ in range(2):  # the first run may fill a cache
             before = self._rules.imprint()
-            native = NativeStep(step, instances, state, inputs, self._present.lazy)
+            native = NativeStep(self._transition, self._formatter, state, settings)
             if self._rules.imprint() == before:
-                return native
-        raise Unsupported("a rule that draws random numbers, or changes itself, at each call")
+                break
+        else:
+            raise Unsupported("a rule that draws random numbers, or changes itself, at each call")
+        source = hash(native.source)
+        self._credit -= _RECORDING + _BUILDING * (source not in self._built)
+        if self._credit < 0:
+            raise Unsupported("a rule that changes too often; keep its numbers in a tensor")
+        native.load()
+        self._built.add(source)
+        return native
 
-    def _outputs(
-        self, kernel: Kernel, instances: Instances, state: Tensors, inputs: Tensors
-    ) -> tuple[Tensors, Tensors]:
-        state, outputs = kernel(instances, state, inputs)
-        return state, self._present(instances, state, outputs)
 
-
-def _inputs(action: Tensor, settings: Tensors) -> Tensors:
-    return settings.replace(action=action.view(action.shape[0], -1))
+def _say_once(reason: str) -> None:
+    if reason not in _SAID:
+        _SAID.add(reason)
+        advice = "compile=False silences this"
+        warnings.warn(f"orzoo is running eager, many times slower, because {reason}. {advice}", stacklevel=1)
 
 
 def _users_code(game: Game) -> tuple[tuple, tuple]:

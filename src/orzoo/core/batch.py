@@ -1,21 +1,22 @@
 """The batch runner: seeding, illegal actions, step caps, auto-reset, sampling and compiling."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.compiler.packed import Packed
-from orzoo.compiler.stepper import Stepper
+from orzoo.compiler.native import NativeRunner
+from orzoo.compiler.stepper import Stepper, compile_option
 from orzoo.core.actions import Sampler, checked
 from orzoo.core.autoreset import Episodes, Seed
 from orzoo.core.game import Game, provides
 from orzoo.core.random import Stream
-from orzoo.core.state import Rows, State
+from orzoo.core.runner import Runner
+from orzoo.core.state import Rows, State, numbered
 from orzoo.core.tensors import Instances, Tensors, form_of, outside_inference
-from orzoo.core.timestep import Final, Formatter, Layout, Step
+from orzoo.core.timestep import Formatter, Layout, Step
 from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError, illegal
 from orzoo.utils.memory import check_memory, within_memory
@@ -23,7 +24,6 @@ from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")
-Replaced = tuple[Tensor, State, Tensors]  # an auto-reset's rows, their last state and outputs
 
 
 class Batch:
@@ -35,7 +35,8 @@ class Batch:
         game: The rules.
         batch_size: How many episodes.
         device: Where the tensors live.
-        compile: Build the step once as native code, which is much faster.
+        compile: Build the step once as native code, which is much faster. `"auto"` does so for
+            orzoo's own rules on a CPU, True also for your own and on a GPU.
         autoreset: Replace finished episodes: `"same_step"` (or True), `"next_step"`, or False.
         observation: `"dict"` for named fields, `"flat"` for one vector that starts with the mask.
         on_illegal: What an illegal action does: `"penalize"`, `"terminate"` or `"raise"`.
@@ -52,7 +53,7 @@ class Batch:
         batch_size: int = 1,
         device: torch.device | str = "cpu",
         *,
-        compile: bool = False,
+        compile: bool | str = "auto",
         autoreset: bool | str = False,
         observation: str = "dict",
         on_illegal: str = "penalize",
@@ -80,18 +81,18 @@ class Batch:
             illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
+        self._runner: Runner | NativeRunner | None = None
         self._settings = Tensors()  # what a step takes besides the action
         self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
         keep_memory()
-        self._compile = check_bool("compile", compile) and self.spec.compiles
+        self._compile = compile_option(compile)
         flat = self.observation == "flat"
         self.formatter = Formatter(self.spec, self.layout if flat else None, named=not flat)
         self._stepper: Stepper | None = None
-        self._episodes: Episodes | None = None
-        self._instances: Instances | None = None
         self._last: Step | None = None
-        self._outputs: Tensors
+        self._samplers: dict[int, Sampler] = {}
+        self._direct = False  # a step is one native call, with nothing to look at in between
         self._window: Any = None
 
     @property
@@ -103,7 +104,7 @@ class Batch:
     def max_cycles(self, value: int) -> None:
         self._max_cycles = check_int("max_cycles", value)
         cap = torch.tensor(self._max_cycles, dtype=torch.float32, device=self.device)
-        self._settings = self._settings.replace(max_cycles=cap)
+        self._set(max_cycles=cap)
 
     @property
     def illegal_penalty(self) -> float:
@@ -114,7 +115,7 @@ class Batch:
     def illegal_penalty(self, value: float) -> None:
         self._illegal_penalty = check_number("illegal_penalty", value)
         penalty = torch.tensor(float(value), dtype=self.spec.dtype, device=self.device)
-        self._settings = self._settings.replace(illegal_penalty=penalty)
+        self._set(illegal_penalty=penalty)
 
     @property
     def compiled(self) -> bool:
@@ -124,9 +125,7 @@ class Batch:
     @property
     def state(self) -> State:
         """The episodes as they stand. Assign `batch.state[rows]`, or an earlier state, to fork."""
-        self._started()
-        self._aliased = True
-        return self._state
+        return self._started().state
 
     @state.setter
     @outside_inference
@@ -135,15 +134,15 @@ class Batch:
             raise InputError("assign rows of a state that came from a batch with the same options")
         if self.autoreset and len(state) != self.batch_size:
             raise InputError(f"with autoreset a state keeps its {self.batch_size} rows")
-        self._started().forget()
-        self._observe_again(state)
+        self._show(state)
 
     @property
     @within_memory
     def last(self) -> Step:
         """What the latest reset, step or assignment of the state showed."""
-        self._started()
-        return self._last or self._timestep()
+        if self._last is None:
+            self._last = self._started().timestep(self.shared_reward)
+        return self._last
 
     @outside_inference
     @within_memory
@@ -153,20 +152,33 @@ class Batch:
         Args:
             seed: An integer, or a list that makes each row the single environment of its seed.
         """
-        if seed is not None or self._episodes is None:
-            self._episodes = Episodes(self.transition, seed, self.batch_size, self.device)
-            self._samplers: dict[int, Sampler] = {}
-        self._keep(*self._advance(self._episodes.start(self._current(), self._pack)))
+        if seed is not None or self._runner is None:
+            episodes = Episodes(self.transition, seed, self.batch_size, self.device)
+            if self._runner is None:
+                self._show(episodes.start(), episodes)
+                return self.last
+            self._runner.play_from(episodes)
+            self._samplers.clear()
+        self._look()
+        if self._runner.size == self.batch_size and self._runner.begin_all():
+            self._last = None
+        else:
+            self._show(self._runner.episodes.start())
         return self.last
 
+    @within_memory
     def step(self, action: Any) -> Step:
         """Play one step in every row.
 
         Args:
             action: Integers: one for each row, [B], or in a simultaneous game each agent, [B, A].
         """
-        self.play(action)
-        return self.last
+        runner: Any = self._runner
+        if not (self._direct and runner.step(action)):
+            self._play(action, None)
+            runner = self._runner
+        self._last = step = runner.timestep(self.shared_reward)
+        return step
 
     @outside_inference
     def reset_rows(self, rows: Rows) -> Step:
@@ -175,26 +187,26 @@ class Batch:
         Args:
             rows: An index, a slice, some indices or a mask.
         """
-        if len(self.state) != self.batch_size:
+        if self._started().size != self.batch_size:
             raise InputError(f"reset_rows needs a state of {self.batch_size} rows, as reset() gave")
-        if not len(chosen := self.state.numbers(rows).unique()):
-            return self.last
-        state, fresh = self._restart(self.state, chosen)
-        self._observe_again(State(state.table, state.rows.put(chosen, fresh.rows)))
+        if len(chosen := numbered(rows, self.batch_size, self.device).unique()):
+            self._look()
+            self._recompile().begin(chosen)
+            self._last = None
         return self.last
 
-    @outside_inference
     def sample_action(self) -> Tensor:
         """A uniformly random legal action for each row, repeatable from the seed."""
-        episodes, mask = self._started(), self._outputs.mask
-        if (size := mask.shape[0]) not in self._samplers:
-            stream = episodes.stream(size, -1 - len(self._samplers))
-            self._samplers[size] = Sampler(stream, compile=self._pack is not None)
-        return self._samplers[size](mask)
+        runner = self._runner or self._started()
+        if (sampler := self._samplers.get(size := runner.size)) is None:
+            stream = runner.episodes.stream(size, -1 - len(self._samplers))
+            agents = (len(self.spec.agents),) * self.spec.simultaneous
+            sampler = self._samplers[size] = Sampler(stream, agents)
+        return runner.sample(sampler)
 
     def stream(self) -> Stream:
         """The random numbers of each row's episode. A policy draws under labels of its own."""
-        return self._started().stream(len(self._state))
+        return (runner := self._started()).episodes.stream(runner.size)
 
     @outside_inference
     def observe(self, agent: int) -> Any:
@@ -203,8 +215,8 @@ class Batch:
         Args:
             agent: Its index in `spec.agents`.
         """
-        state, outputs, formatter = self.state, self._outputs, self.formatter
-        asked, instances = torch.full_like(outputs.agent, agent), self._instances_of(state)
+        state, outputs, formatter = self.state, self._started().outputs, self.formatter
+        asked, instances = torch.full_like(outputs.agent, agent), self._started().instances
         first = torch.arange(self.spec.num_actions, device=self.device) == 0
         mask = torch.where((outputs.agent == asked)[:, None], outputs.mask, first)
         seen = formatter.typed(self.game.observe(instances, state.rows, asked[:, None]))
@@ -265,122 +277,128 @@ class Batch:
             self._window = None
 
     def __getstate__(self) -> dict[str, Any]:
-        self._aliased = True
-        return {**vars(self), "_stepper": None, "_window": None}
+        plain = {"_runner": self._runner and self._runner.eager(), "_direct": False}
+        return {**vars(self), **plain, "_stepper": None, "_window": None}
 
     @property
     def started(self) -> bool:
         """Whether it has been reset."""
-        return self._episodes is not None
+        return self._runner is not None
 
     @property
-    def outputs(self) -> Tensors:
-        """The latest step's raw tensors, which the adapters read in place of a `Step`."""
-        self._started()
-        return self._outputs
+    def arrays(self) -> Mapping[str, np.ndarray]:
+        """The latest step's outputs, which the adapters read in place of a `Step`.
+
+        The next step may overwrite all of them but `flat`.
+        """
+        return (self._runner or self._started()).arrays
+
+    @property
+    def finals(self) -> tuple[np.ndarray, Mapping[str, np.ndarray]] | None:
+        """The rows that a same-step auto-reset has just replaced, and their last `arrays`."""
+        return self._started().finals
 
     def reseed(self, seeds: dict[int, int | None]) -> None:
         """Give some rows seeds of their own, from their next episodes on."""
-        self._started().reseed(seeds)
+        (runner := self._started()).episodes.reseed(seeds)
+        runner.play_from(runner.episodes)
 
-    def _started(self) -> Episodes:
-        if self._episodes is None:
-            raise RuntimeError("call reset() first")
-        return self._episodes
-
-    @outside_inference
-    def _timestep(self) -> Step:
-        instances = self._instances_of(self._state)
-        final = self.replaced and self._final(*self.replaced)
-        self._last = self.formatter.step(instances, self._outputs, self.shared_reward, final)
-        return self._last
-
-    def _current(self) -> bool:
-        """Whether what was made ahead of time still holds. Ask once before episodes begin."""
-        return self._stepper is not None and not self._stepper.outdated()
-
-    def _restart(self, state: State, rows: Tensor) -> tuple[State, State]:
-        return self._started().restart(state, rows, self._current(), self._pack)
-
-    @property
-    def _pack(self) -> Callable[[Tensors], Tensors] | None:
-        """What puts a state into the form that native code steps, if that is in use."""
-        return self._stepper.native.pack if self._stepper and self._stepper.native else None
-
-    @outside_inference
     @within_memory
-    def play(self, action: Any, late: Tensor | None = None) -> None:
-        """`step` without building a `Step`: the results are in `outputs`.
+    def play(self, action: Any, late: np.ndarray | None = None) -> Mapping[str, np.ndarray]:
+        """`step` without building a `Step`. Returns `arrays`.
 
         Args:
             action: As for `step`.
             late: bool [B], the rows that a time limit ends here, with no charge.
         """
-        action, state = checked(action, self.outputs.mask), self._state
-        if self.on_illegal == "raise":
-            self._refuse_illegal(action.view(len(state), -1))
-        donated = not self._aliased and isinstance(state.rows, Packed)
-        if self.autoreset == "next_step" and len(rows := _flagged(self._outputs.done)):
-            state, fresh = self._restart(state, rows)
-            state = State(state.table, state.rows.put(rows, fresh.rows, donated))
-        state, outputs = self._advance(state, action, donated)
-        outputs = outputs if late is None else _cut(outputs, late)
-        if self.autoreset == "same_step" and len(rows := _flagged(outputs.done)):
-            self._replace_finished(state, outputs, rows)
-        else:
-            self._keep(state, outputs)
+        runner: Any = self._runner
+        if not (self._direct and late is None and runner.step(action)):
+            self._play(action, late)
+            runner = self._runner
+        self._last = None
+        return runner.arrays
 
-    def truncate(self, late: Tensor) -> None:
+    def truncate(self, late: np.ndarray) -> None:
         """Mark the rows in `late` as ended by a time limit, which a partial reset forgets."""
-        self._outputs, self._last = _cut(self.outputs, late), None
+        self._started().cut(late)
+        self._last = None
+
+    def _started(self) -> Runner | NativeRunner:
+        if self._runner is None:
+            raise RuntimeError("call reset() first")
+        return self._runner
+
+    def _set(self, **settings: Tensor) -> None:
+        self._settings = self._settings.replace(**settings)
+        if self._runner is not None:
+            self._runner.settings = self._settings
+
+    @outside_inference
+    def _play(self, action: Any, late: np.ndarray | None) -> None:
+        """A step in its parts, between which a user's code is looked at."""
+        runner = self._started()
+        action = checked(action, runner.outputs.mask)
+        if self.on_illegal == "raise":
+            self._refuse_illegal(action.view(runner.size, -1))
+        if self.autoreset == "next_step" and runner.any_ended():
+            self._look()
+        runner = self._recompile()
+        runner.play(action, begins=self.autoreset == "next_step")
+        if late is not None:
+            runner.cut(late)
+        if self.autoreset == "same_step" and runner.any_ended():
+            self._look()
+            self._recompile().replace_ended()
 
     def _refuse_illegal(self, action: Tensor) -> None:
-        mask = self._outputs.mask.reshape(*action.shape, -1)
+        runner = self._started()
+        mask = runner.outputs.mask.reshape(*action.shape, -1)
         legal = mask.gather(2, action[..., None]).squeeze(2)
-        for row, agent in (self._state.deciding > legal).nonzero()[:1].tolist():
+        for row, agent in (runner.deciding > legal).nonzero()[:1].tolist():
             chosen = action[row, agent if self.spec.simultaneous else 0]
             raise illegal(int(chosen), f"{self.spec.agents[agent]} in row {row}")
 
-    def _advance(
-        self, state: State, action: Tensor | None = None, donated: bool = False
-    ) -> tuple[State, Tensors]:
-        """Play an action. A state in which nobody is deciding needs none, and is only observed."""
-        if action is None:
-            action = state.rows.instance.new_zeros(len(state), self.spec.actors)
+    def _look(self) -> None:
+        """Before episodes begin: drop what was made ahead with a user's code that has changed."""
+        runner, stepper = self._started(), self._stepping()
+        runner.episodes.ahead = not stepper.outdated()
+        if not runner.episodes.ahead:
+            runner.play_from(runner.episodes)
+            if stepper.native is None:
+                self._use(runner.eager())
+
+    def _stepping(self) -> Stepper:
         if self._stepper is None:
             self._stepper = Stepper(self.transition, self.formatter, self._compile)
-        instances = self._instances_of(state)
-        rows, outputs = self._stepper(instances, state.rows, action, self._settings, donated)
-        return state if rows is state.rows else State(state.table, rows), outputs
+        return self._stepper
 
-    def _instances_of(self, state: State) -> Instances:
-        """Keeps the gathered columns for as long as the rows keep their instances."""
-        kept = self._instances
-        if kept is None or kept.index is not state.rows.instance or kept.table is not state.table:
-            kept = self._instances = state.instances
-        return kept
+    def _recompile(self) -> Runner | NativeRunner:
+        """The runner, after a copy or a changed rule has left the step to be compiled again."""
+        runner = self._started()
+        if self._stepping().due:
+            self._use(self._runner_for(runner.state, runner.episodes).resuming(runner))
+        return self._started()
 
-    def _observe_again(self, state: State) -> None:
-        waiting = state.rows.replace(deciding=torch.zeros_like(state.deciding))
-        self._keep(*self._advance(State(state.table, waiting)))
+    def _show(self, state: State, episodes: Episodes | None = None) -> None:
+        """Go on from a state, which is only observed."""
+        runner = self._runner_for(state, episodes or self._started().episodes)
+        runner.show(state)
+        self._use(runner)
 
-    def _keep(self, state: State, outputs: Tensors, ended: Replaced | None = None) -> None:
-        self._state, self._outputs, self.replaced = state, outputs, ended
-        self._last = None
-        self._aliased = False  # whether a user may hold the state
+    def _runner_for(self, state: State, episodes: Episodes) -> Runner | NativeRunner:
+        stepper, old = self._stepping(), self._runner
+        if native := stepper.native_for(state, self._settings):
+            if isinstance(old, NativeRunner) and old.native is native and old.size == len(state):
+                return old
+            return NativeRunner(stepper, episodes, self._settings, len(state), self.autoreset)
+        if isinstance(old, Runner):
+            return old
+        return Runner(self.transition, self.formatter, episodes, self._settings)
 
-    def _replace_finished(self, state: State, outputs: Tensors, rows: Tensor) -> None:
-        ended = rows, state[rows], outputs.take(rows)
-        state, fresh = self._restart(state, rows)
-        fresh, first = self._advance(fresh)
-        of_last_action, ours = self.formatter.of_last_action, self._pack is not None
-        seen = Tensors(**{k: v for k, v in vars(outputs).items() if k not in of_last_action})
-        state = State(state.table, state.rows.put(rows, fresh.rows, ours))
-        self._keep(state, outputs.replace(**vars(seen.put(rows, first, ours))), ended)
-
-    def _final(self, rows: Tensor, state: State, outputs: Tensors) -> Final:
-        observation = self.formatter.observation(state.instances, outputs)
-        return Final(rows, observation, outputs.mask, state)
+    def _use(self, runner: Runner | NativeRunner) -> None:
+        plain = self.on_illegal != "raise" and not (self.autoreset and self._stepping().watches)
+        self._runner, self._last = runner, None
+        self._direct = plain and isinstance(runner, NativeRunner)
 
     def _settled(self, state: State) -> tuple[Instances, Tensors]:
         """The state with its ended rows closed, as their reward has already assumed."""
@@ -388,14 +406,6 @@ class Batch:
         if len(ended := rows.done.nonzero().squeeze(1)):
             rows = rows.put(ended, self.game.finalize(instances, rows)[0].take(ended))
         return instances, rows
-
-
-def _flagged(flags: Tensor) -> Tensor:
-    return flags.nonzero().squeeze(1)
-
-
-def _cut(outputs: Tensors, late: Tensor) -> Tensors:
-    return outputs.replace(done=outputs.done | late, truncated=outputs.truncated | late)
 
 
 def _form(state: State) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ from orzoo.utils.validate import check_int
 
 # A step's own outputs, beside which the observation's fields travel.
 _RESERVED = {"action_mask", "agent", "agent_rewards", "conflict", "done", "ending", "flat", "mask"}
-_RESERVED |= {"illegal_action", "penalty", "reward", "terminated", "truncated"}
+_RESERVED |= {"illegal_action", "penalty", "reward", "terminated", "truncated", "unsettled"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class Spec:
         forfeit_penalty: Stands for `illegal_penalty` where an illegal action ends the episode.
         compiles: False if the step loops on data. `compile=True` then leaves it eager.
         settles_apart: `finalize` has data-dependent loops and is not compiled. The game then also
-            has `tidy(state)`, for rare work on the state's `history`.
+            has `tidy(state)`, for rare work on the state's `history`, which begins as zeros; and
+            `unsettled(state)`, which flags the rows where either of the two has anything to do.
         tapes: Every step makes the same torch calls, so that they can be recorded and replayed.
         rewards: Further values of the option `reward`, which the game itself pays.
         charges_cut: `finalize` pays for what an episode that is cut short leaves undone.

@@ -97,8 +97,7 @@ class State(Generic[I, S]):
 
     def numbers(self, rows: Rows) -> Tensor:
         """int64 [R]: the rows that an index, a slice, some indices or a mask picks."""
-        rows = list(rows) if isinstance(rows, tuple) else rows
-        return torch.arange(len(self), device=self.rows.instance.device)[rows].reshape(-1)
+        return numbered(rows, len(self), self.rows.instance.device)
 
     @property
     def instances(self) -> I:
@@ -117,3 +116,9 @@ class State(Generic[I, S]):
         rows = self.rows.replace(instance=index)
         more = other.rows.replace(instance=other.rows.instance + len(used))
         return State(self.table.take(used).join(other.table), rows.join(more))
+
+
+def numbered(rows: Rows, count: int, device: torch.device) -> Tensor:
+    """int64 [R]: which of `count` rows an index, a slice, some indices or a mask picks."""
+    rows = list(rows) if isinstance(rows, tuple) else rows
+    return torch.arange(count, device=device)[rows].reshape(-1)

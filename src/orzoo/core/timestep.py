@@ -1,7 +1,7 @@
 """A timestep: what a batch returns, and the layout of its flat observation."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,6 +15,7 @@ from orzoo.core.tensors import Instances, Tensors, tracing
 from orzoo.utils.errors import InputError
 
 Array = TypeVar("Array", np.ndarray, Tensor)
+Replaced = tuple[Tensor, State, Tensors]  # an auto-reset's rows, their last state and outputs
 
 
 class Layout:
@@ -82,20 +83,18 @@ class _Deferred:
     """Reads the rarely used fields lazily, which halves the cost of a step of one row."""
 
     __slots__ = ("_source",)
-    _source: tuple[Tensors, tuple[str, ...], bool]  # the outputs, the keys of `info`, sharing
+    # What reads an output by its name, and from where; the keys of `info`; if rewards are shared.
+    _source: tuple[Callable[[Any, str], Any], Any, tuple[str, ...], bool]
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            if name not in ("agent", "agent_rewards", "terminated", "truncated", "info"):
+            if name not in ("agent", "agent_rewards", "terminated", "truncated", "info", "final"):
                 raise AttributeError(f"a step has no {name!r}")
-            outputs, info, shared = self._source
-            if name == "info":
-                value = {key: getattr(outputs, key) for key in info}
-            elif name == "agent_rewards" and shared:
-                value = outputs.reward[:, None].expand_as(outputs.agent_rewards)
-            else:
-                value = getattr(outputs, name)
+            read, outputs, info, shared = self._source
+            value = {k: read(outputs, k) for k in info} if name == "info" else read(outputs, name)
+            if name == "agent_rewards" and shared:
+                value = self.reward[:, None].expand_as(value)
             setattr(self, name, value)
             return value
 
@@ -148,7 +147,6 @@ class Formatter:
             "done",
             *self.info,
         )
-        self.lazy = {*self.of_last_action, "agent", "ending"} - {"reward", "done"}
 
     def __call__(self, instances: Instances, state: Tensors, outputs: Tensors) -> Tensors:
         """`outputs` as users get it. Compiled with the step, this costs no pass of its own."""
@@ -168,25 +166,28 @@ class Formatter:
         """The named observation, from `typed` fields."""
         observation, simultaneous = {"action_mask": mask}, self.spec.simultaneous
         for name, field in self.spec.fields.items():
-            if field.constant:
-                value = getattr(instances, name)
-                value = value if value.dtype == field.dtype else value.to(field.dtype)
-                value = value[:, None] if simultaneous else value
-            else:
-                value = getattr(seen, name)
+            value = self.constant(instances, name) if field.constant else getattr(seen, name)
             if simultaneous and value.shape != (shape := (*mask.shape[:2], *field.shape)):
                 value = value.expand(shape)
             observation[name] = value
         return observation
 
+    def constant(self, instances: Any, name: str) -> Tensor:
+        value = getattr(instances, name).to(self.spec.fields[name].dtype)
+        return value[:, None] if self.spec.simultaneous else value
+
     def step(
-        self, instances: Instances, outputs: Tensors, shared: bool, final: Final | None
+        self, instances: Instances, outputs: Tensors, shared: bool, replaced: Replaced | None
     ) -> Step:
         step = object.__new__(Step)
         step.observation, step.action_mask = self.observation(instances, outputs), outputs.mask
-        step.reward, step.done, step.final = outputs.reward, outputs.done, final
-        step._source = outputs, self.info, shared  # type: ignore[misc]
+        step.reward, step.done = outputs.reward, outputs.done
+        step.final = replaced and self.final(*replaced)
+        step._source = getattr, outputs, self.info, shared  # type: ignore[misc]
         return step
+
+    def final(self, rows: Tensor, state: State, outputs: Tensors) -> Final:
+        return Final(rows, self.observation(state.instances, outputs), outputs.mask, state)
 
     def observation(self, instances: Instances, outputs: Tensors) -> Any:
         return self.fields(instances, outputs, outputs.mask) if self.named else outputs.flat

@@ -15,6 +15,7 @@ from orzoo.core.tensors import Instances, Tensors, maybe, positions
 from orzoo.utils.errors import InputError
 
 Kernel = Callable[[Instances, Tensors, Tensors], tuple[Tensors, Tensors]]
+PAID = ("reward", "agent_rewards", "penalty")  # the outputs that the end of an episode adds to
 
 
 @dataclass(frozen=True)
@@ -116,19 +117,27 @@ class Transition:
             deciding=deciding, decisions=decisions, terminated=terminated, done=done
         )
         outputs |= {"reward": reward.sum(1), "agent_rewards": reward, "penalty": penalty}
+        if game.spec.settles_apart:
+            ended = after.replace(done=outputs["ending"])
+            outputs["unsettled"] = self.game.unsettled(ended)  # type: ignore[attr-defined]
         return after, Tensors(**outputs, **game.observe(instances, after))
 
     def settle(
         self, instances: Instances, state: Tensors, outputs: Tensors
     ) -> tuple[Tensors, Tensors]:
-        """Pay the rows that have just ended what closing costs, and what was held back."""
-        ending = outputs.ending
+        """The rest of a step, which most rows have no need of."""
         if self.game.spec.settles_apart:
             state = self.game.tidy(state)  # type: ignore[attr-defined]
-        if not maybe(ending):
-            return state, outputs
-        closed = self.rules.finalize(instances, state.replace(done=ending))
-        dtype = outputs.reward.dtype
+        return state, self.pay(instances, state, outputs) if maybe(outputs.ending) else outputs
+
+    def pay(
+        self, instances: Instances, state: Tensors, outputs: Tensors, charges: bool = True
+    ) -> Tensors:
+        """Pay the rows that have just ended what closing costs, and what was held back."""
+        ending, dtype = outputs.ending, outputs.reward.dtype
+        closed = Outcome(state, torch.zeros_like(state.decisions))
+        if charges:
+            closed = self.rules.finalize(instances, state.replace(done=ending))
         reward = closed.reward.to(dtype)
         penalty = None if closed.penalty is None else closed.penalty.sum(1).to(dtype)
         if self.sparse:
@@ -138,7 +147,7 @@ class Transition:
         outputs = outputs.replace(reward=reward.sum(1), agent_rewards=reward)
         if penalty is not None:
             outputs = outputs.replace(penalty=outputs.penalty + penalty * ending)
-        return state, outputs
+        return outputs
 
 
 class Guard:

@@ -151,6 +151,10 @@ class GridGame(Game[MapTable, GridState]):
             after = self._with_next_goals(instances, after, paid)
         return Outcome(after, paid.float(), conflict=blocked)
 
+    def unsettled(self, state: GridState) -> Tensor:
+        charged = state.done & ~self.done(state) & (not (self.lifelong or self.rules.pays_goals))
+        return charged | state.page_full
+
     def tidy(self, state: GridState) -> GridState:
         return history.file(state)
 

@@ -31,8 +31,8 @@ class GridState(GameState):
     time: Tensor = required("B")
     blocked_moves: Tensor = required("B")
     key: Tensor = required("B")  # of the random stream that gives lifelong goals
-    recent: Tensor = required("B A")  # the latest moves, at three bits each
-    word_full: Tensor = required("B")  # `recent` is due to go to the end of `history`
+    recent: Tensor = required("B _ A")  # a page of the latest moves, at three bits each
+    page_full: Tensor = required("B")  # `recent` is due to go to the end of `history`
     history: Tensor = required("B A _")
     waiting: Tensor = optional("B A")  # if turn-based: has yet to choose its next move
     chosen: Tensor = optional("B A")  # if turn-based: that move

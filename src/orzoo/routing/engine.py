@@ -276,9 +276,10 @@ class Engine:
         if "route_number" in state:
             route = state.route_number.gather(1, mover) if one_mover else state.route_number
         entry = (route * state.pending.shape[1] + node) * (made if one_mover else moved)
-        fields["log"], fields["moves"] = add_at(state.log, number, entry.int()), state.moves + made
+        fields["log"] = state.log.scatter_add(1, number, entry.int())
+        fields["moves"] = state.moves + made
         if self.waits:
-            fields["departures"] = add_at(state.departures, number, total(state.waited_until))
+            fields["departures"] = state.departures.scatter_add(1, number, total(state.waited_until))
         if "overran" in state:  # compiled code cannot raise, so it leaves word
             fields["overran"] = torch.maximum(state.overran, (fields["moves"] > last).float())
             fields["moves"] = fields["moves"].clamp(max=last)

@@ -1,0 +1,368 @@
+"""Playing a batch as native code, in memory that it changes in place."""
+
+import ctypes
+import struct
+from collections.abc import Mapping
+from functools import partial
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, from_numpy, is_inference_mode_enabled
+
+from orzoo.compiler.driver import HEADER, Asked, Found
+from orzoo.compiler.outputs import Finals, Results
+from orzoo.compiler.packed import aligned, pack, packed_class
+from orzoo.compiler.pool import Pool, depth_of
+from orzoo.compiler.stepper import Stepper
+from orzoo.core.actions import Sampler
+from orzoo.core.autoreset import Episodes
+from orzoo.core.runner import Runner
+from orzoo.core.state import State
+from orzoo.core.tensors import GROWING, Instances, Tensors, form_of, outside_inference
+from orzoo.core.timestep import Step
+from orzoo.core.transition import PAID
+from orzoo.utils.errors import InputError
+
+_WORTH_A_THREAD = 2**18  # entries that a call computes
+# As plain numbers, since an enum's operators take longer than a row's step.
+_BEGIN, _PLAY, _REPLACE = map(int, Asked)
+_FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Found)
+_WORD = {name: number for number, name in enumerate(HEADER)}
+_FINISHED, _INT64 = _WORD["finished"], np.dtype(np.int64)
+_draw, _start = struct.Struct("4Q").pack, torch.UntypedStorage.data_ptr
+
+
+class NativeRunner:
+    """As `core.runner.Runner`. All that a user gets is a copy, or is new at each step.
+
+    Its table is at first a state's, which it only reads. If later episodes bring instances of their
+    own, it `owns` a table in which row i plays instance i.
+    """
+
+    def __init__(
+        self, stepper: Stepper, episodes: Episodes, settings: Tensors, size: int, autoreset: Any
+    ) -> None:
+        assert stepper.native is not None
+        self.native = native = stepper.native
+        self._stepper, self._formatter, self.size = stepper, native.formatter, size
+        spec = native.formatter.spec
+        self._asked = _PLAY | {"next_step": _BEGIN, "same_step": _REPLACE}.get(autoreset, 0)
+        self._shape = (size, *[len(spec.agents)] * spec.simultaneous)
+        self._action, self._no_action = np.zeros((2, *self._shape), np.int64)
+        self._action_at, self._no_action_at = self._action.ctypes.data, self._no_action.ctypes.data
+        self._block = aligned(size, native.record.itemsize)
+        self._records = np.frombuffer(self._block, native.record)
+        self._results = Results(native, size)
+        self.arrays, self._ended = dict(self._results.arrays), np.zeros(size, bool)
+        self._mask_at = self.arrays["mask"].ctypes.data
+        self._new = [kind.within(None, size) for kind in native.fresh.values()]
+        self._most_threads = size * native.play.cost // _WORTH_A_THREAD
+        self._depth = depth_of(size, native.final_size)
+        self._pool: Pool | None = None
+        self._finals: np.ndarray | None = None
+        self._table, self._owns, self._filed = Tensors(), False, False
+        self._history: dict[str, Tensor] = {}
+        self._in_parts = False  # all of a step's finals must see one table, and one history
+
+        words = len(HEADER) + native.pointers + 1 + len(native.columns)
+        self._call = (ctypes.c_uint64 * words)()
+        self._send = partial(
+            struct.Struct(f"{3 + len(self._new)}Q").pack_into, self._call, 8 * _WORD["asked"]
+        )
+        self._set(rows=size, ended=self._ended, no_action=self._no_action, work=native.work)
+        for name, array in (*self._results.arrays.items(), (" state", self._block)):
+            self._call[len(HEADER) + native.pointer[name]] = array.ctypes.data
+        self.settings = settings
+        self.play_from(episodes)
+        if autoreset == "same_step":
+            self._finals = np.empty((size, native.final_size), np.uint8)  # mostly never touched
+            self._set(finals=self._finals)
+
+    @property
+    def settings(self) -> Tensors:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Tensors) -> None:
+        self._settings = settings
+        self._numbers = {name: value.numpy().copy() for name, value in vars(settings).items()}
+        for name, number in self._numbers.items():
+            self._call[len(HEADER) + self.native.pointer[f" {name}"]] = number.ctypes.data
+
+    @property
+    def state(self) -> State:
+        if self._state is None:
+            rows = self._packed(self._block.copy(), self._history)
+            rows.instance = (instances := self.instances).index
+            self._state = State(instances.table, rows)
+        return self._state
+
+    @property
+    @outside_inference
+    def instances(self) -> Instances:
+        """The same object until some row begins an episode."""
+        if self._instances is None:
+            table = self._table.map(Tensor.clone) if self._owns else self._table
+            self._instances = Instances(table, from_numpy(self._records["instance"].copy()))
+        return self._instances
+
+    @property
+    def outputs(self) -> Tensors:
+        """All but the observation, to be read before the next step."""
+        return self._results.tensors
+
+    @property
+    def deciding(self) -> Tensor:
+        return from_numpy(self._records["deciding"].copy())
+
+    @property
+    def finals(self) -> tuple[np.ndarray, Mapping[str, np.ndarray]] | None:
+        finals = self._kept_finals()
+        return finals and (finals.rows, finals)
+
+    @outside_inference
+    def eager(self) -> Runner:
+        runner = Runner(self.native.transition, self._formatter, self.episodes, self._settings)
+        arrays = {name: array.copy() for name, array in self._results.arrays.items()}
+        arrays |= dict(zip(self.native.fresh, self._fresh, strict=True))
+        finals = self._kept_finals()
+        outputs = self._results.completed(self.state, arrays)
+        return runner.keep(self.state, outputs, finals and finals.replaced())
+
+    def resuming(self, other: Any) -> "NativeRunner":
+        """Take over from an eager runner in the middle of a step, or between two."""
+        self._load(other.state)
+        for name, array in self._results.arrays.items():
+            array[...] = other.arrays[name]
+        self._ended[:] = other.arrays["done"]
+        self._fresh = list(starmap(np.ndarray, self._new))
+        for name, array in zip(self.native.fresh, self._fresh, strict=True):
+            array[...], self.arrays[name] = other.arrays[name], array
+        return self
+
+    def play_from(self, episodes: Episodes) -> None:
+        episodes.forget()
+        self._begun_before = episodes.begun.copy()
+        self.episodes, self._pool, self._ready = episodes, None, np.zeros(self.size, np.int64)
+        self._set(begun=episodes.begun, ready=self._ready)
+
+    def show(self, state: State) -> None:
+        self._load(state)
+        self._ended[:] = False
+        self._observe()
+
+    def begin_all(self) -> bool:
+        if self._depth < 2 or not self.episodes.ahead:
+            return False
+        self._ended.fill(True)
+        self._run(_BEGIN | _PLAY, self._no_action_at)
+        return True
+
+    def begin(self, rows: Tensor) -> None:
+        self._ended[:] = False
+        self._ended[rows.numpy()] = True
+        if not self._can_begin():
+            self._top_up()
+        self._observe()
+
+    def step(self, action: Any) -> bool:
+        """With its auto-reset. False, with nothing done, for an action that needs a closer look."""
+        kind = type(action)
+        if kind is np.ndarray:
+            if action.shape != self._shape or action.dtype.kind not in "iu":
+                return False
+            self._action[...], address = action, self._action_at
+        elif kind is Tensor:
+            plain = action.dtype is torch.int64 and action.is_cpu and action.is_contiguous()
+            if not plain or action.shape != self._shape:
+                return False
+            address = action.data_ptr()
+        else:
+            return False
+        return not self._in_parts and self._run(self._asked, address)
+
+    def play(self, action: Tensor, begins: bool) -> None:
+        self._run(_PLAY | _BEGIN * begins, action.data_ptr())
+
+    def any_ended(self) -> bool:
+        return bool(self._ended.any())
+
+    def cut(self, late: np.ndarray) -> None:
+        for flags in (self.arrays["done"], self.arrays["truncated"], self._ended):
+            flags |= late
+
+    def replace_ended(self) -> None:
+        if not self._can_begin():
+            self._top_up()
+        self._run(_REPLACE, self._no_action_at)
+
+    def sample(self, sampler: Sampler) -> Tensor:
+        if is_inference_mode_enabled():
+            return outside_inference(self.sample)(sampler)
+        step, chosen = sampler.advance(), np.empty(self._shape, _INT64)
+        fractions = sampler.block.data_ptr() + 4 * step * chosen.size
+        self.native.sample(_draw(chosen.size, self._mask_at, fractions, id(chosen)))
+        return from_numpy(chosen)
+
+    def timestep(self, shared: bool) -> Step:
+        if is_inference_mode_enabled():
+            return outside_inference(self.timestep)(shared)
+        if self._constants is None:
+            if self._formatter.flat and self._formatter.named:  # under an adapter
+                return self.eager().timestep(shared)
+            self._constants = self._constant_fields()
+        finals = self._kept_finals() if self._call[_FINISHED] else None
+        return self._results.timestep(self._fresh, self._constants, finals, shared)
+
+    def _run(self, asked: int, action: int) -> bool:
+        fresh = list(starmap(np.ndarray, self._new)) if asked & _PLAY else self._fresh
+        threads = min(self._most_threads, torch.get_num_threads()) if self._most_threads > 1 else 1
+        self._send(asked, threads, action, *map(id, fresh))
+        if self._movable:
+            self._point(*map(_start, self._movable))
+        found = self.native.run(self._call)
+        if found & (_REFUSED | _LACKING):
+            if found & _REFUSED:
+                return False
+            self._top_up()
+            return self._run(asked, action)
+        self._fresh, self._state = fresh, None
+        if self._formatter.flat:
+            self.arrays["flat"] = fresh[0]
+        if found:
+            self._follow_up(found)
+        if self._stepper.watches:
+            self._stepper.earn(self.size)
+        return True
+
+    def _follow_up(self, found: int) -> None:
+        if found & _NO_MEMORY:
+            raise MemoryError("a compiled step has no room for its intermediate values")
+        if found & _BEGAN:
+            self._instances = self._constants = None
+            self._history_before = self._history
+            if self._filed:
+                self._clear_history()
+        if found & _FAULT:
+            raise IndexError("an index out of range, or a divisor of 0; compile=False says where")
+        if found & _UNSETTLED:
+            self._settle()
+        if found & _LEFT:
+            self.replace_ended()
+
+    def _observe(self) -> None:
+        """Show the state again, but begin the next episode in the rows that are flagged."""
+        self._records["deciding"] = 0
+        self._run(_BEGIN | _PLAY, self._no_action_at)
+
+    def _load(self, state: State) -> None:
+        if state.table is not self._table:
+            self._take_table(state.table, owns=False)
+            self.play_from(self.episodes)
+        pack(self.native.record, state.rows, self._block)
+        self._instances = self._constants = self._state = None
+        if self.native.grows:
+            self._keep_history(getattr(state.rows, GROWING))
+
+    def _take_table(self, table: Tensors, owns: bool) -> None:
+        """A tensor that others hold may move, as when it is sent to another process."""
+        self._check(table)
+        self._table, self._owns = table, owns
+        columns = (getattr(table, name).contiguous() for name in self.native.columns)
+        self._held = [column.clone() if column.storage_offset() else column for column in columns]
+        first, native = len(HEADER) + self.native.first_column, self.native
+        self._call[first : first + len(self._held)] = [column.data_ptr() for column in self._held]
+        self._call[len(HEADER) + native.pointer[" length"]] = len(table)
+        self._set(owns=owns)
+        lent = [] if owns else [column.untyped_storage() for column in self._held]
+        self._movable, end = lent + native.constants, len(HEADER) + native.pointers
+        form = struct.Struct(f"{len(self._movable)}Q")
+        self._point = partial(form.pack_into, self._call, 8 * end - form.size)
+
+    def _check(self, table: Tensors) -> None:
+        if form_of(table) != self.native.form:  # it would read stray memory
+            raise InputError("compiled, all instances have the same fields and sizes")
+
+    def _can_begin(self) -> bool:
+        return not (self._ended & (self.episodes.begun >= self._ready)).any()
+
+    @outside_inference
+    def _top_up(self) -> None:
+        if self._pool is None:
+            self._pool = Pool(self.native.record, self.size, self._depth)
+        pool = self._pool
+        rows, numbers, made = pool.make(self.episodes, self._ended)
+        if made.table is not self._table:
+            self._check(made.table)
+            if self._owns or len(made.table) == len(made):
+                self._own()
+            else:
+                index = from_numpy(self._records["instance"].copy())
+                both = State(self._table, Tensors(instance=index))
+                both = both.join(State(made.table, Tensors(instance=made.instance)))
+                self._records["instance"] = both.instance[: self.size].numpy()
+                made = State(both.table, made.rows.replace(instance=both.instance[self.size :]))
+                self._take_table(both.table, owns=False)
+                self._in_parts = self._finals is not None
+        pool.put(rows, numbers, made, shared=not self._owns)
+        self._ready = pool.ready
+        self._set(ready=pool.ready, depth=pool.depth)
+        columns = [getattr(pool.columns, name) for name in self.native.columns if self._owns]
+        first = len(HEADER) + self.native.pointers
+        addresses = [pool.states.ctypes.data, *(column.data_ptr() for column in columns)]
+        self._call[first : first + len(addresses)] = addresses
+
+    def _own(self) -> None:
+        if not self._owns:
+            index = from_numpy(self._records["instance"].copy())
+            self._take_table(self._table.take(index).map(Tensor.contiguous), owns=True)
+            self._records["instance"] = np.arange(self.size)
+
+    @outside_inference
+    def _settle(self) -> None:
+        """The game's own `tidy` and `finalize`, on the rows that wait for them."""
+        rows = from_numpy(self.arrays["unsettled"].nonzero()[0])
+        state = self._packed(self._block, self._history).take(rows)
+        owed = Tensors(**{name: getattr(self.outputs, name)[rows] for name in ("ending", *PAID)})
+        instances = Instances(self._table, state.instance)
+        after, paid = self.native.transition.settle(instances, state, owed)
+        for name in PAID:
+            getattr(self.outputs, name)[rows] = getattr(paid, name)
+        if self._history and getattr(after, GROWING) is not getattr(state, GROWING):
+            self._keep_history(getattr(Tensors(**self._history).put(rows, after), GROWING))
+
+    def _keep_history(self, history: Tensor) -> None:
+        self._history = {GROWING: history}
+        self._begun_before, self._filed = self.episodes.begun.copy(), bool(history.any())
+        self._in_parts |= self._filed and self._finals is not None
+
+    @outside_inference
+    def _clear_history(self) -> None:
+        rows = from_numpy((self.episodes.begun != self._begun_before).nonzero()[0])
+        self._keep_history(self._history[GROWING].index_fill(0, rows, 0))
+
+    def _constant_fields(self) -> dict[str, Any]:
+        if self._formatter.flat:
+            return {}
+        fields = (name for name, field in self._formatter.spec.fields.items() if field.constant)
+        if self._owns:
+            columns: Any = Tensors(**{name: getattr(self._table, name).clone() for name in fields})
+        else:
+            columns = self.instances
+        return self._results.template(columns)
+
+    def _kept_finals(self) -> Finals | None:
+        if not (count := self._call[_FINISHED]):
+            return None
+        assert self._finals is not None
+        block = self._finals[:count].copy()
+        return Finals(self._results, block, self._table, self._owns, self._history_before)
+
+    def _packed(self, block: np.ndarray, unpacked: dict[str, Tensor]) -> Any:
+        return packed_class(self.native.state_class)(self.native.record, block, unpacked)
+
+    def _set(self, **words: Any) -> None:
+        for name, value in words.items():
+            self._call[_WORD[name]] = value.ctypes.data if isinstance(value, np.ndarray) else value
