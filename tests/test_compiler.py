@@ -169,7 +169,7 @@ def test_an_index_out_of_range_raises(place):
         lambda x: x * x.tolist()[0][0],
         lambda x: x + 1 if (x > 0).any() else x,
         lambda x: x.add_(1),
-        lambda x: x.sort(1).values,
+        lambda x: x.sort(0).values,
     ],
 )
 def test_what_mixes_rows_or_reads_values_is_refused(function):

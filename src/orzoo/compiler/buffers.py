@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.ir import Access, Address, Buffer, Job
-from orzoo.compiler.trace import Ref, Unsupported
+from orzoo.compiler.trace import Ref
 
 
 def axes_of(ref: Ref) -> list[int]:
@@ -28,6 +29,30 @@ def contiguous(ref: Ref) -> Ref:
     return dense(ref._replace(strides=(0,) * len(ref.shape)))
 
 
+def along(ref: Ref, dim: int) -> int:
+    """The axis that an operation runs along, which must not be the batch's."""
+    if not ref.shape or (axis := dim % len(ref.shape)) == ref.axis:
+        raise Unsupported("an operation across rows")
+    return axis
+
+
+def innermost(ref: Ref, axis: int) -> Ref:
+    """Dense, with the entries along one axis side by side."""
+    return dense(ref._replace(strides=(*ref.strides[:axis], -1, *ref.strides[axis + 1 :])))
+
+
+def with_axes(ref: Ref, before: int, count: int) -> Ref:
+    """`count` more axes of length 1, after the first `before`."""
+    shape = (*ref.shape[:before], *[1] * count, *ref.shape[before:])
+    strides = (*ref.strides[:before], *[0] * count, *ref.strides[before:])
+    axis = ref.axis if ref.axis is None or ref.axis < before else ref.axis + count
+    return ref._replace(shape=shape, strides=strides, axis=axis)
+
+
+def blank(like: Ref) -> Buffer:
+    return Buffer(like.dtype, math.prod(like.shape))
+
+
 def entries(buffer: Buffer, view: Ref, over: Ref) -> Access:
     """A view of a buffer, broadcast to the shape of `over` and walked in the order of that."""
     own = [
@@ -45,6 +70,7 @@ class Memory:
         self._row_strides: dict[int, int] = {}  # 0 for a block that all rows share
         self._tables: dict[int, tuple[Ref, str]] = {}
         self._computed: dict[Any, Buffer] = {}
+        self._row_numbers: set[Buffer] = set()
 
     def give(self, ref: Ref, address: Address, length: str | None = None) -> None:
         """An input or a constant. A table's `length` is known only at the call."""
@@ -56,6 +82,16 @@ class Memory:
         """Copy a tensor to an output that has the strides of `like`."""
         buffer = Buffer(ref.dtype, math.prod(ref.shape), address)
         return self.job(like, entries(buffer, like, like), "{0}", [self.read(ref, like)])
+
+    def row_numbers(self, like: Ref) -> Buffer:
+        """Each row's place in the batch. It serves only to index the batch's axis."""
+        self._row_numbers.add(made := blank(like))
+        return made
+
+    def numbers_rows(self, ref: Ref) -> bool:
+        buffer = self._buffers[ref.block]
+        as_made = buffer.dtype == ref.dtype and _row_stride(ref) == self._row_strides[ref.block]
+        return as_made and buffer in self._row_numbers
 
     def length(self, ref: Ref, axis: int) -> str:
         whole, length = self._tables.get(ref.block, (None, ""))
@@ -117,6 +153,8 @@ class Memory:
         buffer = self._buffers[ref.block]
         if _row_stride(ref) != self._row_strides[ref.block]:
             raise Unsupported("a view across rows")
+        if buffer in self._row_numbers:
+            raise Unsupported("a number that varies with the batch")
         if ref.dtype == buffer.dtype:
             return buffer
         if buffer.formula or torch.bool in (ref.dtype, buffer.dtype):

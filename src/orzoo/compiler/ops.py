@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.prelude import UNARY
-from orzoo.compiler.trace import Unsupported
 
 # Flags are as wide as floats until they are handed out, since a loop of one width vectorises best.
 TYPES = {
@@ -106,6 +106,11 @@ REDUCTIONS = {
     **dict.fromkeys(("amax", "max"), ("most({0}, {1})", -math.inf)),
     **dict.fromkeys(("amin", "min"), ("least({0}, {1})", math.inf)),
 }
+RUNNING = {"cumsum": "sum", "cumprod": "prod", "cummax": "amax", "cummin": "amin"}
+
+
+def reduction(name: str, dtype: torch.dtype) -> tuple[str, float]:
+    return REDUCTIONS["any" if (name, dtype) == ("sum", torch.bool) else name]
 
 
 def elementwise(name: str, dtype: torch.dtype) -> str | None:

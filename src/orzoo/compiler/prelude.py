@@ -101,8 +101,8 @@ INLINE double hypotenuse(double a, double b) {
 }
 """
 
-# `topk` leaves equal values in an order that only its algorithm defines, so this takes the same
-# steps as torch on Linux: a heap for a few of many, and else introselect and introsort.
+# Unless a sort is stable, only its algorithm defines the order of equal values. So this takes the
+# same steps as torch on Linux: introsort, and for `topk` a heap or introselect.
 _SORTING = """\
 // Integers in the order of the values, with NaN last and both zeros alike.
 SMALL ordered(T a) { return a; }
@@ -180,9 +180,9 @@ template <class T, bool stable> struct Order {
     }
   }
 };
-template <class T> DEVICE void sort_places(int32_t* at, const T* key, int n) {
+template <bool stable, class T> DEVICE void sort_places(int32_t* at, const T* key, int n) {
   for (int k = 0; k < n; k++) at[k] = k;
-  Order<T, true>{at, key}.sort(n);
+  Order<T, stable>{at, key}.sort(n);
 }
 template <class T> DEVICE void top_places(int32_t* at, const T* key, int n, int few, bool sorted) {
   for (int k = 0; k < n; k++) at[k] = k;
