@@ -48,10 +48,10 @@ print(batch.step([1] * {size}).reward[0].item(), batch.compiled)"""
 @pytest.mark.parametrize(
     ("compiler", "cause"),
     [
-        ("no-such-compiler", r"needs a C\+\+ compiler \(no-such-compiler\)"),
-        ("'g++", r"needs a C\+\+ compiler"),
+        ("no-such-compiler", r"missing C\+\+ compiler: install no-such-compiler, or unset CXX"),
+        ("'g++", r"missing C\+\+ compiler"),
         ("false", r"failure of the C\+\+ compiler \(false\)"),
-        ("true", "a build that cannot be made"),
+        ("true", r"failure of the C\+\+ compiler \(true\)"),
         ("g++ --no-such-flag", "no-such-flag"),
     ],
 )
@@ -113,8 +113,7 @@ def test_a_users_rule_compiles_on_a_given_instance():
 @pytest.mark.parametrize(
     ("test", "cause"),
     [
-        (lambda stops: stops**2 < 4, "the operation pow"),
-        (lambda stops: stops.atan() < 1, "the operation atan"),
+        (lambda stops: (stops + 1).lgamma() < 0.5, "the operation lgamma"),
         (lambda stops: stops < 2 + 0 * stops.max().item(), "item"),
         (lambda stops: torch.from_numpy(stops.numpy() < 2), "the operation numpy"),
         (lambda stops: stops < torch.full((4, 1), 2), "a batch of another size"),

@@ -50,21 +50,21 @@ def test_workers_play_what_one_batch_does(context, tmp_path):
             raise
 
 
-def test_a_build_that_is_killed_half_way_leaves_nothing_behind(tmp_path, monkeypatch):
+def test_a_build_that_is_killed_half_way_leaves_no_entry_and_holds_nobody_up(tmp_path, monkeypatch):
     killer = tmp_path / "killer"
     killer.write_text('#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\necho >"$2"; kill -9 $PPID')
     killer.chmod(0o755)
     monkeypatch.setenv("ORZOO_CACHE", str(tmp_path))
     code = "import orzoo; orzoo.make_batch('GraphColoring', compile=True).reset(0)"
-    killed = subprocess.run([sys.executable, "-c", code], env=os.environ | {"CXX": str(killer)})
+    variables = {"CXX": str(killer), "TMPDIR": str(tmp_path)}
+    killed = subprocess.run([sys.executable, "-c", code], env=os.environ | variables)
     assert killed.returncode == -signal.SIGKILL
-    (left,) = (tmp_path / "compiled").glob(".*.so")
+    assert not list((tmp_path / "compiled").glob("*.so"))
 
     batch = orzoo.make_batch("GraphColoring", compile=True)
     batch.reset(0)
     assert batch.compiled
     assert batch.step([3]).observation["colors"].max() == 3
-    assert not left.exists()
 
 
 @pytest.mark.parametrize(

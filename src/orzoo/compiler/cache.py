@@ -1,100 +1,156 @@
-"""Compiled code on disk: built once, shared by processes, and checked before it is loaded."""
+"""Compiled code on disk: built once, shared by processes, and checked before it is loaded.
+
+An entry is a library and then its checksum, in a file named for its key and its owner. The cache
+only saves time: whatever goes wrong with it, the code is built and runs.
+"""
 
 import ctypes
 import hashlib
 import os
 import platform
-import shlex
-import shutil
-import subprocess
+import stat
 import sys
 import tempfile
+import uuid
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 
+from orzoo.compiler.toolchain import FLAGS, Toolchain, chosen, missing, toolchains
 from orzoo.compiler.trace import Unsupported
-from orzoo.utils.errors import InputError
-from orzoo.utils.files import cache_folder, replacing, write_text
-from orzoo.utils.text import one_line
+from orzoo.utils.files import cache_folder, sweep
 
-# Nothing here changes a result: products are not fused with sums, and nothing is reordered. They
-# follow the flags in `CXX`, and so overrule them.
-_FLAGS = [
-    *("-O3", "-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
-    *("-fwrapv", "-fno-strict-aliasing", "-std=c++17", "-shared", "-fPIC", "-w"),
-    "-fopenmp" if sys.platform == "linux" else "-fopenmp-simd",
-    *(("-march=native", "-mprefer-vector-width=512") if platform.machine() == "x86_64" else ()),
-]
-_TEMPORARY: dict[Path, ctypes.CDLL] = {}  # by the place in the cache that could not take them
+_FORMAT = 2
+_MOST_BYTES = 2**27  # of one user's entries
+_WAIT = 60  # seconds, for another process's build; that process may have been stopped
+_LOADED: dict[Path, ctypes.CDLL] = {}
+_FAILED: dict[tuple[Path, Toolchain], str] = {}
 
 
 def library(source: str) -> ctypes.CDLL:
     """From the cache, or built. Raises `Unsupported` if neither can be."""
-    compiler = _compiler()
-    flags = [word for word in compiler if word.startswith("-")] + _FLAGS
-    name = _digest(repr((source, flags, _hardware())).encode())[:32]
-    path = cache_folder() / "compiled" / f"{name}.so"
-    if path in _TEMPORARY:
-        return _TEMPORARY[path]
+    if sys.platform == "win32":
+        raise Unsupported("Windows")
+    flags = [word for word in chosen() if word.startswith("-")]
+    digest = hashlib.sha256(repr((_FORMAT, flags, FLAGS, _hardware())).encode() + source.encode())
+    key = cache_folder() / "compiled" / digest.hexdigest()[:32]
+    if key not in _LOADED:
+        _LOADED[key] = _load(_content(key, source), key.parent)
+    return _LOADED[key]
+
+
+def _content(key: Path, source: str) -> bytes:
+    """A build without threads is an entry of its own, so that it never displaces a better one."""
+    if content := _read(key):
+        return content
+    serial, reasons = key.with_name(f"{key.name}-serial"), []
+    for toolchain in toolchains():
+        entry = key if toolchain.threads else serial
+        if (entry, toolchain) not in _FAILED:
+            try:
+                return _read(entry) or _built(entry, toolchain, source)
+            except Unsupported as reason:
+                _FAILED[entry, toolchain] = str(reason)
+        reasons.append(_FAILED[entry, toolchain])
+    if content := _read(serial):
+        return content
+    raise Unsupported(reasons[0]) if reasons else missing()
+
+
+def _built(entry: Path, toolchain: Toolchain, source: str) -> bytes:
+    """Processes that ask at once share one build, where the folder allows a lock."""
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):
+            entry.parent.mkdir(0o1777, parents=True, exist_ok=True)  # sticky, if the umask shares
+            lock = entry.with_name(f"{entry.name[:2]}.{os.geteuid()}.lock")  # so they stay few
+            held.enter_context(FileLock(lock, timeout=_WAIT))
+        if content := _read(entry):
+            return content
+        content = toolchain.build(source)
+        with suppress(OSError):
+            _write(entry, content)
+            _trim(entry.parent)
+        return content
+
+
+def _read(entry: Path) -> bytes | None:
+    """A damaged library would crash the process, and one that others can write could run anything.
+
+    The administrator's entries serve too, so that an image can come with its builds.
+    """
+    for owner in dict.fromkeys((os.geteuid(), 0)):
+        path = _file(entry, owner)
+        with suppress(OSError), os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_uid != owner or _shared(status):
+                continue
+            stored = file.read(status.st_size) or b""
+            if stored == _sealed(entry, content := stored[: -hashlib.sha256().digest_size]):
+                with suppress(OSError):
+                    os.utime(file.fileno())
+                return content
+    return None
+
+
+def _write(entry: Path, content: bytes) -> None:
+    """Not by `replacing`, which follows links and keeps the mode and owner that it finds."""
+    scratch = entry.with_name(f".{entry.name}.{uuid.uuid4().hex}.so")
     try:
-        if not _whole(path):
-            _store(compiler, source, path)
-        return ctypes.CDLL(str(path))
-    except (OSError, InputError):  # the cache is read-only or full, or may hold no programs
-        pass
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            _build(compiler, source, scratch := Path(folder, path.name))
-            return _TEMPORARY.setdefault(path, ctypes.CDLL(str(scratch)))
-    except OSError as error:
-        raise Unsupported(f"a build that cannot be made or loaded: {error}") from None
+        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file:
+            file.write(_sealed(entry, content))
+        scratch.replace(_file(entry, os.geteuid()))
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
-def _compiler() -> list[str]:
-    """`CXX` is a command, as for make, so it may have flags or a launcher."""
-    given = os.environ.get("CXX", "").strip() or ("clang++" if sys.platform == "darwin" else "g++")
-    try:
-        return [given] if shutil.which(given) else shlex.split(given)
-    except ValueError:  # an open quotation
-        return [given]
+def _trim(folder: Path) -> None:
+    """Keep the entries that were used last."""
+    sweep(folder, "*", ".so")
+    entries = [(path.lstat(), path) for path in folder.glob(f"*.{os.geteuid()}.so")]
+    room = _MOST_BYTES
+    for status, path in sorted(entries, key=lambda pair: -pair[0].st_mtime_ns):
+        if (room := room - status.st_size) < 0:
+            path.unlink(missing_ok=True)
 
 
-def _store(compiler: list[str], source: str, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not _whole(path):
-            for left in path.parent.glob(f".{path.stem}.*.so"):  # by a build that was killed
-                left.unlink()
-            with replacing(path) as scratch:
-                _build(compiler, source, scratch)
-                write_text(path.with_suffix(".sha256"), _digest(scratch.read_bytes()))
+def _load(content: bytes, spare: Path) -> ctypes.CDLL:
+    """From a private copy, since on NFS a process dies if another removes a library that it runs.
+
+    The copy is made in `spare` if the temporary folder may hold no programs, and nobody else
+    could swap it there.
+    """
+    folders: list[Path | None] = [None]
+    with suppress(OSError):
+        status = spare.stat()
+        if status.st_uid == os.geteuid() and (status.st_mode & stat.S_ISVTX or not _shared(status)):
+            folders.append(spare)
+    for folder in folders:
+        try:
+            with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+                (copy := Path(own, f"{uuid.uuid4().hex}.so")).write_bytes(content)
+                return ctypes.CDLL(str(copy))
+        except OSError as error:
+            reason = error
+    raise Unsupported(f"a build that cannot be loaded: {reason}")
 
 
-def _build(compiler: list[str], source: str, path: Path) -> None:
-    named = shlex.join(compiler)
-    if shutil.which(compiler[0]) is None:
-        raise Unsupported(f"a missing program: it needs a C++ compiler ({named})")
-    command = [*compiler, *_FLAGS, "-o", str(path), "-x", "c++", "-"]
-    child = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
-    if child.returncode:
-        log = one_line(child.stderr.decode(errors="replace")[:500]) or f"status {child.returncode}"
-        raise Unsupported(f"a failure of the C++ compiler ({named}): {log}")
+def _shared(status: os.stat_result) -> bool:
+    return bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
 
 
-def _whole(path: Path) -> bool:
-    """Loading a damaged library would crash the process."""
-    try:
-        return path.with_suffix(".sha256").read_bytes() == _digest(path.read_bytes()).encode()
-    except FileNotFoundError:
-        return False
+def _file(entry: Path, owner: int) -> Path:
+    return entry.with_name(f"{entry.name}.{owner}.so")
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _sealed(entry: Path, content: bytes) -> bytes:
+    """The checksum covers the name, so that one entry cannot pass for another."""
+    return content + hashlib.sha256(entry.name.encode() + content).digest()
 
 
+@cache
 def _hardware() -> tuple[object, ...]:
     """What native code depends on. Machines that share a home folder share the cache."""
     features = sorted(name for name, has in torch.cpu.get_capabilities().items() if has is True)
