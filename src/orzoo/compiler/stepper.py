@@ -5,6 +5,7 @@ from functools import partial
 
 from torch import Tensor
 
+from orzoo.compiler.function import NativeFunction
 from orzoo.compiler.packed import Packed
 from orzoo.compiler.step import NativeStep
 from orzoo.compiler.tape import Taped
@@ -30,6 +31,7 @@ class Stepper:
         self._rules, self._generators = map(Watch, _users_code(transition.game))
         self.kernel: Kernel = Taped(transition) if spec.tapes else transition
         self.native: NativeStep | None = None
+        self._looping: NativeFunction | None = None
         self._due = self.compiled = compile
         self._built: set[int] = set()
         self._credit, self._rows = _ALLOWANCE, 0
@@ -46,6 +48,9 @@ class Stepper:
         """`donated`: nobody will read `state` again."""
         if self._due:
             self._compile(instances, state, _inputs(action, settings))
+        if self._looping is not None:
+            made = self._looping(instances, state, _inputs(action, settings))
+            return self._transition.settle(instances, *made)
         if self.native is None:
             state = state._like(vars(state)) if isinstance(state, Packed) else state
             return self._outputs(self.kernel, instances, state, _inputs(action, settings))
@@ -57,6 +62,10 @@ class Stepper:
         try:
             if not state.instance.is_cpu:
                 raise Unsupported(f"the device {state.instance.device}")
+            if self._transition.game.spec.loops:
+                step = partial(self._outputs, self._transition.play)
+                self._looping, self._due = NativeFunction(step, instances, state, inputs), False
+                return
             native = self._recorded(instances, state, inputs)
             source = hash(native.library.source)
             self._credit -= _RECORDING + _BUILDING * (source not in self._built)

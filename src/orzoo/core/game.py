@@ -79,6 +79,7 @@ class Spec:
         charges_cut: `finalize` pays for what an episode that is cut short leaves undone.
         user_rules: A user's objects that a step calls, which are watched for changes.
         user_generators: Those that only the start of an episode calls.
+        loops: The step has the loops of `orzoo.compiler.loops`. `finalize` is not compiled.
     """
 
     name: str = "Game"
@@ -104,6 +105,7 @@ class Spec:
     charges_cut: bool = True
     user_rules: tuple[Any, ...] = ()
     user_generators: tuple[Any, ...] = ()
+    loops: bool = False
 
     def __post_init__(self) -> None:
         for name in ("num_actions", "max_cycles"):

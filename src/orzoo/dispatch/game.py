@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.compiler.loops import in_rows, repeat
 from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
@@ -17,12 +18,11 @@ from orzoo.dispatch import observations
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.sim import clock, editing, scoring
 from orzoo.dispatch.sim.insertion import Insertion, Offers, cheapest
-from orzoo.dispatch.sim.travel import plans
+from orzoo.dispatch.sim.travel import length, plans
 from orzoo.dispatch.state import (
     NEVER,
     DispatchState,
     TaskTable,
-    in_rows,
     last_chance,
     pending,
     unplaced,
@@ -60,7 +60,7 @@ class DispatchGame(Game[TaskTable, DispatchState]):
             objective="terminal",
             maximize=True,
             render_fps=4,
-            compiles=False,
+            loops=True,
         )
 
     def generate(self, stream: Stream) -> TaskTable:
@@ -128,11 +128,13 @@ def _play(tasks: TaskTable, state: DispatchState, action: Tensor) -> DispatchSta
     state = editing.cancel(tasks, state, asked & (action == CANCEL)[:, None])
     adding = (action >= ADD) & (action < ASSIGN)
     state = in_rows(adding, editing.add_vehicle, tasks, state, action - ADD)
-    if len(row := (action >= ASSIGN).nonzero()[:, 0]):
-        at = row, action[row] - ASSIGN
-        new = Insertion(*at, state.request[row], state.pickup[at], state.dropoff[at])
-        state = editing.assign(tasks, state, new, state.added_km[at])
-    return _offer(tasks, _wait(tasks, clock.within_budget(tasks, state)))
+    return _offer(tasks, _wait(tasks, in_rows(action >= ASSIGN, _assign, tasks, state, action)))
+
+
+def _assign(tasks: TaskTable, state: DispatchState, action: Tensor) -> DispatchState:
+    at = positions(action), action - ASSIGN
+    new = Insertion(*at, state.request, state.pickup[at], state.dropoff[at])
+    return editing.assign(tasks, state, new, state.added_km[at])
 
 
 def _submit(tasks: TaskTable, state: DispatchState) -> DispatchState:
@@ -145,18 +147,25 @@ def _undecided(state: DispatchState) -> Tensor:
 
 def _wait(tasks: TaskTable, state: DispatchState) -> DispatchState:
     """Tick until there is something to decide, or the day is over."""
-    while (idle := ~(_undecided(state).any(1) | state.over)).all():
-        # All the ticks up to the first that might bring a request are taken as one.
-        hopeful = unplaced(state) & (state.hidden_until <= last_chance(state))
-        due = torch.cat(
-            [state.hidden_until.where(hopeful, NEVER), tasks.breaks_at, tasks.cut_at], 1
-        )
-        span = torch.minimum(clock.next_of(due, state.clock), tasks.horizon) - state.clock
-        ticks = torch.minimum((span / tasks.tick).ceil(), tasks.budget - state.calls)
-        state = scoring.charge(state, ticks)
-        state = clock.advance(tasks, state, state.clock + ticks * tasks.tick)
-        state = clock.within_budget(tasks, state)
-    return in_rows(idle, _wait, tasks, state)
+    return repeat(_idle, _tick, tasks, state)
+
+
+def _idle(tasks: TaskTable, state: DispatchState) -> Tensor:
+    return ~state.over & (~_undecided(state).any(1) | (state.calls >= tasks.budget))
+
+
+def _tick(tasks: TaskTable, state: DispatchState) -> DispatchState:
+    """All the ticks up to the first that might bring a request, as one.
+
+    Once its calls are used up, the rest of a day runs as planned.
+    """
+    hopeful = unplaced(state) & (state.hidden_until <= last_chance(state))
+    due = torch.cat([state.hidden_until.where(hopeful, NEVER), tasks.breaks_at, tasks.cut_at], 1)
+    span = torch.minimum(clock.next_of(due, state.clock), tasks.horizon) - state.clock
+    left = tasks.budget - state.calls
+    ticks = torch.minimum((span / tasks.tick).ceil(), left)
+    until = (state.clock + ticks * tasks.tick).where(left > 0, tasks.horizon)
+    return clock.advance(tasks, scoring.charge(state, ticks), until)
 
 
 def _offer(tasks: TaskTable, state: DispatchState) -> DispatchState:
@@ -164,7 +173,7 @@ def _offer(tasks: TaskTable, state: DispatchState) -> DispatchState:
     request = last_chance(state).where(_undecided(state), NEVER).argmin(1)
     plan = plans(tasks, state)
     offers: Offers = cheapest(tasks, state, plan, request)
-    route_km = plan.km.sum(2).round(decimals=6)
+    route_km = length(plan.km).round(decimals=6)
     return state.replace(
         **offers._asdict(), request=request, stops=plan.stop.count_nonzero(2), route_km=route_km
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from orzoo.dispatch.sim.travel import Legs
+from orzoo.dispatch.sim.travel import Roads
 from orzoo.dispatch.state import DispatchState, TaskTable, available
 from orzoo.utils.errors import require
 
@@ -127,12 +127,11 @@ class Problem:
         opens = torch.cat([state.opens[0, stops], ready, ready]).clamp(min=state.clock)
         closes = torch.cat([state.closes[0, stops], ready, ends])
         service = torch.cat([tasks.service[0, stops], 0 * ready, 0 * ready])[:, None]
-        legs = Legs(
-            tasks, state, torch.zeros_like(node), *torch.meshgrid(node, node, indexing="ij")
-        )
+        roads = Roads(tasks, state, torch.zeros_like(node))
+        legs = roads.between(*torch.meshgrid(node, node, indexing="ij"))
         since = torch.maximum(opens[:, None], opens - 3 * legs.nominal)
         until = torch.maximum(closes[:, None] + service, opens).clamp(max=closes).clamp(min=since)
-        minutes = service + legs.minutes(since, until) / state.speed[0, fleet, None, None]
+        minutes = service + roads.minutes(legs, since, until) / state.speed[0, fleet, None, None]
         minutes *= 1 - 2**-23  # or a float32's error in 10.1 would be rounded up to 10.101
         scaled = [(legs.km * _UNITS).round(), (minutes * _UNITS).ceil()]
         scaled += [(opens * _UNITS).ceil(), (closes * _UNITS).floor()]

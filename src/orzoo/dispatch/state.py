@@ -8,8 +8,6 @@ and pads every route. Of the S = 2R + 1 stops, `[:, PICKUPS]` and `[:, DROPOFFS]
 The slot after a task's own vehicles is kept for the one that may be added.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -79,6 +77,7 @@ class DispatchState(GameState):
     route: Tensor = required("B V S")  # without the leg that has begun
     node: Tensor = required("B V")  # where that leg ends
     free: Tensor = required("B V")  # when it ends
+    arrival: Tensor = required("B V")  # when the vehicle gets there
     current: Tensor = required("B V")  # its stop
     odometer: Tensor = required("B V")
     working: Tensor = required("B V")  # bool: exists, and has not broken down
@@ -125,6 +124,7 @@ def first_state(tasks: TaskTable) -> DispatchState:
         route=per_vehicle.new_zeros(*per_vehicle.shape, tasks.place.shape[1]),
         node=per_vehicle + tasks.depot[:, None],
         free=tasks.shift_start,
+        arrival=per_vehicle.double(),
         current=per_vehicle,
         odometer=per_vehicle.double(),
         working=positions(per_vehicle) < tasks.fleet[:, None],
@@ -181,21 +181,4 @@ def available(state: DispatchState) -> Tensor:
 
 def per_stop(values: Tensor) -> Tensor:
     """[B, S] from [B, R], with 0 for the way home."""
-    return torch.nn.functional.pad(values.repeat_interleave(2, 1), (1, 0))
-
-
-def in_rows(
-    flags: Tensor,
-    change: Callable[..., DispatchState],
-    tasks: TaskTable,
-    state: DispatchState,
-    *more: Tensor,
-) -> DispatchState:
-    """`change(tasks, state, *more)` in the flagged rows alone."""
-    rows = flags.nonzero()[:, 0]
-    if len(rows) == len(flags):
-        return change(tasks, state, *more)
-    if not len(rows):
-        return state
-    some = tasks.select(rows), state.take(rows), *(values[rows] for values in more)
-    return state.put(rows, change(*some))
+    return torch.nn.functional.pad(torch.stack([values, values], 2).flatten(1), (1, 0))

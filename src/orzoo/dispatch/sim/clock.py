@@ -1,12 +1,15 @@
 """The passing of time: vehicles drive and events strike, in time order."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from orzoo.compiler.loops import in_rows, noted, repeat, when
 from orzoo.core.tensors import lengthened, positions
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.sim.editing import unassign
-from orzoo.dispatch.sim.travel import Walk, loads, plans, routes
+from orzoo.dispatch.sim.travel import Walk, length, loads, plans, routes
 from orzoo.dispatch.state import (
     DROPOFFS,
     LEG,
@@ -16,7 +19,6 @@ from orzoo.dispatch.state import (
     TaskTable,
     delivered,
     first_state,
-    in_rows,
     per_stop,
     picked_up,
 )
@@ -33,14 +35,7 @@ def advance(tasks: TaskTable, state: DispatchState, until: Tensor) -> DispatchSt
     Between two events a route's times do not depend on the clock, so neither does the result
     depend on how a span is cut into ticks.
     """
-    until = torch.minimum(until, tasks.horizon)
-    events = torch.cat([tasks.slow_from, tasks.breaks_at, tasks.cut_at], 1)
-    while (behind := state.clock < until).all():
-        target = torch.minimum(until, next_of(events, state.clock))
-        after = _drive(tasks, state, plans(tasks, state), target).replace(clock=target)
-        state = _strike(tasks, scoring.pay(after, scoring.for_deliveries(tasks, state, after)))
-        state = in_rows(target == tasks.horizon, _sign_off, tasks, state)
-    return in_rows(behind, advance, tasks, state, until)
+    return repeat(_behind, _to_next_event, tasks, state, torch.minimum(until, tasks.horizon))
 
 
 def within_budget(tasks: TaskTable, state: DispatchState) -> DispatchState:
@@ -57,42 +52,49 @@ def next_of(minutes: Tensor, now: Tensor) -> Tensor:
     return minutes.masked_fill(minutes <= now[:, None], NEVER).amin(1)
 
 
-def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, until: Tensor) -> DispatchState:
-    """Begin the legs that leave before a minute."""
+def _behind(tasks: TaskTable, state: DispatchState, until: Tensor) -> Tensor:
+    return (state.clock < until) | ((state.clock == tasks.horizon) & ~state.over)
+
+
+def _to_next_event(tasks: TaskTable, state: DispatchState, until: Tensor) -> DispatchState:
+    """What is not done by the end of the day stays undone, and the vehicles then drive home."""
+    over = state.clock == tasks.horizon
+    state = when(over, _sign_off, tasks, state, over)
+    events = torch.cat([tasks.slow_from, tasks.breaks_at, tasks.cut_at], 1)
+    target, plan = torch.minimum(until, next_of(events, state.clock)), plans(tasks, state)
     origin = torch.cat([state.node[..., None], plan.node[..., :-1]], 2)
-    begun = (plan.leave < until[:, None, None]) & ((plan.stop > 0) | (origin != plan.node))
-    begun &= state.working[..., None]
-    row, vehicle, leg = begun.nonzero().unbind(1)
-    if not len(row):
-        return state
+    begun = plan.leave < target.masked_fill(over, math.inf)[:, None, None]
+    begun &= ((plan.stop > 0) | (origin != plan.node)) & state.working[..., None]
+    after = when(begun.flatten(1).any(1), _drive, tasks, state, plan, begun).replace(clock=target)
+    return _strike(tasks, scoring.pay(after, scoring.for_deliveries(tasks, state, after)))
+
+
+def _sign_off(tasks: TaskTable, state: DispatchState, over: Tensor) -> DispatchState:
+    return state.replace(route=state.route.masked_fill(over[:, None, None], 0), over=over)
+
+
+def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, begun: Tensor) -> DispatchState:
+    """Begin the first legs of the plan, which `begun` flags."""
     horizon = tasks.horizon[:, None, None]  # the last deadline, so it has the others' tolerance
     plan = plan._replace(
         end=plan.end.where(plan.end > horizon + TOLERANCE, plan.end.minimum(horizon))
     )
-    count = begun.sum(2)
-    legs, last, moved = state.legs + count, (count - 1).clamp(min=0)[..., None], count > 0
-    record = torch.stack([part[row, vehicle, leg] for part in plan[:-1]], 1)
-    history = lengthened(state.history, int(legs.max())).clone()
-    history[row, vehicle, : len(LEG), state.legs[row, vehicle] + leg] = record
-    ahead = (positions(plan.stop) + count[..., None]).clamp_(max=plan.stop.shape[2] - 1)
-    at = row, plan.stop[row, vehicle, leg]
+    count, leg = begun.sum(2), positions(begun)
+    last, moved = (count - 1).clamp(min=0)[..., None], count > 0
+    ahead = (leg + count[..., None]).clamp_(max=len(leg) - 1)
+    served = (plan.stop * begun).flatten(1)
     return state.replace(
         route=lengthened(plan.stop.gather(2, ahead), state.route.shape[2]),
         node=plan.node.gather(2, last)[..., 0].where(moved, state.node),
         free=plan.end.gather(2, last)[..., 0].where(moved, state.free),
+        arrival=plan.arrive.gather(2, last)[..., 0].where(moved, state.arrival),
         current=plan.stop.gather(2, last)[..., 0].where(moved, state.current),
         # Leg by leg, as one tick after another would add them.
-        odometer=torch.cat([state.odometer[..., None], plan.km * begun], 2).cumsum(2)[..., -1],
-        done_at=state.done_at.index_put(at, record[:, -1].where(at[1] > 0, NEVER)),
-        legs=legs,
-        history=history,
+        odometer=length(torch.cat([state.odometer[..., None], plan.km * begun], 2)),
+        done_at=state.done_at.scatter(1, served, plan.end.flatten(1).where(served > 0, NEVER)),
+        legs=state.legs + count,
+        history=noted(state.history, begun, state.legs[..., None] + leg, 0, plan[: len(LEG)]),
     )
-
-
-def _sign_off(tasks: TaskTable, state: DispatchState) -> DispatchState:
-    """What is not done by the end of the day stays undone, and the vehicles drive home."""
-    state = state.replace(route=torch.zeros_like(state.route), over=torch.ones_like(state.over))
-    return _drive(tasks, state, plans(tasks, state), state.clock + NEVER)
 
 
 def _strike(tasks: TaskTable, state: DispatchState) -> DispatchState:
@@ -109,7 +111,7 @@ def _break_down(tasks: TaskTable, state: DispatchState, breaking: Tensor) -> Dis
     carrier = state.carrier.clamp(min=0)
     hit = breaking.gather(1, carrier) & (state.carrier >= 0) & ~delivered(state)
     moved = per_stop(hit & picked_up(state)) & (positions(state.place) % 2 == 1)
-    there = state.history[:, :, LEG.index("arrive")].amax(2).ceil().maximum(state.clock[:, None])
+    there = state.arrival.ceil().maximum(state.clock[:, None])
     return unassign(state, hit).replace(
         working=state.working & ~breaking,
         stranded=carrier.where(hit, state.stranded),
@@ -124,17 +126,26 @@ def _bump(tasks: TaskTable, state: DispatchState) -> DispatchState:
 
     Riders aboard stay. Of equal priorities the one listed last goes.
     """
-    numbers = positions(state.carrier)
-    while True:
-        under_way = state.current * (state.free > state.clock[:, None])
-        stops = torch.cat([under_way[..., None], routes(state)], 2)
-        boarding = tasks.boarding.gather(1, stops.flatten(1)).view_as(stops)
-        too_full = (stops % 2 == 1) & (loads(boarding) > state.seats[..., None])
-        if not too_full.any():
-            return state
-        # A request is to blame if an overfull stop lies from its pickup up to its drop-off.
-        passed = (too_full.cumsum(2) - too_full.long()).flatten(1)
-        passed = torch.zeros_like(state.place).scatter(1, stops.flatten(1), passed)
-        blamed = (passed[:, DROPOFFS] > passed[:, PICKUPS]) & ~picked_up(state)
-        rank = (tasks.priority * len(numbers) - numbers).masked_fill(~blamed, NEVER)
-        state = unassign(state, blamed & (numbers == rank.argmin(1, keepdim=True)))
+    return repeat(_overfills, _bump_one, tasks, state)
+
+
+def _too_full(tasks: TaskTable, state: DispatchState) -> tuple[Tensor, Tensor]:
+    """The stops to come [B, V, L], and which of them are pickups that lack seats."""
+    under_way = state.current * (state.free > state.clock[:, None])
+    stops = torch.cat([under_way[..., None], routes(state)], 2)
+    boarding = tasks.boarding.gather(1, stops.flatten(1)).view_as(stops)
+    return stops, ((stops & 1) == 1) & (loads(boarding) > state.seats[..., None])
+
+
+def _overfills(tasks: TaskTable, state: DispatchState) -> Tensor:
+    return _too_full(tasks, state)[1].flatten(1).any(1)
+
+
+def _bump_one(tasks: TaskTable, state: DispatchState) -> DispatchState:
+    """A request is to blame if an overfull stop lies from its pickup up to its drop-off."""
+    (stops, too_full), numbers = _too_full(tasks, state), positions(state.carrier)
+    passed = (too_full.cumsum(2) - too_full.long()).flatten(1)
+    passed = torch.zeros_like(state.place).scatter(1, stops.flatten(1), passed)
+    blamed = (passed[:, DROPOFFS] > passed[:, PICKUPS]) & ~picked_up(state)
+    rank = (tasks.priority * len(numbers) - numbers).masked_fill(~blamed, NEVER)
+    return unassign(state, blamed & (numbers == rank.argmin(1, keepdim=True)))

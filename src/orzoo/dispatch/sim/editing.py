@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import lengthened, positions
+from orzoo.compiler.loops import noted
+from orzoo.core.tensors import positions
 from orzoo.dispatch.sim import scoring
 from orzoo.dispatch.sim.insertion import Insertion
 from orzoo.dispatch.state import LEG, NEVER, DispatchState, TaskTable, per_stop
@@ -13,42 +14,41 @@ from orzoo.dispatch.task import VEHICLE_TYPES
 def assign(
     tasks: TaskTable, state: DispatchState, new: Insertion, added_km: Tensor
 ) -> DispatchState:
-    """At most one insertion in a row. Only a request's first assignment is paid."""
-    at, width = (new.row, new.request), state.route.shape[2]
-    reward = scoring.for_assigning(added_km, tasks.most_km[new.row]) * ~state.rewarded[at]
-    return _logged(state, new).replace(
-        route=state.route.index_put((new.row, new.vehicle), new.into(state.route)[:, :width]),
-        carrier=state.carrier.index_put(at, new.vehicle),
-        stranded=state.stranded.index_put(at, torch.full_like(new.vehicle, -1)),
-        rewarded=state.rewarded.index_put(at, new.vehicle >= 0),
-        unpaid=state.unpaid.index_add(0, new.row, reward),
+    """One insertion in each row. Only a request's first assignment is paid."""
+    taker = positions(state.node) == new.vehicle[:, None]
+    asked = positions(state.carrier) == new.request[:, None]
+    reward = scoring.for_assigning(added_km, tasks.most_km) * ~state.rewarded[new.row, new.request]
+    route = new.into(state.route)[:, None, : state.route.shape[2]]
+    edit = (value[:, None, None] for value in (new.request, new.pickup, new.dropoff))
+    return _logged(state, taker[..., None], *edit).replace(
+        route=route.where(taker[..., None], state.route),
+        carrier=new.vehicle[:, None].where(asked, state.carrier),
+        stranded=state.stranded.masked_fill(asked, -1),
+        rewarded=state.rewarded | asked,
+        unpaid=state.unpaid + reward,
     )
 
 
 def unassign(state: DispatchState, requests: Tensor) -> DispatchState:
     """Take `requests` (bool [B, R]) off their vehicles. A leg that has begun is still driven."""
-    placed = requests & (state.carrier >= 0)
-    while placed.any():
-        row = placed.any(1).nonzero()[:, 0]
-        request, nowhere = placed[row].byte().argmax(1), torch.full_like(row, -1)
-        state = _logged(
-            state, Insertion(row, state.carrier[row, request], request, nowhere, nowhere)
-        )
-        placed[row, request] = False
+    held = state.carrier.where(requests, -1)[:, None] == positions(state.node)[:, None]
+    nowhere = torch.full_like(state.edits, -1)[..., None]
+    state = _logged(state, held, positions(requests), nowhere, nowhere)
     stops = per_stop(requests)
-    gone = stops.gather(1, state.route.flatten(1)).view_as(state.route)
-    order = gone.byte().argsort(dim=2, stable=True)
-    left, history = stops.gather(1, state.current), state.history
-    row, vehicle = (left & (state.free > state.clock[:, None])).nonzero().unbind(1)
-    if len(row):
-        history = history.clone()
-        history[row, vehicle, LEG.index("end"), state.legs[row, vehicle] - 1] = NEVER
+    stays = ~stops.gather(1, state.route.flatten(1)).view_as(state.route)
+    # Those that go become zeros at the last place, which is always 0.
+    place = (stays.cumsum(2) - 1).where(stays, stays.shape[2] - 1)
+    left = stops.gather(1, state.current)
+    called_off = (left & (state.free > state.clock[:, None]))[..., None]
+    never = torch.full_like(nowhere, NEVER)
     return state.replace(
-        route=state.route.masked_fill(gone, 0).gather(2, order),
+        route=torch.zeros_like(place).scatter(2, place, state.route * stays),
         current=state.current.masked_fill(left, 0),
         done_at=state.done_at.masked_fill(stops, NEVER),
         carrier=state.carrier.masked_fill(requests, -1),
-        history=history,
+        history=noted(
+            state.history, called_off, state.legs[..., None] - 1, LEG.index("end"), [never]
+        ),
     )
 
 
@@ -74,11 +74,8 @@ def add_vehicle(tasks: TaskTable, state: DispatchState, kind: Tensor) -> Dispatc
     return scoring.pay(state, scoring.ADD_VEHICLE)
 
 
-def _logged(state: DispatchState, edit: Insertion) -> DispatchState:
-    """With one more edit in the history, at most one in a row."""
-    at = edit.row, edit.vehicle
-    edits = state.edits.index_put(at, state.edits[at] + 1)
-    history = lengthened(state.history, int(edits.max())).clone()
-    record = torch.stack([state.clock[edit.row], edit.request, edit.pickup, edit.dropoff], 1)
-    history[edit.row, edit.vehicle, len(LEG) :, state.edits[at]] = record
-    return state.replace(edits=edits, history=history)
+def _logged(state: DispatchState, flags: Tensor, *edit: Tensor) -> DispatchState:
+    """With an edit in the history for each flag [B, V, N]: a request and its two positions."""
+    count = state.edits[..., None] + flags.cumsum(2)
+    history = noted(state.history, flags, count - 1, len(LEG), [state.clock[:, None, None], *edit])
+    return state.replace(edits=count[..., -1], history=history)

@@ -1,12 +1,13 @@
 """Whether a request fits into a route, and where it adds the fewest kilometres."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import positions
-from orzoo.dispatch.sim.travel import Walk, loads, walk
+from orzoo.compiler.loops import least_pair
+from orzoo.dispatch.sim.travel import Walk, length, loads, walk
 from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, available
 from orzoo.dispatch.task import TOLERANCE
 
@@ -56,35 +57,41 @@ class Offers(NamedTuple):
 
 
 def trial(tasks: TaskTable, state: DispatchState, plan: Walk, new: Insertion) -> Trial:
-    stops, row = new.into(plan.stop), new.row[:, None]
-    walked = walk(tasks, state, new.row, new.vehicle, stops)
-    own = torch.stack([2 * new.request + 1, 2 * new.request + 2], 1)
-    limit = new.into(_limits(state, plan), state.closes[row, own])
-    pickups, at = stops % 2 == 1, stops + row * state.place.shape[1]
-    seats, chairs = (
-        pickups & (loads(boarding.take(at)) > room[new.row, new.vehicle, None])
-        for boarding, room in ((tasks.boarding, state.seats), (tasks.boarding_chairs, state.chairs))
-    )
-    # Rounded, so that ties fall the same way whatever the order of summing.
-    added = (walked.km.sum(1) - plan.km.sum(2)[new.row, new.vehicle]).round(decimals=6)
-    return Trial(walked, limit, walked.arrive > limit + TOLERANCE, seats, chairs, added)
+    return _trial(tasks, state, plan.stop, _limits(state, plan), length(plan.km), new)
 
 
 def cheapest(tasks: TaskTable, state: DispatchState, plan: Walk, request: Tensor) -> Offers:
     """For `request` [B]. Of equal insertions the earliest wins."""
-    row, vehicle, before, after = _worth_trying(tasks, state, plan, request).nonzero().unbind(1)
-    new = Insertion(row, vehicle, request[row], before, after + 1)
-    tried = trial(tasks, state, plan, new)
-    km = tried.added_km.masked_fill(tried.faults.any(1), NEVER)
-    slot, none = row * state.node.shape[1] + vehicle, len(km)
-    least = km.new_full((state.node.numel(),), NEVER).scatter_reduce(0, slot, km, "amin")
-    ranks = positions(km).masked_fill((km > least[slot]) | (km == NEVER), none)
-    best = ranks.new_full(least.shape, none).scatter_reduce(0, slot, ranks, "amin")
-    places = torch.stack([new.pickup, new.dropoff], 1)
-    found = torch.cat([km[:, None], places, tried.walk.end.gather(1, places)], 1)
-    found = torch.nn.functional.pad(found, (0, 0, 0, 1))[best].view(*state.node.shape, -1)
-    km, pickup, dropoff, *etas = found.unbind(2)
-    return Offers((best < none).view_as(km), km, pickup.long(), dropoff.long(), *etas)
+    limits, km = _limits(state, plan), length(plan.km)
+
+    def judge(row: Tensor, vehicle: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        new = Insertion(row, vehicle, request[row], before, after + 1)
+        tried = _trial(tasks, state, plan.stop, limits, km, new)
+        added = tried.added_km.masked_fill(tried.faults.any(1), math.inf)
+        places = torch.stack([new.pickup, new.dropoff], 1)
+        return torch.cat([added[:, None], places, tried.walk.end.gather(1, places)], 1)
+
+    feasible, found = least_pair(*_worth_trying(tasks, state, plan, limits, request), judge)
+    added_km, pickup, dropoff, *etas = found.unbind(2)
+    return Offers(feasible, added_km, pickup.long(), dropoff.long(), *etas)
+
+
+def _trial(
+    tasks: TaskTable, state: DispatchState, old: Tensor, limits: Tensor, km: Tensor, new: Insertion
+) -> Trial:
+    """In routes that have the stops `old` and the `limits` [B, V, L], and are `km` [B, V] long."""
+    stops, row = new.into(old), new.row[:, None]
+    walked = walk(tasks, state, new.row, new.vehicle, stops)
+    own = torch.stack([2 * new.request + 1, 2 * new.request + 2], 1)
+    limit = new.into(limits, state.closes[row, own])
+    pickups, at = (stops & 1) == 1, stops + row * state.place.shape[1]
+    seats, chairs = (
+        pickups & (loads(boarding.take(at)) > room[new.row, new.vehicle, None])
+        for boarding, room in ((tasks.boarding, state.seats), (tasks.boarding_chairs, state.chairs))
+    )
+    # Rounded, so that ties fall the same way whatever the order of the legs.
+    added = (length(walked.km) - km[new.row, new.vehicle]).round(decimals=6)
+    return Trial(walked, limit, walked.arrive > limit + TOLERANCE, seats, chairs, added)
 
 
 def _limits(state: DispatchState, plan: Walk) -> Tensor:
@@ -93,8 +100,10 @@ def _limits(state: DispatchState, plan: Walk) -> Tensor:
     return torch.maximum(closes.where(plan.stop > 0, state.shift_end[..., None]), plan.arrive)
 
 
-def _worth_trying(tasks: TaskTable, state: DispatchState, plan: Walk, request: Tensor) -> Tensor:
-    """bool [B, V, L, L]: the stops before which the two new ones might go, by windows and seats.
+def _worth_trying(
+    tasks: TaskTable, state: DispatchState, plan: Walk, limits: Tensor, request: Tensor
+) -> tuple[Tensor, Tensor]:
+    """bool [B, V, L] for each new stop: those before which it might go, by windows and seats.
 
     It only saves walks: `trial` would refuse all that this leaves out.
     """
@@ -107,7 +116,7 @@ def _worth_trying(tasks: TaskTable, state: DispatchState, plan: Walk, request: T
 
     pickup, dropoff = (2 * request[:, None, None] + end for end in (1, 2))
     gap = ahead(plan.stop == 0).logical_not_() & available(state)[..., None]
-    tightest = _limits(state, plan).flip(2).cummin(2).values.flip(2) + TOLERANCE
+    tightest = limits.where(gap, NEVER).flip(2).cummin(2).values.flip(2) + TOLERANCE
     boarding = of(tasks.boarding, plan.stop)
     first = gap & (of(state.opens, pickup) <= tightest)
     first &= ahead(plan.end) <= of(state.closes, pickup) + TOLERANCE
@@ -115,4 +124,4 @@ def _worth_trying(tasks: TaskTable, state: DispatchState, plan: Walk, request: T
     first &= of(tasks.boarding_chairs, pickup) <= state.chairs[..., None]
     second = gap & (of(state.opens, dropoff) <= tightest)
     second &= ahead(of(state.opens, plan.stop).cummax(2).values) <= of(state.closes, dropoff)
-    return (first[..., None] & second[:, :, None]).triu_()
+    return first, second

@@ -5,42 +5,48 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from orzoo.compiler.loops import along, scan, trimmed
 from orzoo.core.tensors import positions
 from orzoo.dispatch.state import DispatchState, TaskTable
 from orzoo.dispatch.task import LAST_MINUTE
 
 
-class Legs:
-    """Legs [L, C] between nodes, under the slowdowns known now in the batch rows `row` [C]."""
+class Legs(NamedTuple):
+    km: Tensor
+    nominal: Tensor  # minutes on a clear road
+    slowed: Tensor  # the set of slowdowns that touch it
 
-    def __init__(
-        self, tasks: TaskTable, state: DispatchState, row: Tensor, start: Tensor, end: Tensor
-    ) -> None:
+
+class Roads:
+    """The roads under the slowdowns known now in the batch rows `row`, which legs broadcast with."""
+
+    def __init__(self, tasks: TaskTable, state: DispatchState, row: Tensor) -> None:
         table, task = tasks.table, tasks.index[row]
-        size, hours = table.km.shape[1], table.weather.shape[1]
-        cell = (start + task * size) * size + end
-        self.km, self.nominal = table.km.take(cell), table.minutes.take(cell)
-        self._table, self._hours = table, hours
-        self._days, self._skies = task * (LAST_MINUTE + 1), task * hours * hours
-        self._factors = task * table.slow_factor.shape[1]
-        start, end = start + task * size, end + task * size
+        self._table, self._hours = table, table.weather.shape[1]
+        self._days, self._skies = task * (LAST_MINUTE + 1), task * self._hours**2
+        self._nodes, self._factors = task * table.km.shape[1], task * table.slow_factor.shape[1]
+        self._known = table.slow_known.take(self._days + _minute(state.clock[row]))
+
+    def between(self, start: Tensor, end: Tensor) -> Legs:
+        table, start = self._table, start + self._nodes
+        cell, end = start * table.km.shape[1] + end, end + self._nodes
         touching = table.slow_pairs.take(start) & table.slow_pairs.take(end)
         touching |= table.slow_areas.take(start) | table.slow_areas.take(end)
-        self._slowed = touching & table.slow_known.take(self._days + _minute(state.clock[row]))
+        return Legs(table.km.take(cell), table.minutes.take(cell), touching & self._known)
 
-    def traffic(self, since: Tensor, leg: int | slice = slice(None)) -> Tensor:
+    def traffic(self, legs: Legs, since: Tensor) -> Tensor:
         """The factor of the worst slowdown that has not ended by then."""
-        left = self._slowed[leg] & self._table.slow_lasting.take(self._days + _minute(since))
+        left = legs.slowed & self._table.slow_lasting.take(self._days + _minute(since))
         # A float's exponent is the place of the highest bit.
         worst = (left.double().view(torch.int64) >> 52).sub_(1022).clamp_(min=0)
         return self._table.slow_factor.take(worst.add_(self._factors))
 
-    def minutes(self, since: Tensor, until: Tensor, leg: int | slice = slice(None)) -> Tensor:
+    def minutes(self, legs: Legs, since: Tensor, until: Tensor) -> Tensor:
         """At speed factor 1, for the worst departure between two times."""
         first = self._hour(since)
         last = first if until is since else self._hour(until)
         weather = self._table.weather.take(last.add(first, alpha=self._hours).add_(self._skies))
-        return self.nominal[leg] / self.traffic(since, leg).mul_(weather).clamp_(min=0.1)
+        return legs.nominal / self.traffic(legs, since).mul_(weather).clamp_(min=0.1)
 
     def _hour(self, minute: Tensor) -> Tensor:
         return (minute / 60).clamp_(0, self._hours - 1).long()
@@ -51,7 +57,10 @@ def _minute(time: Tensor) -> Tensor:
 
 
 class Walk(NamedTuple):
-    """Routes as they would be driven, [..., L]: a leg to each stop, and then the leg home."""
+    """Routes as they would be driven, [..., L]: a leg to each stop, and then the leg home.
+
+    After that the kilometres are 0, and the times mean nothing.
+    """
 
     stop: Tensor
     node: Tensor
@@ -69,29 +78,36 @@ def walk(
     A vehicle leaves just in time for a window, so that the stop can be changed until then. Its
     window at home opens as its shift ends.
     """
-    stop, own = stops.T.contiguous(), row * state.node.shape[1] + vehicle
-    at = stop + row * state.place.shape[1]
-    node, speed = state.place.take(at), state.speed.take(own)
-    opens = torch.where(stop == 0, state.shift_end.take(own), state.opens.take(at))
-    service = tasks.service.take(at)
-    legs = Legs(tasks, state, row, torch.cat([state.node.take(own)[None], node[:-1]]), node)
-    due = torch.zeros_like(opens)
-    for _ in range(2):  # safe in the day's worst conditions, then in those of the time left
-        due = opens - legs.minutes(due, opens) / speed
+    row, count = row[:, None], stops.count_nonzero(1) + 1
+    own, at = row * state.node.shape[1] + vehicle[:, None], stops + row * state.place.shape[1]
+    roads, node = Roads(tasks, state, row), state.place.take(at)
+    speed, shift_end = state.speed.take(own), state.shift_end.take(own)
 
-    ready, times = torch.maximum(state.free.take(own), state.clock[row]), []
-    for leg in range(len(stop)):
-        leave = torch.maximum(ready, due[leg])
-        arrive = leave.addcdiv(legs.minutes(leave, leave, leg), speed)
-        ready = torch.maximum(arrive, opens[leg]).add_(service[leg])
-        times += [leave, arrive, ready]
-    leave, arrive, end = torch.stack(times, 1).unflatten(1, (-1, 3)).unbind(2)
-    return Walk(stops, node.T, leave, arrive, end, legs.km.T)
+    def prepare(stop: Tensor, at: Tensor, start: Tensor, end: Tensor) -> tuple[Tensor, ...]:
+        legs, opens = roads.between(start, end), shift_end.where(stop == 0, state.opens.take(at))
+        due = torch.zeros_like(opens)
+        for _ in range(2):  # safe in the day's worst conditions, then in those of the time left
+            due = opens - roads.minutes(legs, due, opens) / speed
+        return due, opens, tasks.service.take(at), *legs
+
+    def drive(
+        ready: Tensor, due: Tensor, opens: Tensor, service: Tensor, *leg: Tensor
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+        leave = torch.maximum(ready, due)
+        arrive = leave.addcdiv(roads.minutes(Legs(*leg), leave, leave), speed)
+        end = torch.maximum(arrive, opens).add_(service)
+        return end, (leave, arrive, end)
+
+    origin = torch.cat([state.node.take(own), node[:, :-1]], 1)
+    prepared = along(prepare, count, stops, at, origin, node)
+    ready = torch.maximum(state.free.take(own), state.clock[row])
+    leave, arrive, end = scan(drive, ready, count, *prepared)
+    return Walk(stops, node, leave, arrive, end, Legs(*prepared[3:]).km)
 
 
 def routes(state: DispatchState) -> Tensor:
-    """[B, V, L], no longer than it takes for each to end at home."""
-    return state.route[..., : int(state.route.flatten(0, 1).amax(0).count_nonzero()) + 1]
+    """[B, V, L], long enough for each to end at home."""
+    return trimmed(state.route)
 
 
 def plans(tasks: TaskTable, state: DispatchState) -> Walk:
@@ -106,3 +122,8 @@ def plans(tasks: TaskTable, state: DispatchState) -> Walk:
 def loads(boarding: Tensor) -> Tensor:
     """What is aboard after each stop, given who boards there. Every route ends empty."""
     return boarding.cumsum(-1) - boarding.sum(-1, keepdim=True)
+
+
+def length(km: Tensor) -> Tensor:
+    """The sum of some legs in their order, which gives the same bits however they are padded."""
+    return km.cumsum(-1)[..., -1]

@@ -9,7 +9,7 @@ from orzoo.core.tensors import positions
 from orzoo.dispatch.sim import clock, editing, scoring
 from orzoo.dispatch.sim.conditions import weather_at, weather_factor
 from orzoo.dispatch.sim.insertion import Insertion, Trial, cheapest, trial
-from orzoo.dispatch.sim.travel import Legs, plans
+from orzoo.dispatch.sim.travel import Legs, Roads, plans
 from orzoo.dispatch.state import NEVER, DispatchState
 from orzoo.dispatch.table import tabulate
 from orzoo.dispatch.task import VEHICLE_TYPES, Breakdown, CapacityDrop, Task
@@ -137,7 +137,8 @@ class Tools:
     def query_traffic(self, node_a: Origin, node_b: Destination) -> Answer:
         """The share of normal speed that traffic and disruptions leave now between two nodes.
         Costs 0.001."""
-        factor = float(self._leg(node_a, node_b).traffic(self.state.clock))
+        roads = self._roads
+        factor = float(roads.traffic(self._leg(roads, node_a, node_b), self.state.clock))
         self.state = scoring.pay(self.state, scoring.QUERY)
         return f"From node {node_a} to {node_b}: speed x{factor:.2f}.", {"speed_factor": factor}
 
@@ -153,7 +154,7 @@ class Tools:
 
     def get_distance(self, node_a: Origin, node_b: Destination) -> Answer:
         """Kilometres between two nodes, and minutes on a clear road."""
-        leg = self._leg(node_a, node_b)
+        leg = self._leg(self._roads, node_a, node_b)
         km, minutes = float(leg.km), float(leg.nominal)
         text = f"From node {node_a} to {node_b}: {km:.2f} km, {minutes:.1f} min on a clear road."
         return text, {"km": km, "minutes": minutes}
@@ -161,7 +162,8 @@ class Tools:
     def get_eta(self, node_a: Origin, node_b: Destination) -> Answer:
         """Minutes to drive between two nodes, leaving now, in the present weather and traffic.
         Divide by a vehicle's speed factor."""
-        minutes = float(self._leg(node_a, node_b).minutes(self.state.clock, self.state.clock))
+        roads, now = self._roads, self.state.clock
+        minutes = float(roads.minutes(self._leg(roads, node_a, node_b), now, now))
         return f"From node {node_a} to {node_b}: {minutes:.1f} min now.", {"minutes": minutes}
 
     def get_state(self) -> Answer:
@@ -253,10 +255,14 @@ class Tools:
             raise InputError(f"{vehicle_id} is {status}")
         return vehicle
 
-    def _leg(self, start: int, end: int) -> Legs:
+    @property
+    def _roads(self) -> Roads:
+        return Roads(self.tasks, self.state, self.tasks.index)
+
+    def _leg(self, roads: Roads, start: int, end: int) -> Legs:
         if max(start, end) >= len(self.task.nodes):
             raise InputError(f"the nodes are 0 to {len(self.task.nodes) - 1}")
-        return Legs(self.tasks, self.state, self.tasks.index, *torch.tensor([[[start]], [[end]]]))
+        return roads.between(*torch.tensor([[start], [end]]))
 
     def _flags(self, requests: list[int]) -> torch.Tensor:
         return torch.isin(positions(self.state.carrier), torch.tensor(requests).long())[None]

@@ -1,0 +1,199 @@
+"""Loops and branches on data. Eager they take all rows at once; compiled, one row at a time.
+
+A game that has them says so in its `Spec`, and is compiled by `function`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from orzoo.compiler.ops import type_of
+from orzoo.compiler.script import say, scripting, variable
+from orzoo.core.tensors import Tensors, lengthened, positions
+
+S = TypeVar("S", bound=Tensors)
+Parts = Sequence[Tensor]
+
+
+def when(flags: Tensor, change: Callable[..., S], instances: Any, state: S, *more: Any) -> S:
+    """`change(instances, state, *more)`, which leaves the rows without a flag [B] as they are."""
+    if not scripting():
+        return change(instances, state, *more) if flags.any() else state
+    say("if (*{0}) {{", flags)
+    changed = _changed(state, change(instances, state, *more))
+    merged = {name: _copy(value) for name, value in changed.items()}
+    say("}} else {{")
+    _assign([(own, getattr(state, name)) for name, own in merged.items()])
+    say("}}")
+    return state.replace(**merged)
+
+
+def in_rows(flags: Tensor, change: Callable[..., S], instances: Any, state: S, *more: Tensor) -> S:
+    """`change(instances, state, *more)` in the flagged rows alone."""
+    if scripting():
+        return when(flags, change, instances, state, *more)
+    rows = flags.nonzero()[:, 0]
+    if len(rows) == len(flags):
+        return change(instances, state, *more)
+    if not len(rows):
+        return state
+    some = instances.select(rows), state.take(rows), *(values[rows] for values in more)
+    return state.put(rows, change(*some))
+
+
+def repeat(
+    going: Callable[..., Tensor], change: Callable[..., S], instances: Any, state: S, *more: Tensor
+) -> S:
+    """`change` each row for as long as it is `going`. Both take `(instances, state, *more)`."""
+    if not scripting():
+        while (flags := going(instances, state, *more)).all():
+            state = change(instances, state, *more)
+        return in_rows(flags, partial(repeat, going, change), instances, state, *more)
+    own = state.map(_copy)
+    say("for (;;) {{")
+    say("if (!*{0}) break;", going(instances, own, *more))
+    changed = _changed(own, change(instances, own, *more))
+    _assign([(getattr(own, name), value) for name, value in changed.items()])
+    say("}}")
+    return state.replace(**{name: getattr(own, name) for name in changed})
+
+
+def trimmed(values: Tensor) -> Tensor:
+    """Runs of positive numbers and then zeros, [B, M, L]; eager, up to the last run's first 0."""
+    if scripting():
+        return values
+    return values[..., : int(values.flatten(0, 1).amax(0).count_nonzero()) + 1]
+
+
+def along(function: Callable[..., Parts], count: Tensor, *sequences: Tensor) -> Parts:
+    """An elementwise function of `sequences` [C, L], of which the first `count` [C] entries count.
+
+    The other entries of the results may be 0.
+    """
+    if not scripting():
+        return function(*sequences)
+    return scan(lambda _, *entries: (count, function(*entries)), count, count, *sequences)
+
+
+def scan(
+    step: Callable[..., tuple[Tensor, Parts]], first: Tensor, count: Tensor, *sequences: Tensor
+) -> Parts:
+    """As `along`, but `step` also takes what it carried from the last entry, and returns the next.
+
+    Its entries are [C, 1].
+    """
+    carried, (lanes, length) = first, sequences[0].shape
+    if not scripting():
+        made = []
+        for entries in zip(*(values.split(1, 1) for values in sequences), strict=True):
+            carried, results = step(carried, *entries)
+            made.append(results)
+        return [torch.cat(values, 1) for values in zip(*made, strict=True)]
+    carried, place, longest = _copy(first), _copy(count.new_zeros(1)), count.amax()
+    start = say("for (; *{0} < *{1}; ++*{0}) {{", place, longest)
+    following, results = step(carried, *(values.index_select(1, place) for values in sequences))
+    wholes = []
+    for result in [result.contiguous() for result in results]:
+        wholes.append(whole := _zeros(result.expand(lanes, length), before=start))
+        code = f"for (int k = 0; k < {lanes}; k++) {{0}}[k * {length} + *{{1}}] = {{2}}[k];"
+        say(code, whole, place, result, sets=True)
+    _assign([(carried, following)])
+    say("}}")
+    return wholes
+
+
+def least_pair(
+    first: Tensor, second: Tensor, judge: Callable[..., Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The cheapest pair of places i <= j that are flagged in `first` and `second`, [B, M, L].
+
+    `judge(row, lane, i, j)` takes [C] each, and returns float64 [C, K]: the cost, which is infinite
+    for a pair that will not do, and then what else is to be known. Of equal pairs the earliest wins.
+
+    Returns:
+        Whether there is one, [B, M]; and its values [B, M, K], or else zeros.
+    """
+    size, lanes, length = first.shape
+    if not scripting():
+        row, lane, *pair = (first[..., None] & second[:, :, None]).triu_().nonzero().unbind(1)
+        values = judge(row, lane, *pair)
+        cost, slot, none = values[:, 0], row * lanes + lane, len(values)
+        least = cost.new_full((size * lanes,), math.inf).scatter_reduce(0, slot, cost, "amin")
+        ranks = positions(cost).masked_fill((cost > least[slot]) | (cost == math.inf), none)
+        best = ranks.new_full(least.shape, none).scatter_reduce(0, slot, ranks, "amin")
+        best = best.view(size, lanes)
+        return best < none, torch.nn.functional.pad(values, (0, 0, 0, 1))[best]
+    at, found = _zeros(first.new_zeros(4, 1, dtype=torch.int64)), _zeros(first[..., 0])
+    code = f"""for (int64_t lane = 0; lane < {lanes}; lane++)
+for (int64_t i = 0; i < {length}; i++) if ({{1}}[lane * {length} + i])
+for (int64_t j = i; j < {length}; j++) if ({{2}}[lane * {length} + j]) {{{{
+{{0}}[1] = lane, {{0}}[2] = i, {{0}}[3] = j;"""
+    start = say(code, at, first.contiguous(), second.contiguous())
+    values = judge(*at).contiguous()
+    best, width = _zeros(values.expand(size, lanes, -1), before=start), values.shape[1]
+    code = f"""if (*{{2}} < ({{1}}[lane] ? {{0}}[lane * {width}] : INF))
+{{1}}[lane] = 1, __builtin_memcpy({{0}} + lane * {width}, {{2}}, {values.nbytes}); }}}}"""
+    say(code, best, found, values)
+    return found, best
+
+
+def noted(history: Tensor, flags: Tensor, at: Tensor, field: int, values: Parts) -> Tensor:
+    """A state's `history` [B, M, F, T] with an entry at the place `at` for each flag [B, M, N].
+
+    An entry has `values` in its fields from `field` on. They and `at` broadcast to the flags.
+    """
+    if not scripting():
+        row, lane, _ = where = flags.nonzero().unbind(1)
+        if not len(row):
+            return history
+        at, *values = (one.expand_as(flags)[where] for one in (at, *values))
+        history = lengthened(history, int(at.max()) + 1).clone()
+        history[row, lane, field : field + len(values), at] = torch.stack(values, 1).to(history)
+        return history
+    operands = [one.expand_as(flags) for one in (flags, at, *values)]
+    flag, place, *entries = (
+        f"{{{k}}}[lane * {one.stride(1)} + n * {one.stride(2)}]" for k, one in enumerate(operands)
+    )
+    start = (
+        f"({type_of(history.dtype)}*)log.row + (lane * {history.shape[2]} + {field}) * log.length"
+    )
+    writes = "".join(f"to[{k} * log.length] = {entry};" for k, entry in enumerate(entries))
+    code = f"""for (int64_t lane = 0; lane < {flags.shape[1]}; lane++)
+for (int64_t n = 0; n < {flags.shape[2]}; n++) if ({flag}) {{{{
+log.needed = larger(log.needed, {place} + 1);
+if ({place} < log.length) {{{{ auto* to = {start} + {place}; {writes} }}}} }}}}"""
+    say(code, *operands)
+    return history
+
+
+def _changed(before: Tensors, after: Tensors) -> dict[str, Tensor]:
+    return {
+        name: value for name, value in vars(after).items() if value is not getattr(before, name)
+    }
+
+
+def _zeros(like: Tensor, before: int | None = None) -> Tensor:
+    made = variable(like)
+    say(f"__builtin_memset({{0}}, 0, {made.nbytes});", made, sets=True, before=before)
+    return made
+
+
+def _copy(value: Tensor) -> Tensor:
+    _assign([(made := variable(value), value)])
+    return made
+
+
+def _assign(pairs: list[tuple[Tensor, Tensor]]) -> None:
+    """Give variables new values, all at once: one's new value may be another's old one."""
+    written = {own.untyped_storage().data_ptr() for own, _ in pairs}
+    values = [
+        _copy(value) if value.untyped_storage().data_ptr() in written else value.contiguous()
+        for _, value in pairs
+    ]
+    for (own, _), value in zip(pairs, values, strict=True):
+        assert (own.shape, own.dtype) == (value.shape, value.dtype), "a field keeps its form"
+        say(f"__builtin_memcpy({{0}}, {{1}}, {own.nbytes});", own, value, sets=True)
