@@ -58,6 +58,15 @@ def _logaddexp(x: Tensor, other: Tensor) -> Tensor:
     return x.where(x.isinf() & (x == other), x.maximum(other) + (-(x - other).abs()).exp().log1p())
 
 
+def _logit(x: Tensor, eps: float | None) -> Tensor:
+    x = _floats(x) if eps is None or eps < 0 else _floats(x).clamp(eps, 1 - eps)
+    return (x / (1 - x)).log()
+
+
+def _cross(x: Tensor, other: Tensor, dim: int) -> Tensor:
+    return x.roll(-1, dim) * other.roll(1, dim) - x.roll(1, dim) * other.roll(-1, dim)
+
+
 def _gelu(x: Tensor, approximate: str) -> Tensor:
     if approximate == "tanh":
         return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
@@ -96,7 +105,8 @@ def _cdist(x: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
 
 
 def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool) -> Tensor:
-    top = _floats(x).amax(dim, True)
+    x = _floats(x)
+    top = x.amax(dim, True)
     top = top.masked_fill(top.isinf(), 0)
     made = (x - top).exp().sum(dim, True).log() + top
     return made if keepdim else made.squeeze(tuple(dim))
@@ -236,12 +246,13 @@ def _diag_embed(x: Tensor, offset: int, dim1: int, dim2: int) -> Tensor:
 
 
 def _linspace(start: Any, end: Any, steps: int, dtype: Any, device: Any, **form: Any) -> Any:
-    if isinstance(start, Tensor) or isinstance(end, Tensor) or steps < 2:
+    if isinstance(start, Tensor) or isinstance(end, Tensor):
         return None
     if dtype and not dtype.is_floating_point:  # a rounding could then make a difference of 1
         return None
-    at, step = torch.arange(steps, dtype=torch.float64, device=device), (end - start) / (steps - 1)
-    return torch.where(at < steps // 2, start + step * at, end - step * (steps - 1 - at))
+    at = torch.arange(steps, dtype=torch.float64, device=device)
+    step = (end - start) / max(1, steps - 1)
+    return torch.where(at < max(1, steps // 2), start + step * at, end - step * (steps - 1 - at))
 
 
 def _index_put(
@@ -308,15 +319,22 @@ PARTS: dict[str, Callable[..., Any]] = {
         x * beta > threshold, (x * beta).exp().log1p() / beta
     ),
     "silu": lambda x: x / (1 + (-x).exp()),
+    "elu": lambda x, alpha, scale, input_scale: (
+        scale * x.where(x > 0, alpha * (x * input_scale).expm1())
+    ),
     "gelu": _gelu,
+    "logit": _logit,
+    "linalg_cross": _cross,
     "mean": _mean,
     "var": _var,
     "std": lambda x, **how: _var(x, **how).sqrt(),
     "var_mean": lambda x, dim, correction, keepdim: (
-        *(_var(x, dim, correction, keepdim), x.mean(dim, keepdim)),
+        _var(x, dim, correction, keepdim),
+        x.mean(dim, keepdim),
     ),
     "std_mean": lambda x, dim, correction, keepdim: (
-        *(_var(x, dim, correction, keepdim).sqrt(), x.mean(dim, keepdim)),
+        _var(x, dim, correction, keepdim).sqrt(),
+        x.mean(dim, keepdim),
     ),
     "nansum": lambda x, dim, keepdim, dtype: x.masked_fill(x != x, 0).sum(
         dim, keepdim, dtype=dtype

@@ -7,6 +7,7 @@
 UNARY = (
     *("sqrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "sin", "cos", "tan"),
     *("asin", "acos", "atan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc", "rint", "fabs"),
+    *("asinh", "acosh", "atanh", "erfc"),
 )
 BINARY = ("atan2", "copysign", "fmod", "pow")
 

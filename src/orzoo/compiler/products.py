@@ -31,6 +31,8 @@ def _matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _plus_product(x: Tensor, beta: float, alpha: float, **factors: Tensor) -> Tensor:
+    if not x.is_floating_point():
+        beta, alpha = int(beta), int(alpha)
     product = alpha * _matmul(*factors.values())
     return product + beta * x if beta else product
 

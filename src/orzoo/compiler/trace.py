@@ -23,6 +23,7 @@ Function = Callable[[list[Tensor]], Sequence[Tensor]]
 _COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
 # These ways to read a value make no operation, so it would be built in unnoticed.
 _PEEKS = ("tolist", "numpy", "__array__", "__dlpack__")
+_VIEWS_IN_PLACE = ("squeeze_", "unsqueeze_", "transpose_")
 
 
 class Ref(NamedTuple):
@@ -80,7 +81,7 @@ class _Run(TorchDispatchMode):
     def __init__(self, function: Function, inputs: list[Tensor]) -> None:
         super().__init__()
         self._blocks: dict[StorageWeakRef, int] = {}
-        self._decomposing: list[str] = []
+        self._given, self._decomposing = inputs, list[str]()
         self.constants: dict[Ref, Tensor] = {}
         self.calls: list[Call] = []
         self.inputs = [self._ref(value, made=True) for value in inputs]
@@ -101,6 +102,8 @@ class _Run(TorchDispatchMode):
         if name == "lift_fresh" and _counts(result):  # `range(n)` as an index
             self.calls.append(Call("arange", {}, self._ref(result, made=True)))
         if func.is_view or name == "_unsafe_view":
+            return result
+        if name in _VIEWS_IN_PLACE and not any(result is one for one in self._given):
             return result
         declared = func._schema.arguments
         given = {one.name: one.default_value for one in declared}
