@@ -4,9 +4,13 @@ import sys
 
 import numpy as np
 import pytest
+import supersuit
 import torch
+from gymnasium.utils.env_checker import data_equivalence
+from pettingzoo.utils import BaseParallelWrapper
 
 import orzoo
+from orzoo.core.batch import Batch
 from tests.trainers.support import assert_all_moved, make, weights
 
 MaskablePPO = pytest.importorskip("sb3_contrib").MaskablePPO
@@ -113,12 +117,143 @@ def test_attributes_and_methods_reach_the_apis():
     assert envs.render().size == 2 * envs.envs[0].render().size
 
 
+ALL = {
+    "normalize": True,
+    "dtype": "float16",
+    "frame_stack": 3,
+    "agent_indicator": True,
+    "clip_reward": 0.3,
+}
+PICTURES = {"pixels": True, "resize": (12, 16)}
+TURNS = {"simultaneous": False}
+
+
+def twins(env, copies=3):
+    """On one batch, and as a loop: nothing is known of what a user's wrapper does."""
+    pair = [orzoo.to_vec_env(one, copies) for one in (env, BaseParallelWrapper(env))]
+    for envs in pair:
+        envs.seed(7)
+    assert_alike(pair, lambda envs: (envs.reset(), envs.reset_infos))
+    return pair
+
+
+def assert_alike(pair, call):
+    ours, theirs = map(call, pair)
+    assert data_equivalence(ours, theirs, exact=True)
+    return ours
+
+
+def play_alike(pair, steps):
+    """Mostly legal actions. What was handed out is compared last, so it must not have changed."""
+    rng, records = np.random.default_rng(steps), ([], [])
+    for _ in range(steps):
+        masks = assert_alike(pair, lambda envs: envs.action_masks())
+        actions = (rng.random(masks.shape) + masks * (rng.random((len(masks), 1)) > 0.15)).argmax(1)
+        for envs, record in zip(pair, records, strict=True):
+            record.append((*envs.step(actions), list(envs.reset_infos)))
+    assert_alike(records, lambda record: record)
+    return sum(step[2].any() for step in records[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "steps"),
+    [
+        ("CVRPTW", {"on_illegal": "terminate"}, {}),
+        ("CVRP", {"shared_reward": True, "reward": "sparse"}, ALL),
+        ("CVRP", {"observation": "dict"}, {"clip_reward": 0.3}),
+        ("CVRP", TURNS, {"frame_stack": 2, "agent_indicator": True}),
+        ("CVRPTW", TURNS | {"observation": "dict", "on_illegal": "terminate"}, {}),
+        ("GraphColoring", {}, {"normalize": True}),
+        ("GraphColoring", {"observation": "dict", "on_illegal": "terminate"}, {}),
+        ("Grid", {"on_goal": "lifelong"}, {"dtype": "float64"}),
+        ("Grid", {"on_illegal": "terminate"}, {"frame_stack": 2}),
+        ("Grid", {"pixels": True, "observation": "dict"}, PICTURES | {"agent_indicator": True}),
+        ("Grid", {"pixels": True}, {"pixels": True}),
+        ("Grid", {}, PICTURES | ALL | {"grayscale": True}),
+        pytest.param("LondonDispatch", {}, {}, marks=pytest.mark.exhaustive),
+        ("CVRP", {"compile": True}, {}),
+    ],
+)
+def test_one_batch_gives_what_a_loop_over_copies_does(name, options, steps):
+    env = orzoo.preprocess(make(name, "parallel", **options), **steps)
+    env.unwrapped.max_cycles, env.unwrapped.illegal_penalty = 3, 0.7
+    pair = twins(env, 2 if "pixels" in steps else 3)
+    assert play_alike(pair, 7 if "pixels" in steps else 20)
+    for method in ("metrics", "solution", "state"):
+        assert_alike(pair, lambda envs: envs.env_method(method))  # noqa: B023
+    assert_alike(pair, lambda envs: envs.reset())
+    play_alike(pair, 2)
+    for envs in pair:
+        envs.set_attr("illegal_penalty", 9, indices=-1)
+    assert play_alike(pair, 4 if "pixels" in steps else 16)
+
+
+def test_the_copies_stay_one_batch_until_one_is_changed(monkeypatch):
+    sizes, step = [], Batch.step
+    monkeypatch.setattr(Batch, "step", lambda *call: sizes.append(len(call[1])) or step(*call))
+    envs = orzoo.to_vec_env(orzoo.preprocess(make("CVRP", "parallel"), **ALL), 4)
+    envs.reset()
+    envs.set_attr("max_cycles", 5)
+    assert envs.get_attr("max_cycles") == [5] * 12
+    assert envs.has_attr("metrics")
+    assert len(envs.env_method("metrics")) == 12
+    envs.step(np.zeros(12, int))
+    envs.set_attr("max_cycles", 6, indices=0)
+    envs.step(np.zeros(12, int))
+    assert sizes == [4, 1, 1, 1, 1]
+    assert envs.get_attr("max_cycles") == [6] * 3 + [5] * 9
+
+
+def doubled(env):
+    return supersuit.reward_lambda_v0(env, lambda reward: 2 * reward)
+
+
+def patched(env):
+    def step(actions):
+        seen, paid, *rest = type(env).step(env, actions)
+        return seen, {agent: 2 * reward for agent, reward in paid.items()}, *rest
+
+    env.reset(seed=0)
+    env.step = step
+    return env
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        doubled,
+        lambda env: doubled(orzoo.preprocess(env, frame_stack=2)),
+        lambda env: orzoo.preprocess(doubled(env), frame_stack=2),
+        patched,
+    ],
+)
+def test_a_users_wrapper_takes_effect(wrap):
+    rewards = []
+    for env in (make("CVRP", "parallel"), wrap(make("CVRP", "parallel"))):
+        envs = orzoo.to_vec_env(env)
+        envs.seed(0), envs.reset()
+        rewards.append(envs.step(np.array([1, 2, 3]))[1])
+    assert rewards[0].any()
+    assert np.array_equal(2 * rewards[0], rewards[1])
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"), [([0, 0, 99], "99 of vehicle_2 is out of range"), ([0.5] * 3, "integer")]
+)
+def test_a_bad_action_is_refused_even_off_its_turn(actions, cause):
+    for envs in twins(make("CVRP", "parallel", **TURNS), 2):
+        with pytest.raises(orzoo.InputError, match=cause):
+            envs.step(np.array(actions * 2))
+
+
 def test_bad_input_is_refused_with_the_cause(monkeypatch):
     env = make("CVRP", "parallel")
     with pytest.raises(orzoo.InputError, match="Parallel API"):
         orzoo.to_vec_env(make("CVRP", "aec"))
     with pytest.raises(orzoo.InputError, match="copies"):
         orzoo.to_vec_env(env, 0)
+    with pytest.raises(orzoo.InputError, match="1,000,000,000,000 copies"):
+        orzoo.to_vec_env(env, 10**12)
     with pytest.raises(orzoo.InputError, match="expected 6 actions, not 3"):
         orzoo.to_vec_env(env, 2).step(np.zeros(3, int))
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)

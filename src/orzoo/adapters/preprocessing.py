@@ -18,6 +18,8 @@ from pettingzoo.utils.wrappers import ClipRewardV1
 
 from orzoo.adapters.aec import AECEnv
 from orzoo.adapters.base import SingleAdapter
+from orzoo.adapters.filters import Filters
+from orzoo.adapters.parallel import ParallelEnv
 from orzoo.core.timestep import Step
 from orzoo.utils.errors import InputError, require
 from orzoo.utils.validate import check_bool, check_int, check_number
@@ -66,11 +68,13 @@ def preprocess(
         raise InputError('SuperSuit cannot change a dict of fields: use observation="flat"')
     if _space(given) != _space(adapter):
         raise InputError("a wrapper has changed the observations already: apply preprocess first")
+    normalized = indicated = floating = most = None
     if normalize:
+        env = supersuit.dtype_v0(env, np.float32) if pixels else env
         # Any range but 0 to 1 would move the mask's values.
-        env = supersuit.normalize_obs_v0(supersuit.dtype_v0(env, np.float32) if pixels else env)
+        normalized, env = _space(env), supersuit.normalize_obs_v0(env)
     if dtype is not None:
-        env = supersuit.dtype_v0(env, _floating(dtype))
+        env = supersuit.dtype_v0(env, floating := _floating(dtype))
     if frames > 1:
         turns = adapter if isinstance(adapter, AECEnv) and not pixels else None
         env = supersuit.frame_stack_v2(env, frames)
@@ -79,18 +83,38 @@ def preprocess(
         if isinstance(adapter, gymnasium.Env):
             raise InputError("agent_indicator is for the PettingZoo APIs, which have agents")
         env = supersuit.observation_lambda_v0(supersuit.agent_indicator_v0(env), _inside, _same)
+        indicated = _space(env)
     if clip_reward is not None:
         most = check_number("clip_reward", clip_reward, least=1e-9)
         # Under AEC SuperSuit's carries a reward over a mid-episode reset; PettingZoo's does not.
         clip = ClipRewardV1 if isinstance(adapter, AECEnv) else supersuit.clip_reward_v0
         env = clip(env, -most, most)
+    if env is not given and _is_plain(given):
+        size = None if resize is None else (int(resize[0]), int(resize[1]))
+        env._filters = Filters(
+            pixels, size, grayscale, normalized, floating, frames, indicated, most
+        )
     return env
+
+
+def filters_of(env: Any) -> Filters | None:
+    """What the wrappers of a Parallel environment do, if `preprocess` made them all."""
+    if not _is_plain(env.unwrapped) or _is_patched(env) or env.unwrapped.render_mode == "human":
+        return None
+    return Filters() if env is env.unwrapped else vars(env).get("_filters")
+
+
+def own_pixels(adapter: SingleAdapter) -> tuple[int, ...] | None:
+    """The shape of the picture that is among an agent's fields, if one is."""
+    own = adapter.layout.fields.get("pixels")
+    return own.shape if own is not None and len(own.shape) == 3 else None
 
 
 def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
     """A Stable-Baselines3 vector environment with a row for each agent of each copy.
 
-    It has the masks and the seeding that MaskablePPO asks for.
+    It has the masks and the seeding that MaskablePPO asks for. The copies play as one batch,
+    unless the environment has wrappers other than those of one `preprocess`.
 
     Args:
         parallel_env: A Parallel environment, which is left as it is.
@@ -112,6 +136,15 @@ def _adapter_of(env: Any, caller: str) -> SingleAdapter:
             f"{caller} takes one of orzoo's single environments, not a {type(adapter).__name__}"
         )
     return adapter
+
+
+def _is_plain(env: Any) -> bool:
+    return type(env) is ParallelEnv and not _is_patched(env)
+
+
+def _is_patched(env: Any) -> bool:
+    """Whether a user has replaced a method on the object itself."""
+    return any(callable(getattr(type(env), name, None)) for name in vars(env))
 
 
 def _space(env: Any) -> Any:
@@ -136,9 +169,8 @@ def _pictures(env: Any, adapter: SingleAdapter, resize: Any, grayscale: bool) ->
     if resize is not None and np.shape(resize) != (2,):
         raise InputError(f"resize is (height, width), not {resize!r}")
     picture: Callable[..., np.ndarray]
-    own = adapter.layout.fields.get("pixels")
-    if own is not None and len(own.shape) == 3:
-        shape, picture = own.shape, partial(_own_picture, adapter)
+    if shape := own_pixels(adapter):
+        picture = partial(_own_picture, adapter)
     else:
         camera = _Camera(adapter)
         shape, picture = camera.shape, camera

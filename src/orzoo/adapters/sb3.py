@@ -3,29 +3,51 @@
 SuperSuit's own has no seeding and no masks, and its auto-reset overwrites the last step's infos.
 """
 
-import copy
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
 from pettingzoo import ParallelEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from orzoo.adapters.copies import Batched, Wrapped, joined
+from orzoo.adapters.preprocessing import filters_of
+from orzoo.adapters.rows import SHARED
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
 
+# The methods that change nothing.
+_READING = (
+    *("metrics", "solution", "instance", "state", "render"),
+    *("unflatten", "observation_space", "action_space"),
+)
+
 
 class SharedPolicyEnv(VecEnv):
-    """Row `copy * agents + k` is agent k of that copy. Copy i is seeded with `seed + i`."""
+    """Row `copy * agents + k` is agent k of that copy. Copy i is seeded with `seed + i`.
+
+    The copies play as one batch, until a call could make one of them differ from the others.
+    """
 
     def __init__(self, env: ParallelEnv, copies: int) -> None:
-        self.envs = [copy.deepcopy(env) for _ in range(copies)]
-        self._agents = list(env.possible_agents)
+        self._parts: Sequence[Batched | Wrapped]  # all the copies in one, or one in each
+        if (filters := filters_of(env)) is None:
+            self._parts = [Wrapped(env) for _ in range(copies)]
+        else:
+            self._parts = [Batched(env.unwrapped, filters, copies)]
+        self._agents, self._copies = list(env.possible_agents), copies
         first, rows = self._agents[0], copies * len(self._agents)
         super().__init__(rows, env.observation_space(first), env.action_space(first))
         self.seed()  # or copies of an environment that has been reset would all play alike
+
+    @property
+    def envs(self) -> list[Any]:
+        """Each copy as an environment. From here on they are stepped one by one."""
+        if isinstance(first := self._parts[0], Batched) and first.size > 1:
+            self._parts = first.apart()
+        return [part.env for part in self._parts]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Takes effect at the next reset."""
@@ -37,39 +59,28 @@ class SharedPolicyEnv(VecEnv):
 
     def reset(self) -> Any:
         seeds = self._seeds[:: len(self._agents)]
-        self._latest = [self._begin(number, seed) for number, seed in enumerate(seeds)]
+        seen = [part.reset(seeds[k : k + part.size]) for k, part in enumerate(self._parts)]
         self._reset_seeds()
         self._reset_options()
-        return self._observations()
+        return self._gathered(seen)
 
     def step_async(self, actions: np.ndarray) -> None:
         if np.size(actions) != self.num_envs:
             raise InputError(f"expected {self.num_envs} actions, not {np.size(actions)}")
-        self._actions = np.reshape(actions, (len(self.envs), -1))
+        self._actions = np.reshape(actions, (len(self._parts), -1, len(self._agents)))
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        rewards, dones, infos = [], [], []
-        for number, env in enumerate(self.envs):
-            chosen = dict(zip(self._agents, self._actions[number], strict=True))
-            seen, paid, terminated, truncated, told = env.step(chosen)
-            done = not env.agents
-            self._latest[number] = self._begin(number) if done else (seen, told)
-            for agent in self._agents:
-                # The mask goes with the observation that is returned; the rest is of this step.
-                info = told[agent] | {"action_mask": self._latest[number][1][agent]["action_mask"]}
-                info["TimeLimit.truncated"] = truncated[agent] and not terminated[agent]
-                infos.append(info | {"terminal_observation": seen[agent]} if done else info)
-                rewards.append(paid[agent])
-                dones.append(done)
-        return self._observations(), np.array(rewards, np.float32), np.array(dones), infos
+        steps = [part.step(one) for part, one in zip(self._parts, self._actions, strict=True)]
+        seen, rewards, dones, infos = zip(*steps, strict=True)
+        return self._gathered(seen), joined(rewards), joined(dones), [*chain(*infos)]
 
     def action_masks(self) -> np.ndarray:
         """bool [rows, actions], for `model.predict(..., action_masks=)`."""
-        masks = [infos[agent]["action_mask"] for _, infos in self._latest for agent in self._agents]
-        return np.array(masks, bool)
+        return joined([part.masks() for part in self._parts])
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name == "action_masks" or super().has_attr(attr_name)
+        adapters = (part.env.unwrapped for part in self._parts)
+        return attr_name == "action_masks" or all(hasattr(one, attr_name) for one in adapters)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -77,41 +88,51 @@ class SharedPolicyEnv(VecEnv):
         """A method is called once for each copy, and its result is given to each row."""
         if method_name == "action_masks":
             return list(self.action_masks()[list(self._get_indices(indices))])
-        adapters = self._adapters(indices)
-        results = {
-            adapter: getattr(adapter, method_name)(*args, **kwargs)
-            for adapter in dict.fromkeys(adapters)
-        }
-        return [results[adapter] for adapter in adapters]
+        numbers, results = self._numbers(indices), {}
+        for number in dict.fromkeys(numbers):
+            env = self._view(number) if method_name in _READING else self.envs[number]
+            results[number] = getattr(env.unwrapped, method_name)(*args, **kwargs)
+        return [results[number] for number in numbers]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(adapter, attr_name) for adapter in self._adapters(indices)]
+        numbers = self._numbers(indices)
+        if len(self._parts) < self._copies:
+            value = getattr(self._parts[0].env, attr_name)
+            if attr_name not in ("batch", "unwrapped") and not callable(value):
+                return [value] * len(numbers)
+        envs = self.envs
+        return [getattr(envs[number].unwrapped, attr_name) for number in numbers]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        for adapter in self._adapters(indices):
-            setattr(adapter, attr_name, value)
+        numbers, first = set(self._numbers(indices)), self._parts[0]
+        if isinstance(first, Batched) and attr_name in SHARED and len(numbers) == first.size > 1:
+            targets: list[Any] = [first.env, first.batch]
+        else:
+            targets = [env.unwrapped for number, env in enumerate(self.envs) if number in numbers]
+        for target in targets:
+            setattr(target, attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Never, since it asks after Gymnasium's wrappers."""
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> list[Any]:
-        return [env.render() for env in self.envs]
+        return [self._view(number).render() for number in range(self._copies)]
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        for part in self._parts:
+            part.env.close()
 
-    def _adapters(self, indices: VecEnvIndices) -> list[Any]:
-        return [self.envs[row // len(self._agents)].unwrapped for row in self._get_indices(indices)]
+    def _numbers(self, indices: VecEnvIndices) -> list[int]:
+        """The copy of each row."""
+        return [
+            range(self.num_envs)[row] // len(self._agents) for row in self._get_indices(indices)
+        ]
 
-    def _begin(self, number: int, seed: int | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
-        row = number * len(self._agents)
-        seen, infos = self.envs[number].reset(seed=seed)
-        self.reset_infos[row : row + len(self._agents)] = [infos[agent] for agent in self._agents]
-        return seen, infos
+    def _view(self, number: int) -> Any:
+        place, within = divmod(number, self._parts[0].size)
+        return self._parts[place].view(within)
 
-    def _observations(self) -> Any:
-        rows = [seen[agent] for seen, _ in self._latest for agent in self._agents]
-        space = self.observation_space
-        return concatenate(space, rows, create_empty_array(space, self.num_envs))
+    def _gathered(self, observations: Sequence[Any]) -> Any:
+        self.reset_infos = [*chain(*(part.reset_infos for part in self._parts))]
+        return joined(observations)
