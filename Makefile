@@ -9,7 +9,7 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 .PHONY: demo docs test test-all lint
 
 demo: $(VENV)/.installed
-	$(BIN)/orzoo run CVRPTW --set num_nodes=51 --set num_agents=15 --episodes 1024 --compile --render demo.gif
+	$(BIN)/orzoo run CVRPTW --set num_nodes=51 --set num_agents=15 --episodes 1024 --render demo.gif
 
 # Strict: a dead link, or a docstring that disagrees with its signature, fails the build.
 docs: $(VENV)/.installed-docs

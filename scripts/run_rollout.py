@@ -357,7 +357,7 @@ def play_all(
 
 
 def baseline(policy: str, task: Task) -> float:
-    batch = orzoo.make_batch("LondonDispatch", task=task)
+    batch = orzoo.make_batch("LondonDispatch", task=task, compile=False)  # one episode
     step, act = batch.reset(0), orzoo.make_policy(policy, batch)
     while not step.done.all():
         step = batch.step(act(step))

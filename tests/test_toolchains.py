@@ -12,7 +12,7 @@ from filelock import FileLock
 
 import orzoo
 from orzoo.compiler import cache, toolchain
-from orzoo.compiler.trace import Unsupported
+from orzoo.compiler.errors import Unsupported
 from tests.contract.support import assert_same
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -52,6 +52,7 @@ def check_game(env_id: str, checks: Iterable[str] | None = None, **options: Any)
     Raises:
         AssertionError: With the name of the first check that fails, and the cause.
     """
+    options = {"compile": False} | options  # or each check's options would be a build of their own
     free = FAMILY_OF[name_of(env_id)].both_modes and "simultaneous" not in options
     for name in _CHECKS if checks is None else [one_of("check", one, _CHECKS) for one in checks]:
         both = free and name not in ("seeding", "copies", "gymnasium", "pettingzoo")

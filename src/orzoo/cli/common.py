@@ -25,7 +25,9 @@ EnvId = Annotated[
 Rounding = Annotated[str | None, typer.Option(help="exact, round, round3, trunc1 or trunc2.")]
 POLICY_HELP = "random, greedy, expert, attention, a checkpoint or module:callable."
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
-Compile = Annotated[bool, typer.Option("--compile", help="Build the step once, then run it fast.")]
+Compile = Annotated[
+    bool | None, typer.Option(help="Build the step once, then run it fast.", show_default="auto")
+]
 Seconds = Annotated[float | None, typer.Option(min=0, help="The expert's time per episode.")]
 Iterations = Annotated[
     int | None, typer.Option(min=1, help="The expert's budget per episode, repeatably.")

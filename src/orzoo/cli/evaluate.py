@@ -34,7 +34,9 @@ def evaluate(
         int, typer.Option(min=1, help="The best counts; the mean, if instances or luck differ.")
     ] = 1,
     seed: common.Seed = 0,
-    compile: common.Compile = False,
+    compile: Annotated[
+        bool, typer.Option(help="Make a build for each size of instance; it repays many episodes.")
+    ] = False,
     seconds: common.Seconds = None,
     iterations: common.Iterations = None,
     samples: common.Samples = None,

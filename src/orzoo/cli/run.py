@@ -23,7 +23,7 @@ def run(
     ] = None,
     episodes: Annotated[int, typer.Option(min=1, help="How many to play.")] = 1,
     seed: common.Seed = 0,
-    compile: common.Compile = False,
+    compile: common.Compile = None,
     render: Annotated[
         str | None, typer.Option(help="Show the best episode: human, F.gif or F.png.")
     ] = None,

@@ -40,9 +40,7 @@ def train(
     device: Annotated[
         str | None, typer.Option(help="Where to train.", show_default="a GPU, if there is one")
     ] = None,
-    compile: Annotated[
-        bool | None, typer.Option(help="The environment's step.", show_default="in long runs")
-    ] = None,
+    compile: common.Compile = None,
     settings: common.Settings = None,
     as_json: common.Json = False,
 ) -> None:

@@ -19,8 +19,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
+from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.toolchain import FLAGS, Toolchain, chosen, missing, toolchains
-from orzoo.compiler.trace import Unsupported
 from orzoo.utils.files import cache_folder, sweep
 
 _FORMAT = 2

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from orzoo.compiler.trace import Unsupported
+from orzoo.compiler.errors import Unsupported
 from orzoo.utils.text import one_line
 
 # Nothing here changes a result: products are not fused with sums, and nothing is reordered. They

@@ -15,7 +15,7 @@ def refuse_too_large(batch: Batch) -> None:
     observed = 4 * rows * batch.layout.size * spec.actors
     if rows < _MANY_ROWS or _MOST_PER_OBSERVED * observed < memory.available():
         return
-    one = Batch(batch.game)
+    one = Batch(batch.game, compile=False)
     seen, state = one.reset(0).observation, one.state
     one.reset()
     shared = one.state.table is state.table  # as given instances are

@@ -37,7 +37,7 @@ class Unplayable(Exception):
 
 def start(game: Game) -> Batch:
     """A batch of one row of `game`, at the start of the episode that is replayed."""
-    batch = Batch(game)
+    batch = Batch(game, compile=False)  # one episode would not repay a build
     batch.reset(seed=0)
     return batch
 

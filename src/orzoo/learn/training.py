@@ -21,7 +21,6 @@ from orzoo.utils.portable import portable
 from orzoo.utils.validate import check_number, one_of
 
 _WARM_UP = 20  # iterations
-_WORTH_COMPILING = 200  # iterations
 _OWN_SEEDS = 2**128  # far from any that a user would evaluate on
 _UNSTORED = "(a Python object)"
 _CHOSEN_HERE = ("autoreset", "batch_size", "env_id", "observation", "render_mode")
@@ -99,21 +98,23 @@ class _Run:
         settings: Settings,
         earlier: Checkpoint | None,
         device: Any,
-        compile: bool | None,
+        compile: bool | str | None,
     ) -> None:
         self.out, self.settings = out, settings
         device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        pays = settings.iterations >= _WORTH_COMPILING and str(device).startswith("cpu")
         given = {
             # Every iteration has a seed of its own, so in order it would meet the same instances.
             **({"shuffle": True} if options.get("instance") is not None else {}),
             **options,
             "device": device,
-            "compile": pays if compile is None else compile,
+            **({} if compile is None else {"compile": compile}),
         }
         self.reader = Reader(make_batch(env_id, settings.instances, **given))
         rollouts = settings.instances * settings.starts
         check_memory(f"{rollouts:,} rollouts at once", 4 * rollouts * self.reader.batch.layout.size)
+        self.reader.batch.reset(0)  # compiles, which is no part of the training time
+        if not self.reader.batch.compiled:
+            given["compile"] = False  # it has said why already
         self.held_out = Reader(make_batch(env_id, settings.validation_size, **given))
         if earlier:
             self.model, self.record = earlier.model(self.reader), earlier.record
@@ -127,7 +128,6 @@ class _Run:
         self.optimizers = _optimizers(self.model, settings.width)
         if earlier:
             self._restore(earlier)
-            self.reader.batch.reset(0)  # compiles, which is no part of the training time
         else:
             self.validate()
 
@@ -153,7 +153,6 @@ class _Run:
     def validate(self) -> None:
         """One greedy rollout of each of a fixed set of instances."""
         reader, record = self.held_out, self.record
-        reader.batch._compile &= self.reader.batch.compiled  # which has warned already
         reader.batch.reset(_OWN_SEEDS - 1)
         returns = roll_out(self.model, reader, reader.nodes(reader.static())).returns
         results = {"return": returns, **reader.batch.metrics()}

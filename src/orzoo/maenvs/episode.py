@@ -89,7 +89,9 @@ class EpisodeBatch:
             rounding=self.rounding,
             dtype=torch.float64 if precise else torch.float32,
         )
-        self.batch = Batch(self.game, len(self.data), device, on_illegal="raise", reward=reward)
+        self.batch = Batch(
+            self.game, len(self.data), device, compile=False, on_illegal="raise", reward=reward
+        )
         self.agent = self.batch.reset(seed).agent[:, None]  # the mover, until the next is chosen
         self.instances = self.batch.state.instances  # kept, since it gathers each column once
         self.is_last_step = self.batch.last.done

@@ -22,8 +22,8 @@ from orzoo.utils.errors import InputError
 from orzoo.utils.files import expanded, is_file
 from orzoo.utils.validate import one_of
 
-# Data is always played eagerly on the CPU, and never drawn.
 _KEYED_AS = {"tolerance_factor": "slack"}  # a column's name in a dataset's key, which is stored
+# Data is always played eagerly on the CPU, and never drawn.
 _UNRECORDED = ("render_mode", "viewer", "compile", "device")
 # Legal play earns the same return whatever these are.
 _UNSCORED = ("observation", "shared_reward", "on_illegal", "illegal_penalty")
@@ -50,8 +50,9 @@ class Task:
         return cls(name, {} if plain else given, id_of(name), FAMILY_OF[name])
 
     def batch(self, size: int = 1) -> Batch:
+        """Eager, since compiled numbers differ in the last bits, and not everyone can compile."""
         restore(self.id, self.family)
-        return make_batch(self.name, size, **self.options)
+        return make_batch(self.name, size, **{**self.options, "compile": False})
 
     def scored(self) -> "Task":
         """The same task, less the options that have no bearing on returns."""

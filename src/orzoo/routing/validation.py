@@ -101,7 +101,7 @@ def replayed(
         dtype=game.spec.dtype,
         scripted=True,
     )
-    batch = Batch(fitted)
+    batch = Batch(fitted, compile=False)
     return replay(batch, routes, **expected), batch.results()[0]["objective"]
 
 
