@@ -23,6 +23,15 @@ from orzoo.compiler.schedule import schedule
 from orzoo.compiler.trace import Call, Function, Ref, _Run
 from orzoo.core.tensors import as_traced
 
+# These hide the prelude's, which never branch, and so make each entry wait for the one before.
+_BRANCHING = """
+SMALL pick(int32_t first, T a, T b) { return first ? a : b; }
+SMALL most(T a, T b) { return __builtin_expect(a != a, 0) ? a : a > b ? a : b; }
+SMALL least(T a, T b) { return __builtin_expect(a != a, 0) ? a : a < b ? a : b; }
+SMALL inside(T place, T length, int& fault) {
+  return __builtin_expect(uint64_t(place) < uint64_t(length), 1) ? place : (fault = 1, 0);
+}
+"""
 _SCRIPT: ContextVar["Script | None"] = ContextVar("script", default=None)
 
 
@@ -155,7 +164,7 @@ class Program:
         handed = [memory.hand_out(ref, address(start), like) for ref, like, start in outputs]
         text = Writer(schedule(memory.jobs, handed), len(pointers)).text.removeprefix(PRELUDE)
         name = f"s{len(self._stretches)}"
-        self._stretches.append(f"namespace {name} {{{text}\n}}")
+        self._stretches.append(f"namespace {name} {{{_BRANCHING}{text}\n}}")
         passed = f"char* const at[] = {{{', '.join(pointers)}}};"
         return f"{{ {passed} fault |= {name}::one_row(at, 0, frame + FRAME); }}"
 
