@@ -1,6 +1,7 @@
 """MaskablePPO on the Gymnasium API and on `to_vec_env`. An illegal action would raise."""
 
 import sys
+from types import MethodType
 
 import numpy as np
 import pytest
@@ -209,12 +210,11 @@ def doubled(env):
 
 
 def patched(env):
-    def step(actions):
-        seen, paid, *rest = type(env).step(env, actions)
+    def step(self, actions):
+        seen, paid, *rest = type(self).step(self, actions)
         return seen, {agent: 2 * reward for agent, reward in paid.items()}, *rest
 
-    env.reset(seed=0)
-    env.step = step
+    env.step = MethodType(step, env)
     return env
 
 
@@ -230,9 +230,9 @@ def patched(env):
 def test_a_users_wrapper_takes_effect(wrap):
     rewards = []
     for env in (make("CVRP", "parallel"), wrap(make("CVRP", "parallel"))):
-        envs = orzoo.to_vec_env(env)
+        envs = orzoo.to_vec_env(env, 2)
         envs.seed(0), envs.reset()
-        rewards.append(envs.step(np.array([1, 2, 3]))[1])
+        rewards.append(envs.step(np.array([1, 2, 3] * 2))[1])
     assert rewards[0].any()
     assert np.array_equal(2 * rewards[0], rewards[1])
 

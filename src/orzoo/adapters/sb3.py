@@ -33,7 +33,8 @@ class SharedPolicyEnv(VecEnv):
 
     def __init__(self, env: ParallelEnv, copies: int) -> None:
         self._parts: Sequence[Batched | Wrapped]  # all the copies in one, or one in each
-        if (filters := filters_of(env)) is None:
+        alone = copies == 1 and env is env.unwrapped  # its own step is the quickest
+        if alone or (filters := filters_of(env)) is None:
             self._parts = [Wrapped(env) for _ in range(copies)]
         else:
             self._parts = [Batched(env.unwrapped, filters, copies)]
