@@ -12,6 +12,7 @@ from orzoo.cli import main
 from tests.support import DATA
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["ORZOO_COMPILE"] = "0"  # a build takes seconds; the tests of compiled code ask for it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

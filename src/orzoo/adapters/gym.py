@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from orzoo.adapters.base import METADATA, SingleAdapter, Outputs
+from orzoo.adapters.base import METADATA, Outputs, SingleAdapter
 
 
 class GymEnv(SingleAdapter, gymnasium.Env):

@@ -65,8 +65,7 @@ class Writer:
                 head.append(f"{kind}* const {own} = ({kind}*)(block + {self.work});")
                 self.work += -(-size // 64) * 64
         lines = [
-            f"__attribute__((noinline)) static int {name}(",
-            "char* const* given, int64_t row, char* block) {",
+            f"static int {name}(char* const* given, int64_t row, char* block) {{",
             *("int fault = 0;", *head, *body, "return fault;", "}", ""),
         ]
         self.text = "\n".join(lines)

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.prelude import UNARY
-from orzoo.compiler.trace import Unsupported
 
 # Flags are as wide as floats until they are handed out, since a loop of one width vectorises best.
 TYPES = {
@@ -32,6 +32,7 @@ ARITHMETIC = {
     "reciprocal": "1 / {self}",
     **dict.fromkeys(("sign", "sgn"), "({self} > 0) - ({self} < 0)"),
     "relu": "most({self}, {zero})",
+    "heaviside": "{self} == 0 ? {values} : {self} > 0",
     "maximum": "most({self}, {other})",
     "minimum": "least({self}, {other})",
     "fmax": "pick(({self} > {other}) | ({other} != {other}), {self}, {other})",
@@ -60,6 +61,7 @@ FOR_FLOATS = {
     "rsqrt": "1 / math::sqrt({self})",
     "sigmoid": "1 / (1 + math::exp(-{self}))",
     "pow": "math::pow({self}, {exponent})",
+    "xlogy": "{self} == 0 && {other} == {other} ? 0 : {self} * math::log({other})",
     "hypot": "hypotenuse({self}, {other})",
     "remainder": "modulo({self}, {other})",
     "floor_divide": "floored({self}, {other})",
@@ -106,6 +108,11 @@ REDUCTIONS = {
     **dict.fromkeys(("amax", "max"), ("most({0}, {1})", -math.inf)),
     **dict.fromkeys(("amin", "min"), ("least({0}, {1})", math.inf)),
 }
+RUNNING = {"cumsum": "sum", "cumprod": "prod", "cummax": "amax", "cummin": "amin"}
+
+
+def reduction(name: str, dtype: torch.dtype) -> tuple[str, float]:
+    return REDUCTIONS["any" if (name, dtype) == ("sum", torch.bool) else name]
 
 
 def elementwise(name: str, dtype: torch.dtype) -> str | None:

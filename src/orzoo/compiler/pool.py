@@ -44,7 +44,9 @@ class Pool:
         pack(self._record, state.rows, self.states, slots)
         if not shared:
             if self.columns is None:
-                self.columns = state.table.map(lambda v: v.new_empty(len(self.states), *v.shape[1:]))
+                self.columns = state.table.map(
+                    lambda v: v.new_empty(len(self.states), *v.shape[1:])
+                )
             for name, column in vars(gathered(state)).items():
                 getattr(self.columns, name).index_copy_(0, torch.from_numpy(slots), column)
         np.maximum.at(self.ready, rows, numbers + 1)

@@ -50,7 +50,7 @@ class Routine:
             raise Unsupported("an output without a row for each row")
         self.loops = schedule(memory.jobs, [memory.hand_out(*output) for output in outputs])
         writer = Writer(self.loops, name)
-        self.text, self.work = writer.text, writer.work
+        self.text, self.work = f"__attribute__((noinline)) {writer.text}", writer.work
         self.cost = sum(math.prod(loop.shape) * len(loop.jobs) for loop in self.loops)  # entries
 
 

@@ -51,7 +51,8 @@ class NativeStep:
         fresh = {k: dense(outputs[k]) for k in ("flat", *spec.fields) if k in outputs}
         results = {k: contiguous(ref) for k, ref in outputs.items() if k not in fresh}
         self.fresh, self.results, self.columns = (
-            {name: RowType.of(ref) for name, ref in refs.items()} for refs in (fresh, results, columns)
+            {name: RowType.of(ref) for name, ref in refs.items()}
+            for refs in (fresh, results, columns)
         )
         self.settings = list(vars(settings))
         names = [" action", *fresh, " length", " state", *map(" ".__add__, self.settings), *results]
@@ -74,7 +75,9 @@ class NativeStep:
         self.constants, self.settle = self.play.constants, None
         if transition.sparse or not spec.settles_apart:
             owed = {k: results[k] for k in ("ending", *PAID)}
-            given = Tensors(**{k: action.new_zeros(v.shape, dtype=v.dtype) for k, v in owed.items()})
+            given = Tensors(
+                **{k: action.new_zeros(v.shape, dtype=v.dtype) for k, v in owed.items()}
+            )
             settled, (_, _, owed), (_, paid) = self._recorded(self._settle, given)
             first = self.first_constant + len(self.constants)
             self.settle = Routine(settled, reads + placed(owed), written(paid), first, "settle")
@@ -82,7 +85,12 @@ class NativeStep:
         self.pointers = self.first_constant + len(self.constants)
         self.work = max(self.play.work, self.settle.work if self.settle else 0)
         self.source = "".join(
-            [HEAD, self.play.text, self.settle.text if self.settle else _NO_SETTLING, self._driver()]
+            [
+                HEAD,
+                self.play.text,
+                self.settle.text if self.settle else _NO_SETTLING,
+                self._driver(),
+            ]
         )
         del self._table, self._rows
 
@@ -115,7 +123,8 @@ class NativeStep:
 
         def flat(tensors: list[Tensor]) -> list[Tensor]:
             table, state, inputs = (
-                group._like(named) for group, named in zip(groups, _named(groups, tensors), strict=True)
+                group._like(named)
+                for group, named in zip(groups, _named(groups, tensors), strict=True)
             )
             with as_traced():
                 made[:] = function(Instances(table, state.instance), state, inputs)

@@ -4,14 +4,15 @@ import os
 import warnings
 from typing import Any
 
+from orzoo.compiler.errors import Unsupported
+from orzoo.compiler.function import NativeFunction
 from orzoo.compiler.step import NativeStep
-from orzoo.compiler.trace import Unsupported
 from orzoo.compiler.watch import Watch
 from orzoo.core.game import Game
 from orzoo.core.state import State
-from orzoo.core.tensors import Tensors
+from orzoo.core.tensors import Instances, Tensors
 from orzoo.core.timestep import Formatter
-from orzoo.core.transition import Transition
+from orzoo.core.transition import Kernel, Transition
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_bool
 
@@ -33,7 +34,10 @@ def compile_option(value: Any) -> bool | str:
 
 
 class Stepper:
-    """Holds the `native` step, unless that is `due` to be built, or the batch runs eager."""
+    """Holds the `native` step, unless that is `due` to be built, or the batch runs eager.
+
+    A step that has loops is compiled as a `kernel` for the eager runner.
+    """
 
     def __init__(self, transition: Transition, formatter: Formatter, compile: bool | str) -> None:
         self._transition, self._formatter, self._auto = transition, formatter, compile == "auto"
@@ -41,6 +45,7 @@ class Stepper:
         self._rules, self._generators = Watch(rules), Watch(generators)
         self.watches, self._users = bool(rules or generators), bool(rules)
         self.native: NativeStep | None = None
+        self.kernel: Kernel | None = None
         self.due = self.compiled = bool(compile) and transition.game.spec.compiles
         self._built: set[int] = set()
         self._credit = _ALLOWANCE
@@ -50,7 +55,7 @@ class Stepper:
         if not self.watches:
             return False
         if changed := self._rules.changed():
-            self.native, self.due = None, self.compiled
+            self.native, self.kernel, self.due = None, None, self.compiled
         return self._generators.changed() or changed
 
     def earn(self, rows: int) -> None:
@@ -67,7 +72,13 @@ class Stepper:
             _say_once("it has code of your own. Pass compile=True to compile that too")
             return None
         try:
-            self.native, self.compiled = self._built_for(state, settings), True
+            if not state.instance.is_cpu:
+                raise Unsupported(f"the device {state.instance.device}")
+            if self._formatter.spec.loops:
+                self.kernel = self._looping(state, settings)
+            else:
+                self.native = self._built_for(state, settings)
+            self.compiled = True
         except Unsupported as reason:
             if self._auto:
                 _say_once(f"of {reason}")
@@ -78,9 +89,18 @@ class Stepper:
             raise
         return self.native
 
+    def _looping(self, state: State, settings: Tensors) -> Kernel:
+        transition = self._transition
+
+        def play(instances: Instances, rows: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+            rows, outputs = transition.play(instances, rows, inputs)
+            return rows, self._formatter(instances, rows, outputs)
+
+        action = state.instance.new_zeros(len(state), self._formatter.spec.actors)
+        built = NativeFunction(play, state.instances, state.rows, settings.replace(action=action))
+        return lambda instances, *rest: transition.settle(instances, *built(instances, *rest))
+
     def _built_for(self, state: State, settings: Tensors) -> NativeStep:
-        if not state.instance.is_cpu:
-            raise Unsupported(f"the device {state.instance.device}")
         for _ in range(2):  # the first run may fill a cache
             before = self._rules.imprint()
             native = NativeStep(self._transition, self._formatter, state, settings)
@@ -101,7 +121,9 @@ def _say_once(reason: str) -> None:
     if reason not in _SAID:
         _SAID.add(reason)
         advice = "compile=False silences this"
-        warnings.warn(f"orzoo is running eager, many times slower, because {reason}. {advice}", stacklevel=1)
+        warnings.warn(
+            f"orzoo is running eager, many times slower, because {reason}. {advice}", stacklevel=1
+        )
 
 
 def _users_code(game: Game) -> tuple[tuple, tuple]:

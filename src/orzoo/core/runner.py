@@ -39,11 +39,12 @@ class Runner:
         """`settings` holds what a step takes besides the action."""
         self._transition, self._formatter = transition, formatter
         self.episodes, self.settings = episodes, settings
-        self.kernel: Kernel | None = None
+        self.kernel: Kernel | None = None  # a compiled transition, with its formatter
+        self._taped: Taped | None = None
         self._instances: Instances | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "kernel": None, "_arrays": None}
+        return {**vars(self), "kernel": None, "_taped": None, "_arrays": None}
 
     @property
     def size(self) -> int:
@@ -146,11 +147,17 @@ class Runner:
         spec, instances, rows = self._formatter.spec, self._instances_of(state), state.rows
         if action is None:
             action = rows.instance.new_zeros(len(state), spec.actors)
-        if self.kernel is None:
-            self.kernel = Taped(self._transition) if spec.tapes else self._transition
         inputs = self.settings.replace(action=action.view(len(state), -1))
-        rows, outputs = self.kernel(instances, rows._like(vars(rows)), inputs)
-        return State(state.table, rows), self._formatter(instances, rows, outputs)
+        rows, outputs = (self.kernel or self._plain)(instances, rows._like(vars(rows)), inputs)
+        return State(state.table, rows), outputs
+
+    def _plain(
+        self, instances: Instances, state: Tensors, inputs: Tensors
+    ) -> tuple[Tensors, Tensors]:
+        if self._taped is None and self._formatter.spec.tapes:
+            self._taped = Taped(self._transition)
+        state, outputs = (self._taped or self._transition)(instances, state, inputs)
+        return state, self._formatter(instances, state, outputs)
 
     def _instances_of(self, state: State) -> Instances:
         """Keeps the gathered columns for as long as the rows keep their instances."""

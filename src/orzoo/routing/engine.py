@@ -279,7 +279,9 @@ class Engine:
         fields["log"] = state.log.scatter_add(1, number, entry.int())
         fields["moves"] = state.moves + made
         if self.waits:
-            fields["departures"] = state.departures.scatter_add(1, number, total(state.waited_until))
+            fields["departures"] = state.departures.scatter_add(
+                1, number, total(state.waited_until)
+            )
         if "overran" in state:  # compiled code cannot raise, so it leaves word
             fields["overran"] = torch.maximum(state.overran, (fields["moves"] > last).float())
             fields["moves"] = fields["moves"].clamp(max=last)
