@@ -149,7 +149,7 @@ def test_a_tape_gives_the_bits_of_the_plain_step(name, options):
         plain.reset(seed)
         for action, step in zip(actions, steps[1:], strict=True):
             assert_same(plain.step(action), step)
-    assert not any(isinstance(tape, int) for tape in taped._stepper.kernel._tapes.values())
+    assert not any(isinstance(tape, int) for tape in taped._runner._taped._tapes.values())
 
 
 def test_a_policy_can_learn_from_what_a_step_shows():

@@ -61,7 +61,7 @@ def test_sending_an_api_leaves_the_arrays_that_it_gave_out(name, compile):
     envs.reset(seed=0)
     seen = envs.step(envs.batch.sample_action().numpy())[0]
     ForkingPickler.loads(ForkingPickler.dumps(envs))
-    assert seen.ctypes.data == envs.batch.outputs.flat.data_ptr()
+    assert seen.ctypes.data == envs.batch.arrays["flat"].ctypes.data
 
 
 def test_a_rules_tensor_may_be_shared_and_then_changed():

@@ -20,7 +20,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
     @cached_property
     def infos(self) -> dict[str, dict[str, Any]]:
         """Made only if read, since `last` needs just one of them."""
-        infos = self._infos(self._latest_outputs, self._mover, map(self._with_mask, self.agents))
+        infos = self._infos(self.batch.arrays, self._mover, map(self._with_mask, self.agents))
         return dict(zip(self.agents, infos, strict=True)) | self._early
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -28,7 +28,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
             return super().last(observe)
         agent = self.agent_selection
         (self._early[agent],) = self._infos(
-            self._latest_outputs, self._mover, [self._with_mask(agent)]
+            self.batch.arrays, self._mover, [self._with_mask(agent)]
         )
         return (
             self.observe(agent) if observe else None,
@@ -61,7 +61,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
             # Later the error would fall on another agent, who could not put it right.
             if (
                 self.batch.on_illegal == "raise"
-                and not self._latest_outputs["mask"][0, mover, action]
+                and not self.batch.arrays["mask"][0, mover, action]
             ):
                 raise illegal(action, agent)
             self._cumulative_rewards[agent] = 0.0
@@ -73,7 +73,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         self._receive(outputs, mover)
 
     def _receive(self, outputs: Outputs, mover: int | None = None) -> None:
-        self._latest_outputs, self._mover = outputs, mover
+        self._mover = mover
         self.rewards = self._rewards(outputs)
         for agent, reward in self.rewards.items():
             if reward:
@@ -93,5 +93,5 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         number = self._number[agent]
         if number != self._waiting[0]:
             return number, self._idle.copy()
-        mask = self._latest_outputs["mask"]
+        mask = self.batch.arrays["mask"]
         return number, (mask[0, number] if mask.ndim > 2 else mask[0]).astype(np.int8)

@@ -152,13 +152,13 @@ def _spare_copies(jobs: list[Job], last: list[Job], replaced: set[Buffer]) -> No
         if start.formula or any(any(index.number.strides) for index in source.indices):
             continue
         changed = end in overwritten or any(job in later.after for later in end.jobs)
+        stays = start.root.address and not start.root.jobs and start.root not in replaced
         if _free(start, size) and not source.indices and itemsize(start) == itemsize(end):
             if readers[start] == 1 or not changed:
                 start.home, job.formula = target._replace(strides=()), None
                 overwritten |= {start} if changed else set()
-        elif _free(end, size) and not changed and start.root.address and not start.root.jobs:
-            if start.root not in replaced:
-                end.home, job.formula = source._replace(strides=()), None
+        elif _free(end, size) and not changed and stays:
+            end.home, job.formula = source._replace(strides=()), None
 
 
 def _free(buffer: Buffer, size: int) -> bool:
