@@ -22,8 +22,9 @@ def lines(text):
 EXACT = {
     "powers": lines("""
         x**2; o**2; o**3; o**-1; o**-2; o**0; o**1; o.square(); torch.square(n); x.double().pow(2.0)
-        n**2; n**5; n**2.0; n ** n.abs(); n**n; 2**p.clamp(max=9); n.byte()**3; f**2; x.clone().pow_(2)
-        torch.pow(x, 2, out=x.clone()); n.int().square_(); o.reciprocal(); n.char().abs(); o.neg()
+        n**2; n**5; n**2.0; n ** n.abs(); n**n; 2**p.clamp(max=9); n.byte()**3; f**2
+        x.clone().pow_(2); torch.pow(x, 2, out=x.clone()); n.int().square_(); o.reciprocal()
+        n.char().abs(); o.neg()
     """),
     "rounding": lines("""
         o.round(); (n / 2).round(); (x * 9).round(decimals=2); torch.round(x * 999, decimals=-2)
@@ -49,10 +50,11 @@ EXACT = {
     """),
     "reductions": lines("""
         o.max(1); o.min(dim=-1, keepdim=True); n.max(1); f.max(1); f.min(1); m.max(1); m.min(2)
-        n.byte().min(1); o.count_nonzero(1); torch.count_nonzero(m > 0, (1, 2)); n.prod(1); f.prod(1)
-        n.char().prod(-1, True); (m * 2).int().prod(1); n.aminmax(dim=1); n.double().mean(1)
-        n.mean(1, dtype=torch.float32); o.median(1); n.median(-1, keepdim=True); m.median(1)
-        f.sum(1, dtype=torch.bool); x.amax(1); x.amin(1); o.argmax(1); o.argmin(1); f.all(1)
+        n.byte().min(1); o.count_nonzero(1); torch.count_nonzero(m > 0, (1, 2)); n.prod(1)
+        f.prod(1); n.char().prod(-1, True); (m * 2).int().prod(1); n.aminmax(dim=1)
+        n.double().mean(1); n.mean(1, dtype=torch.float32); o.median(1); (n + 1).median(-1, True)
+        (m + 1).median(1); f.sum(1, dtype=torch.bool); x.amax(1); x.amin(1); o.argmax(1)
+        o.argmin(1); f.all(1)
     """),
     "running": lines("""
         o.cummax(1); o.cummin(-1); n.cummax(1); f.cummin(1); m.cummax(1); m.cummin(2); n.cumprod(1)
@@ -72,14 +74,15 @@ EXACT = {
     """),
     "moving": lines("""
         o.roll(1, 1); n.roll(-3, -1); m.roll((2, 1), (1, 2)); x.roll(0, 1); o.flip(1); f.fliplr()
-        m.flip(1, 2); m.rot90(1, (1, 2)); (x + 1).flip(-1)[:, ::2]; x.repeat(1, 3); m.repeat(1, 2, 2)
-        W.repeat(B, 1, 1); x.tile(2); n.repeat_interleave(2, 1); m.repeat_interleave(3, dim=1)
-        F.pad(o, (1, 2)); F.pad(f, (2, -1), value=True); F.pad(m, (0, 1, 2, 0, 0, 0), value=-1.5)
-        F.pad(m, (2, 1), "reflect"); F.pad(x, (1, 3), "replicate"); F.pad(m, (1, 2), "circular")
-        x.view(B, 1, N); m.reshape(B, -1); m.flatten(1); m.transpose(1, 2); m.movedim(1, 2).contiguous()
+        m.flip(1, 2); m.rot90(1, (1, 2)); (x + 1).flip(-1)[:, ::2]; x.repeat(1, 3)
+        m.repeat(1, 2, 2); W.repeat(B, 1, 1); x.tile(2); n.repeat_interleave(2, 1)
+        m.repeat_interleave(3, dim=1); F.pad(o, (1, 2)); F.pad(f, (2, -1), value=True)
+        F.pad(m, (0, 1, 2, 0, 0, 0), value=-1.5); F.pad(m, (2, 1), "reflect")
+        F.pad(x, (1, 3), "replicate"); F.pad(m, (1, 2), "circular"); x.view(B, 1, N)
+        m.reshape(B, -1); m.flatten(1); m.transpose(1, 2); m.movedim(1, 2).contiguous()
         (x + 1).unsqueeze_(2); x[:, None].squeeze(1); x.narrow(1, 0, 1); m.chunk(2, 2); x.to(n)
-        n.short(); o.bool()
-        torch.cat([x, o], 1); torch.stack([n, p], 1); m.unbind(2); m.split(2, 2); x.unfold(1, 1, 2)
+        n.short(); o.bool(); torch.cat([x, o], 1); torch.stack([n, p], 1); m.unbind(2)
+        m.split(2, 2); x.unfold(1, 1, 2)
     """),
     "matrices": lines("""
         m.tril(); m.triu(1); (m > 0).tril(-1); n[..., None] * torch.eye(N, 2); x.diag_embed()
@@ -90,10 +93,10 @@ EXACT = {
         x[torch.arange(B), i]; x[torch.arange(B), i - N]; x[torch.arange(B)[:, None], p]
         m[torch.arange(B), i]; m[torch.arange(B), i, i % 3]; m[torch.arange(B), :, i % 3]
         x[range(B), i]; x[torch.arange(B).int(), 0]; x[torch.arange(B)[:, None].repeat(1, N), p]
-        m.permute(1, 0, 2)[i, torch.arange(B)]; x.index_select(0, torch.arange(B)); W[i]; W[p, p % 3]
-        x[:, [0, -1]]; x.take_along_dim(p, 1); m.take_along_dim(p[..., None], 1); W[:, 0].take(p)
-        F.one_hot(i, N); F.one_hot(p % 3, num_classes=4); F.embedding(p, W); x.gather(1, p)
-        W[:, 1].expand(B, N).gather(1, p); W.gather(0, i[:, None])
+        m.permute(1, 0, 2)[i, torch.arange(B)]; x.index_select(0, torch.arange(B)); W[i]
+        W[p, p % 3]; x[:, [0, -1]]; x.take_along_dim(p, 1); m.take_along_dim(p[..., None], 1)
+        W[:, 0].take(p); F.one_hot(i, N); F.one_hot(p % 3, num_classes=4); F.embedding(p, W)
+        x.gather(1, p); W[:, 1].expand(B, N).gather(1, p); W.gather(0, i[:, None])
     """),
     "writing": lines("""
         put(x, f, 0); put(n, x > 0, -1); put(m, f, 2.5); put(m, f, W[0]); put(x, i > 0, 7)
@@ -118,7 +121,8 @@ EXACT = {
         x + torch.tensor(2); m * torch.tensor([1.0, math.nan, 3]); m + x.new_tensor([0, 1, 2])
         n[..., None] + torch.tensor([0, 1, 2]); x + torch.zeros(B, N); torch.ones(B, 2)
         torch.full((B, 1), 3); torch.zeros_like(n); x.new_ones(B); x.new_zeros(B, 2)
-        torch.ones_like(f); torch.full_like(x, 2); x.new_full((B,), 2); W.expand(B, N, 3) + 1; x * W.max()
+        torch.ones_like(f); torch.full_like(x, 2); x.new_full((B,), 2); W.expand(B, N, 3) + 1
+        x * W.max()
     """),
 }
 

@@ -1,5 +1,6 @@
 """What a user may write in a rule or a game: compiled as eager, as the manual lists it."""
 
+import functools
 import math
 import re
 from fractions import Fraction
@@ -71,6 +72,26 @@ def test_hypot_of_doubles_is_correctly_rounded():
     for across, up, root in zip(*(one.flatten().tolist() for one in (a, b, made)), strict=True):
         low, high = ((Fraction(root) + Fraction(math.nextafter(root, to))) / 2 for to in (0, 1e308))
         assert low**2 <= Fraction(across) ** 2 + Fraction(up) ** 2 <= high**2
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_remainder_is_exact_beside_a_multiple_and_far_from_the_divisor(dtype):
+    noise = torch.Generator().manual_seed(0)
+    b, size = torch.randn(2, 3, 800, dtype=dtype, generator=noise)
+    a = b * (size * 10.0 ** (torch.arange(800) % 25)).round()
+    a = torch.stack([a[0], a[1].nextafter(a[1] * 0), a[2].nextafter(a[2] * 2)])
+    pairs = in_one_build(lambda a, b: [a.fmod(b), a % b, a // b], a, b)
+    assert all(alike(*pair) for pair in pairs)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_small_network_and_a_table_made_at_first_use(mode):
+    layers = torch.nn.Linear(3, 4), torch.nn.ReLU(), torch.nn.Linear(4, 2)
+    network, table = torch.nn.Sequential(*layers), functools.cache(lambda: torch.arange(2.0) / 3)
+    m = tensors(5, 6)["m"]
+    with mode():
+        made = rowwise(lambda m: network(m) + table(), m)(m)
+        torch.testing.assert_close(made, network(m) + table())
 
 
 EXPRESSIONS = [one for kind in EXACT.values() for one in kind]
@@ -158,13 +179,14 @@ def assert_refused(expression, cause=None):
         x.roll(1); x.roll(6, 0); i.roll(1); i.flip(0); x.cummax(0); x.cumprod(0); x.softmax(0)
         x @ x.T; x @ (x.T @ x); x + x[:, 0] @ x; torch.cdist(x, x); torch.einsum("bi,ci->bi", x, x)
         x.tril(); i.diag(); x.repeat(2, 1); F.pad(x, (0, 0, 1, -1)); x.diff(dim=0); torch.eye(B)
-        torch.isin(n, i); torch.bucketize(i, i); F.one_hot(i); F.one_hot(i % 2, B); x[:, i]; x[i % 2]
-        x[torch.arange(B).flip(0), i]; x[torch.arange(B) * 0, i]; x[torch.arange(-1, B - 1), i]
-        x[torch.arange(B), torch.arange(B)]; T[torch.arange(B), i]; T[:B]; x + T[B]; x[:, B]
-        torch.arange(B); x + torch.tensor([B, 1])[0]; x + torch.tensor(range(B))[:, None]
-        put(x, (slice(None), i), 0); put(x, i % 2, 0); put(x, 0, 0); x + put(W[:, 0], i, 0)
-        T.gather(1, p); x.scatter(1, p, T); x.index_fill(1, i, 0); x + x[f].sum(); x * len(x[f])
-        put(x, f, x[f].flip(0)); put(x, f, x[f.flip(1)]); put(x, f, x[f] - x[f].mean())
+        torch.isin(n, i); torch.bucketize(i, i); F.one_hot(i); F.one_hot(i % 2, B); x[:, i]
+        x[i % 2]; x[torch.arange(B).flip(0), i]; x[torch.arange(B) * 0, i]
+        x[torch.arange(-1, B - 1), i]; x[torch.arange(B), torch.arange(B)]; T[torch.arange(B), i]
+        T[:B]; x + T[B]; x[:, B]; torch.arange(B); x + torch.tensor([B, 1])[0]
+        x + torch.tensor(range(B))[:, None]; put(x, (slice(None), i), 0); put(x, i % 2, 0)
+        put(x, 0, 0); x + put(W[:, 0], i, 0); T.gather(1, p); x.scatter(1, p, T)
+        x.index_fill(1, i, 0); x + x[f].sum(); x * len(x[f]); put(x, f, x[f].flip(0))
+        put(x, f, x[f.flip(1)]); put(x, f, x[f] - x[f].mean())
     """),
 )
 def test_what_mixes_rows_is_refused(expression):

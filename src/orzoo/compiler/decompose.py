@@ -6,7 +6,7 @@ itself, and that is then recorded as it is. Whatever mixes rows is refused in it
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from torch import Tensor
 from orzoo.compiler import products
 from orzoo.compiler.errors import Unsupported, lacking
 
-Dims = Sequence[int] | None
+Dims = list[int] | None
 Pair = tuple[Tensor, Tensor]
 
 
@@ -97,14 +97,14 @@ def _norm(x: Tensor, ord: float, dim: Dims, keepdim: bool, dtype: Any) -> Tensor
 
 def _cdist(x: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
     x, x2 = products.paired(x.unsqueeze(-2), x2.unsqueeze(-3))
-    if x.shape[-1] > 4:
+    if p != 2 or x.shape[-1] > 4:
         return _norm(x - x2, p, [-1], False, None)
     # With so few coordinates, it is the points that fill a vector.
-    apart = torch.stack([a - b for a, b in zip(x.unbind(-1), x2.unbind(-1), strict=True)])
-    return _norm(apart, p, [0], False, None)
+    first, *rest = ((a - b) ** 2 for a, b in zip(x.unbind(-1), x2.unbind(-1), strict=True))
+    return sum(rest, first).sqrt()
 
 
-def _logsumexp(x: Tensor, dim: Sequence[int], keepdim: bool) -> Tensor:
+def _logsumexp(x: Tensor, dim: list[int], keepdim: bool) -> Tensor:
     x = _floats(x)
     top = x.amax(dim, True)
     top = top.masked_fill(top.isinf(), 0)
@@ -186,7 +186,7 @@ def _one_hot(x: Tensor, num_classes: int) -> Tensor:
     return x.new_zeros(*x.shape, num_classes).scatter(-1, x[..., None], 1)
 
 
-def _roll(x: Tensor, shifts: Sequence[int], dims: Sequence[int]) -> Tensor:
+def _roll(x: Tensor, shifts: list[int], dims: list[int]) -> Tensor:
     if not dims:
         return _roll(x.reshape(-1), shifts, [0]).view(x.shape)
     for shift, dim in zip(shifts, dims, strict=True):
@@ -194,26 +194,26 @@ def _roll(x: Tensor, shifts: Sequence[int], dims: Sequence[int]) -> Tensor:
     return x
 
 
-def _rot90(x: Tensor, k: int, dims: Sequence[int]) -> Tensor:
+def _rot90(x: Tensor, k: int, dims: list[int]) -> Tensor:
     for _ in range(k % 4):
         x = x.flip(dims[1]).transpose(*dims)
     return x
 
 
-def _repeat(x: Tensor, repeats: Sequence[int]) -> Tensor:
+def _repeat(x: Tensor, repeats: list[int]) -> Tensor:
     pairs = list(zip(repeats, [1] * (len(repeats) - x.ndim) + list(x.shape), strict=True))
     spread = x.reshape([n for _, length in pairs for n in (1, length)])
     spread = spread.expand([n for pair in pairs for n in pair])
     return spread.reshape([times * length for times, length in pairs])
 
 
-def _margins(widths: Sequence[int]) -> list[tuple[int, int, int]]:
+def _margins(widths: list[int]) -> list[tuple[int, int, int]]:
     """Each padded axis, with the widths before it and after it."""
     margins = [(~k, widths[2 * k], widths[2 * k + 1]) for k in range(len(widths) // 2)]
     return [margin for margin in margins if any(margin[1:])]
 
 
-def _pad(x: Tensor, pad: Sequence[int], value: float) -> Tensor:
+def _pad(x: Tensor, pad: list[int], value: float) -> Tensor:
     for dim, *widths in _margins(pad):
         cuts = [max(0, -width) for width in widths]
         x, edge = x.narrow(dim, cuts[0], x.shape[dim] - sum(cuts)), list(x.shape)
@@ -223,7 +223,7 @@ def _pad(x: Tensor, pad: Sequence[int], value: float) -> Tensor:
     return x
 
 
-def _pad_from_within(x: Tensor, padding: Sequence[int], reflect: bool) -> Tensor:
+def _pad_from_within(x: Tensor, padding: list[int], reflect: bool) -> Tensor:
     for dim, before, after in _margins(padding):
         last = x.shape[dim] - 1
         at = torch.arange(-before, last + 1 + after, device=x.device)

@@ -54,7 +54,7 @@ ARITHMETIC = {
 }
 FOR_FLOATS = {
     **{name: f"math::{name}({{self}})" for name in UNARY},
-    **{name: f"math::{name}({{self}}, {{other}})" for name in ("atan2", "copysign", "fmod")},
+    **{name: f"math::{name}({{self}}, {{other}})" for name in ("atan2", "copysign")},
     "abs": "math::fabs({self})",
     "round": "math::rint({self})",
     "frac": "{self} - math::trunc({self})",
@@ -63,6 +63,7 @@ FOR_FLOATS = {
     "pow": "math::pow({self}, {exponent})",
     "xlogy": "{self} == 0 && {other} == {other} ? 0 : {self} * math::log({other})",
     "hypot": "hypotenuse({self}, {other})",
+    "fmod": "leftover({self}, {other})",
     "remainder": "modulo({self}, {other})",
     "floor_divide": "floored({self}, {other})",
     "trunc_divide": "math::trunc({self} / {other})",

@@ -74,12 +74,19 @@ SMALL power(T a, T b) {
 }
 
 // Of floats.
+// The library's takes ten times as long. A rounded quotient is right, or one too large.
+SMALL leftover(T a, T b) {
+  const double size = math::fabs(a), by = math::fabs(b), times = math::trunc(size / by);
+  const double rest = math::fma(-times, by, size);
+  if (!(times < 0x1p52) | (rest != rest)) return math::fmod(a, b);
+  return math::copysign(T(pick(rest < 0, rest + by, rest)), a);
+}
 SMALL modulo(T a, T b) {
-  const T rest = math::fmod(a, b);
+  const T rest = leftover(a, b);
   return pick((rest != 0) & ((b < 0) != (rest < 0)), rest + b, rest);
 }
 SMALL floored(T a, T b) {
-  const T rest = math::fmod(a, b), near = (a - rest) / b - ((rest != 0) & ((b < 0) != (rest < 0)));
+  const T rest = leftover(a, b), near = (a - rest) / b - ((rest != 0) & ((b < 0) != (rest < 0)));
   const T below = math::floor(near), whole = below + (near - below > T(0.5));
   return pick(b == 0, a / b, pick(near == 0, math::copysign(T(0), a / b), whole));
 }

@@ -61,11 +61,11 @@ class _Spelling(TorchFunctionMode):
         name, kwargs = func.__name__, kwargs or {}
         if name in _PEEKS:
             raise lacking(name)
-        if name == "__getitem__" and _is_mask(args[1]):
+        if name == "__getitem__" and _is_mask(*args):
             return Selection(args[0].clone(), self._content(args[1]))
         if name == "__setitem__" and isinstance(args[2], Selection):
             x, mask, chosen = args
-            values = chosen.whole(_is_mask(mask) and self._content(mask), x.shape)
+            values = chosen.whole(_is_mask(x, mask) and self._content(mask), x.shape)
             return x.copy_(values.where(mask[(..., *[None] * (x.ndim - mask.ndim))], x))
         if name in WHOLE or name == "__rmatmul__":
             with torch._C._AutoDispatchBelowAutograd():  # autograd would take it apart
@@ -73,8 +73,9 @@ class _Spelling(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _is_mask(index: Any) -> bool:
-    return isinstance(index, Tensor) and index.dtype == torch.bool
+def _is_mask(x: Tensor, index: Any) -> bool:
+    flags = isinstance(index, Tensor) and index.dtype == torch.bool
+    return flags and index.shape == x.shape[: index.ndim]
 
 
 class _Run(TorchDispatchMode):
@@ -179,6 +180,8 @@ def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Trace
     """`examples` makes the function's inputs for a number of rows. No two may share memory."""
     try:
         two, three = (_Run(function, examples(rows)) for rows in (2, 3))
+        if len(two.calls) > len(three.calls):  # the first run may have filled a cache
+            two = _Run(function, examples(2))
     except (RuntimeError, IndexError, ValueError) as error:  # if it is a fault, eager raises it
         raise Unsupported(f"code that fails on a batch of another size: {error}") from None
     except TypeError as error:
