@@ -10,10 +10,9 @@ import torch
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from orzoo.adapters.arrays import array
-from orzoo.adapters.filters import Filters
+from orzoo.adapters.filters import Filters, own_pixels
 from orzoo.adapters.infos import Info
 from orzoo.adapters.parallel import ParallelEnv
-from orzoo.adapters.preprocessing import own_pixels
 from orzoo.core.timestep import Step
 from orzoo.utils.memory import check_memory
 

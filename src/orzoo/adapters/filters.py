@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
+from orzoo.adapters.base import SingleAdapter
+from orzoo.adapters.parallel import ParallelEnv
 from orzoo.utils.errors import require
 
 
@@ -67,3 +69,25 @@ class Filters:
     def rewards(self, paid: np.ndarray) -> np.ndarray:
         most = self.clip_reward
         return (paid if most is None else paid.astype(float).clip(-most, most)).astype(np.float32)
+
+
+def filters_of(env: Any) -> Filters | None:
+    """What the wrappers of a Parallel environment do, if `preprocess` made them all."""
+    if not is_plain(env.unwrapped) or _is_patched(env) or env.unwrapped.render_mode == "human":
+        return None
+    return Filters() if env is env.unwrapped else vars(env).get("_filters")
+
+
+def own_pixels(adapter: SingleAdapter) -> tuple[int, ...] | None:
+    """The shape of the picture that is among an agent's fields, if one is."""
+    own = adapter.layout.fields.get("pixels")
+    return own.shape if own is not None and len(own.shape) == 3 else None
+
+
+def is_plain(env: Any) -> bool:
+    return type(env) is ParallelEnv and not _is_patched(env)
+
+
+def _is_patched(env: Any) -> bool:
+    """Whether a user has replaced a method on the object itself."""
+    return any(callable(getattr(type(env), name, None)) for name in vars(env))

@@ -18,8 +18,7 @@ from pettingzoo.utils.wrappers import ClipRewardV1
 
 from orzoo.adapters.aec import AECEnv
 from orzoo.adapters.base import SingleAdapter
-from orzoo.adapters.filters import Filters
-from orzoo.adapters.parallel import ParallelEnv
+from orzoo.adapters.filters import Filters, is_plain, own_pixels
 from orzoo.core.timestep import Step
 from orzoo.utils.errors import InputError, require
 from orzoo.utils.validate import check_bool, check_int, check_number
@@ -89,25 +88,12 @@ def preprocess(
         # Under AEC SuperSuit's carries a reward over a mid-episode reset; PettingZoo's does not.
         clip = ClipRewardV1 if isinstance(adapter, AECEnv) else supersuit.clip_reward_v0
         env = clip(env, -most, most)
-    if env is not given and _is_plain(given):
+    if env is not given and is_plain(given):
         size = None if resize is None else (int(resize[0]), int(resize[1]))
         env._filters = Filters(
             pixels, size, grayscale, normalized, floating, frames, indicated, most
         )
     return env
-
-
-def filters_of(env: Any) -> Filters | None:
-    """What the wrappers of a Parallel environment do, if `preprocess` made them all."""
-    if not _is_plain(env.unwrapped) or _is_patched(env) or env.unwrapped.render_mode == "human":
-        return None
-    return Filters() if env is env.unwrapped else vars(env).get("_filters")
-
-
-def own_pixels(adapter: SingleAdapter) -> tuple[int, ...] | None:
-    """The shape of the picture that is among an agent's fields, if one is."""
-    own = adapter.layout.fields.get("pixels")
-    return own.shape if own is not None and len(own.shape) == 3 else None
 
 
 def to_vec_env(parallel_env: Any, copies: int = 1) -> "VecEnv":
@@ -136,15 +122,6 @@ def _adapter_of(env: Any, caller: str) -> SingleAdapter:
             f"{caller} takes one of orzoo's single environments, not a {type(adapter).__name__}"
         )
     return adapter
-
-
-def _is_plain(env: Any) -> bool:
-    return type(env) is ParallelEnv and not _is_patched(env)
-
-
-def _is_patched(env: Any) -> bool:
-    """Whether a user has replaced a method on the object itself."""
-    return any(callable(getattr(type(env), name, None)) for name in vars(env))
 
 
 def _space(env: Any) -> Any:

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from orzoo.adapters.copies import Batched, Wrapped, joined
-from orzoo.adapters.preprocessing import filters_of
+from orzoo.adapters.filters import filters_of
 from orzoo.adapters.rows import SHARED
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_int
