@@ -6,7 +6,6 @@ import pytest
 
 import orzoo
 from orzoo.compiler import cache
-from orzoo.core.batch import Batch
 from orzoo.testing import check_game
 from tests.test_runner import TWO
 
@@ -18,7 +17,6 @@ def builds(monkeypatch):
     monkeypatch.delenv("ORZOO_COMPILE", raising=False)
     monkeypatch.setattr(cache, "_LOADED", {})
     monkeypatch.setattr(cache, "_content", lambda *call: asked.append(call) or content(*call))
-    monkeypatch.setitem(Batch.__init__.__kwdefaults__, "compile", True)
     return asked
 
 

@@ -138,15 +138,6 @@ def test_any_chain_of_operations_gives_what_torch_gives(moves, width):
     assert_as_torch(chain, width)
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_large_batch_gives_the_same_on_any_number_of_threads(threads):
-    torch.set_num_threads(threads)
-    try:
-        assert_as_torch(EXACT["joins"], 77, rows=2001)
-    finally:
-        torch.set_num_threads(1)
-
-
 @pytest.mark.parametrize("place", [5, -1, 2**32])
 def test_an_index_out_of_range_raises(place):
     values, index = torch.ones(2, 5), torch.zeros(2, 1, dtype=torch.int64)

@@ -6,7 +6,7 @@ import torch
 
 import orzoo
 from orzoo import InputError
-from orzoo.core.actions import Sampler, _pick_counted, _pick_listed
+from orzoo.core.actions import Sampler, _pick_counted, _pick_listed, pick
 from orzoo.core.random import Stream
 from tests.contract.support import LEADS, NAMES, assert_same, finish, make, total
 
@@ -128,9 +128,10 @@ def test_auto_reset_lets_go_of_old_instances():
 
 def test_sampling_is_uniform_over_the_mask():
     rows = torch.arange(6000)
-    sample = Sampler(Stream.of(torch.zeros_like(rows), rows, rows * 0))
+    sample = Sampler(Stream.of(torch.zeros_like(rows), rows, rows * 0), ())
     mask = torch.tensor([False, True, False, True, True, False]).repeat(6000, 1)
-    first, second = sample(mask), sample(mask)
+    steps = sample.advance(), sample.advance()
+    first, second = (pick(mask, sample.block[step]) for step in steps)
     assert first.bincount(minlength=6).tolist() == pytest.approx(
         [0, 2000, 0, 2000, 2000, 0], rel=0.06
     )

@@ -59,10 +59,7 @@ class AECEnv(MultiAgentAdapter, pettingzoo.AECEnv):
         self._chosen[mover] = action = self._checked(agent, action)
         if len(self._waiting) > 1:
             # Later the error would fall on another agent, who could not put it right.
-            if (
-                self.batch.on_illegal == "raise"
-                and not self.batch.arrays["mask"][0, mover, action]
-            ):
+            if self.batch.on_illegal == "raise" and not self.batch.arrays["mask"][0, mover, action]:
                 raise illegal(action, agent)
             self._cumulative_rewards[agent] = 0.0
             self.rewards = dict.fromkeys(self.rewards, 0)

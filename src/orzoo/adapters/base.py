@@ -121,7 +121,7 @@ class SingleAdapter(Adapter):
 
     def _begin(self, seed: int | None) -> Outputs:
         goes_on = seed is None and self.batch.started and not self._copied
-        self.batch.reset(None if goes_on else [None if seed is None else self._own_seed(seed)])
+        self.batch.begin(None if goes_on else [None if seed is None else self._own_seed(seed)])
         self._copied = False
         return self._outputs()
 

@@ -200,7 +200,10 @@ class Batched:
         return self._filters.frame(seen)
 
     def _observations(self, step: Step, copies: Any) -> Any:
-        own = self._arrays(step.observation, copies)
+        if self.env._observations.flat:
+            own = self.batch.arrays["flat"][copies].copy()
+        else:
+            own = self._arrays(step.observation, copies)
         if self.batch.spec.simultaneous:
             return own
         views = [self._arrays(self.batch.observe(k), copies) for k in self._agents.tolist()]

@@ -61,12 +61,12 @@ class VectorEnv(Adapter, gymnasium.vector.VectorEnv):
         if not self.batch.started or len(seeds) == self.num_envs:
             first = np.random.SeedSequence().entropy  # neighbours, so that they share out a list
             self._seeds = [seeds.get(row, first + row) for row in range(self.num_envs)]  # type: ignore[operator]
-            self.batch.reset(self._seeds)
+            self.batch.begin(self._seeds)
         else:
             if seeds:
                 self.batch.reseed(seeds)
                 self._seeds = [seeds.get(row, old) for row, old in enumerate(self._seeds)]
-            self.batch.reset() if chosen.all() else self.batch.reset_rows(rows)
+            self.batch.begin() if chosen.all() else self.batch.reset_rows(rows)
         self._elapsed[chosen] = 0
         if self._limit:
             self.batch.truncate((self._elapsed < 0) | (self._elapsed >= self._limit))

@@ -209,11 +209,11 @@ class NativeRunner:
     def timestep(self, shared: bool) -> Step:
         if is_inference_mode_enabled():
             return outside_inference(self.timestep)(shared)
+        finals = self._kept_finals() if self._call[_FINISHED] else None
         if self._constants is None:
             if self._formatter.flat and self._formatter.named:  # under an adapter
-                return self.eager().timestep(shared)
+                return self._results.timestep(self._fresh, {}, finals, shared, self.state)
             self._constants = self._constant_fields()
-        finals = self._kept_finals() if self._call[_FINISHED] else None
         return self._results.timestep(self._fresh, self._constants, finals, shared)
 
     def _run(self, asked: int, action: int) -> bool:

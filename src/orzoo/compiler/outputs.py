@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from torch import from_numpy
+from torch import Tensor, from_numpy
 
 from orzoo.compiler.packed import aligned, packed_class
 from orzoo.compiler.step import NativeStep
@@ -51,8 +51,9 @@ class Results:
         return named
 
     def timestep(
-        self, fresh: list[np.ndarray], template: dict[str, Any], finals: Any, shared: bool
+        self, fresh: list[np.ndarray], template: Any, finals: Any, shared: bool, state: Any = None
     ) -> Step:
+        """With a `state`, the observation is left to be worked out from that, if it is read."""
         step, (mask, reward, done) = object.__new__(Step), self._at_once
         step.action_mask = from_numpy(mask.copy())
         step.reward, step.done = from_numpy(reward.copy()), from_numpy(done.copy())
@@ -63,9 +64,9 @@ class Results:
                 seen[name] = from_numpy(array)
             for name, shape in self._one_for_all:
                 seen[name] = seen[name].expand(shape)
-        else:
+        elif state is None:
             step.observation = from_numpy(fresh[0])
-        kept = self._deferred.tobytes(), finals
+        kept = self._deferred.tobytes(), finals, state, step.action_mask
         step._source = self._read, kept, self._formatter.info, shared  # type: ignore[misc]
         return step
 
@@ -79,8 +80,10 @@ class Results:
         return Tensors(**outputs)
 
     @outside_inference
-    def _read(self, kept: tuple[bytes, Any], name: str) -> Any:
-        block, finals = kept
+    def _read(self, kept: tuple[bytes, Any, State, Tensor], name: str) -> Any:
+        block, finals, state, mask = kept
+        if name == "observation":
+            return self._formatter.fields(state.instances, self.completed(state, {}), mask)
         if name == "final":
             return finals and self._formatter.final(*finals.replaced())
         return from_numpy(self._within(block, name).copy())

@@ -60,7 +60,9 @@ class NativeStep:
         self.first_column, self.first_constant = len(at), len(at) + len(columns)
 
         states = in_block(self.record, at[" state"])
-        reads = [(Address(len(at) + k), f"int64_t(given[{at[' length']}])") for k in range(len(columns))]
+        reads = [
+            (Address(len(at) + k), f"int64_t(given[{at[' length']}])") for k in range(len(columns))
+        ]
         reads += [(states[name], None) for name in before]
 
         def placed(refs: Refs) -> list[Any]:

@@ -82,8 +82,10 @@ class Sampler:
 
 def pick(mask: Tensor, fraction: Tensor) -> Tensor:
     """In each row of `mask`, the flag that lies that fraction of the way through the set ones."""
-    if mask.is_cpu:
-        return _pick_listed(mask.contiguous(), fraction)
+    return (_pick_listed if mask.is_cpu else _pick_counted)(mask.contiguous(), fraction)
+
+
+def _pick_counted(mask: Tensor, fraction: Tensor) -> Tensor:
     count = mask.cumsum(-1, dtype=torch.int32)
     passed = (count[..., -1:] * fraction).int()
     return (count <= passed).sum(-1, dtype=torch.int32).long()

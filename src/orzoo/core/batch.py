@@ -144,26 +144,13 @@ class Batch:
             self._last = self._started().timestep(self.shared_reward)
         return self._last
 
-    @outside_inference
-    @within_memory
     def reset(self, seed: Seed = None) -> Step:
         """Begin an episode in every row: the first of a seed, or without one the next.
 
         Args:
             seed: An integer, or a list that makes each row the single environment of its seed.
         """
-        if seed is not None or self._runner is None:
-            episodes = Episodes(self.transition, seed, self.batch_size, self.device)
-            if self._runner is None:
-                self._show(episodes.start(), episodes)
-                return self.last
-            self._runner.play_from(episodes)
-            self._samplers.clear()
-        self._look()
-        if self._runner.size == self.batch_size and self._runner.begin_all():
-            self._last = None
-        else:
-            self._show(self._runner.episodes.start())
+        self.begin(seed)
         return self.last
 
     @within_memory
@@ -303,6 +290,23 @@ class Batch:
         (runner := self._started()).episodes.reseed(seeds)
         runner.play_from(runner.episodes)
 
+    @outside_inference
+    @within_memory
+    def begin(self, seed: Seed = None) -> None:
+        """`reset` without building a `Step`."""
+        if seed is not None or self._runner is None:
+            episodes = Episodes(self.transition, seed, self.batch_size, self.device)
+            self._samplers.clear()
+            if self._runner is None or self._runner.size != self.batch_size:
+                self._stepping().outdated()
+                return self._show(episodes.start(), episodes)
+            self._runner.play_from(episodes)
+        self._look()
+        if self._runner.size != self.batch_size or not self._runner.begin_all():
+            self._show(self._runner.episodes.start())
+        self._last = None
+        return None
+
     @within_memory
     def play(self, action: Any, late: np.ndarray | None = None) -> Mapping[str, np.ndarray]:
         """`step` without building a `Step`. Returns `arrays`.
@@ -382,6 +386,8 @@ class Batch:
     def _show(self, state: State, episodes: Episodes | None = None) -> None:
         """Go on from a state, which is only observed."""
         runner = self._runner_for(state, episodes or self._started().episodes)
+        if episodes:
+            runner.play_from(episodes)
         runner.show(state)
         self._use(runner)
 

@@ -89,7 +89,7 @@ class _Deferred:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            if name not in ("agent", "agent_rewards", "terminated", "truncated", "info", "final"):
+            if name not in Step.__slots__:
                 raise AttributeError(f"a step has no {name!r}")
             read, outputs, info, shared = self._source
             value = {k: read(outputs, k) for k in info} if name == "info" else read(outputs, name)
