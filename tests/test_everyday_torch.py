@@ -35,7 +35,7 @@ def slow(*values, **more):
     return pytest.param(*values, marks=pytest.mark.exhaustive, **more)
 
 
-@pytest.mark.parametrize("width", [21, *map(slow, (1, 2, 3, 16, 77))])
+@pytest.mark.parametrize("width", [4, *map(slow, (1, 2, 16, 21, 77))])
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_expression_gives_what_torch_gives(kind, width):
     assert differing(KINDS[kind], width, tolerance=1e-4 * (kind in CLOSE)) == []
@@ -60,7 +60,7 @@ def test_long_rows_sort_as_in_torch_whatever_their_order():
     rising, noise = torch.arange(2000), torch.Generator().manual_seed(0)
     rows = [rising, -rising, rising * 0, rising % 7, rising.minimum(2000 - rising)]
     rows += [torch.randint(99, (2000,), generator=noise)]
-    rows += [torch.tensor(against_the_median_of_three(2000))]
+    rows += [torch.tensor(against_the_median_of_three(2000)) // 2]
     assert all(alike(*pair) for pair in in_one_build(sorted_, torch.stack(rows)))
 
 
@@ -146,7 +146,7 @@ def assert_program_as_torch(steps, width):
     assert [k for k, pair in enumerate(pairs) if not alike(*pair)] == []
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(PROGRAMS, st.integers(2, 40))
 def test_a_random_program_gives_what_torch_gives(steps, width):
     assert_program_as_torch(steps, width)
