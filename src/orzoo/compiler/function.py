@@ -32,7 +32,7 @@ extern "C" int64_t run(const Call* call) {
     char* const block = (char*)__builtin_malloc(WORK + 64);
 #pragma omp for schedule(dynamic, 4)
     for (int64_t row = 0; row < call->rows; row++) {
-      const int64_t instance = call->instance[row], bytes = call->length * ENTRY;
+      const int64_t instance = call->instance[row];
       if (!block || instance < 0 || instance >= call->instances) {
         fault = larger(fault, block ? 1 : 2);
         continue;
@@ -40,10 +40,7 @@ extern "C" int64_t run(const Call* call) {
       char* given[POINTERS];
       for (int k = 0; k < POINTERS; k++)
         given[k] = call->start[k] + (k < COLUMNS ? instance : row) * PITCH[k];
-      Log log{call->longer + row * bytes, call->length, 0};
-      __builtin_memcpy(log.row, call->history + row * bytes, bytes);
-      fault = larger(fault, one_row(given, block + (-(int64_t)block & 63), log));
-      needed = larger(needed, log.needed);
+      fault = larger(fault, one_row(given, block + (-(int64_t)block & 63)));
     }
     __builtin_free(block);
   }
@@ -93,7 +90,7 @@ constexpr int64_t PITCH[] = {{{str(pitches)[1:-1]}}}, ENTRY = {history[0, ..., 0
         self, instances: Instances, state: Tensors, inputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         table, fields, extra = vars(instances.table), vars(state), vars(inputs)
-        rows = len(state.instance)
+        rows, fields = len(state.instance), fields | {"recent": state.recent.clone()}
         made = [torch.empty(rows, *ref.shape[1:], dtype=ref.dtype) for ref in self._made]
         given = (
             [table[k] for k in self._columns]
@@ -120,7 +117,7 @@ constexpr int64_t PITCH[] = {{{str(pitches)[1:-1]}}}, ENTRY = {history[0, ..., 0
             if needed <= history.shape[-1]:
                 break
             history = lengthened(history, needed)
-        after = state.replace(**dict(zip(self._changing, made)), **{GROWING: longer})
+        after = state.replace(**dict(zip(self._changing, made)), recent=fields["recent"])
         return after, Tensors(**dict(zip(self._outputs, made[len(self._changing) :])))
 
 

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from orzoo.compiler.ops import type_of
 from orzoo.compiler.script import say, scripting, variable
-from orzoo.core.tensors import Tensors, lengthened, positions
+from orzoo.core.tensors import Tensors, positions
 
 S = TypeVar("S", bound=Tensors)
 Parts = Sequence[Tensor]
+RING = "recent"  # the field of a state that `appended` may add to
 
 
 def when(flags: Tensor, change: Callable[..., S], instances: Any, state: S, *more: Any) -> S:
@@ -45,6 +45,11 @@ def in_rows(flags: Tensor, change: Callable[..., S], instances: Any, state: S, *
     return state.put(rows, change(*some))
 
 
+def apart(flags: Tensor, change: Callable[..., S], instances: Any, state: S) -> S:
+    """`in_rows`, for rows that the game's `unsettled` flags, which compiled code leaves to eager."""
+    return state if scripting() else in_rows(flags, change, instances, state)
+
+
 def repeat(
     going: Callable[..., Tensor], change: Callable[..., S], instances: Any, state: S, *more: Tensor
 ) -> S:
@@ -53,7 +58,7 @@ def repeat(
         while (flags := going(instances, state, *more)).all():
             state = change(instances, state, *more)
         return in_rows(flags, partial(repeat, going, change), instances, state, *more)
-    own = state.map(_copy)
+    own = state._like({k: v if k == RING else _copy(v) for k, v in vars(state).items()})
     say("for (;;) {{")
     say("if (!*{0}) break;", going(instances, own, *more))
     changed = _changed(own, change(instances, own, *more))
@@ -141,33 +146,31 @@ for (int64_t j = i; j < {length}; j++) if ({{2}}[lane * {length} + j]) {{{{
     return found, best
 
 
-def noted(history: Tensor, flags: Tensor, at: Tensor, field: int, values: Parts) -> Tensor:
-    """A state's `history` [B, M, F, T] with an entry at the place `at` for each flag [B, M, N].
+def appended(ring: Tensor, count: Tensor, flags: Tensor, values: Parts) -> tuple[Tensor, Tensor]:
+    """A state's `RING` [B, P, F], which has had `count` [B] entries, with one more for each flag.
 
-    An entry has `values` in its fields from `field` on. They and `at` broadcast to the flags.
+    The F `values` broadcast to `flags` [B, ...]. Compiled, the ring is written where it lies, so
+    the step must not read it. Returns the ring and the count.
     """
+    _, length, width = ring.shape
     if not scripting():
-        row, lane, _ = where = flags.nonzero().unbind(1)
-        if not len(row):
-            return history
-        at, *values = (one.expand_as(flags)[where] for one in (at, *values))
-        history = lengthened(history, int(at.max()) + 1).clone()
-        history[row, lane, field : field + len(values), at] = torch.stack(values, 1).to(history)
-        return history
-    operands = [one.expand_as(flags) for one in (flags, at, *values)]
-    flag, place, *entries = (
-        f"{{{k}}}[lane * {one.stride(1)} + n * {one.stride(2)}]" for k, one in enumerate(operands)
+        where = flags.nonzero().unbind(1)
+        upto = count[:, None] + flags.flatten(1).cumsum(1)
+        place = (upto.view_as(flags)[where] - 1) % length
+        entries = torch.stack([one.expand_as(flags)[where] for one in values], 1).to(ring)
+        return ring.index_put((where[0], place), entries), upto[:, -1]
+    count, operands = _copy(count), [one.expand_as(flags) for one in (flags, *values)]
+    flag, *fields = (
+        f"{{{k}}}[{' + '.join(f'i{axis} * {step}' for axis, step in enumerate(one.stride()))}]"
+        for k, one in enumerate(operands, 2)
     )
-    start = (
-        f"({type_of(history.dtype)}*)log.row + (lane * {history.shape[2]} + {field}) * log.length"
+    loops = (
+        f"for (int i{axis} = 0; i{axis} < {n}; i{axis}++)" for axis, n in enumerate(flags.shape)
     )
-    writes = "".join(f"to[{k} * log.length] = {entry};" for k, entry in enumerate(entries))
-    code = f"""for (int64_t lane = 0; lane < {flags.shape[1]}; lane++)
-for (int64_t n = 0; n < {flags.shape[2]}; n++) if ({flag}) {{{{
-log.needed = larger(log.needed, {place} + 1);
-if ({place} < log.length) {{{{ auto* to = {start} + {place}; {writes} }}}} }}}}"""
-    say(code, *operands)
-    return history
+    writes = "".join(f"entry[{k}] = {field};" for k, field in enumerate(fields))
+    entry = f"auto* const entry = {{0}} + (*{{1}})++ % {length} * {width};"
+    say(f"{' '.join(loops)} if ({flag}) {{{{ {entry} {writes} }}}}", ring, count, *operands)
+    return ring, count
 
 
 def _changed(before: Tensors, after: Tensors) -> dict[str, Tensor]:

@@ -126,8 +126,7 @@ class Program:
                 + "0"
                 + ")" * len(self._stretches)
                 + ";",
-                "struct Log { char* row; int64_t length, needed; };",
-                "static int one_row(char* const* given, char* frame, Log& log) {",
+                "static int one_row(char* const* given, char* frame) {",
                 *("int fault = 0;", *body, "return fault;", "}"),
             ]
         )

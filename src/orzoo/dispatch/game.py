@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import in_rows, repeat
+from orzoo.compiler.loops import apart, in_rows, repeat
 from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
 from orzoo.dispatch import observations
 from orzoo.dispatch.reference import referenced
-from orzoo.dispatch.sim import clock, editing, scoring
+from orzoo.dispatch.sim import clock, editing, history, scoring
 from orzoo.dispatch.sim.insertion import Insertion, Offers, cheapest
 from orzoo.dispatch.sim.travel import length, plans
 from orzoo.dispatch.state import (
@@ -60,6 +60,7 @@ class DispatchGame(Game[TaskTable, DispatchState]):
             objective="terminal",
             maximize=True,
             render_fps=4,
+            settles_apart=True,
             loops=True,
         )
 
@@ -68,7 +69,9 @@ class DispatchGame(Game[TaskTable, DispatchState]):
 
     def reset(self, instances: TaskTable, stream: Stream) -> DispatchState:
         state = clock.begin(instances)
-        return _offer(instances, _wait(instances, state.replace(spent=state.over)))
+        return _offer(
+            instances, _wait(instances, state.replace(spent=state.over, page_full=state.over))
+        )
 
     def acting(self, state: DispatchState) -> Tensor:
         return ~state.spent[:, None]
@@ -85,18 +88,25 @@ class DispatchGame(Game[TaskTable, DispatchState]):
         return {k: self._per_agent(v) for k, v in observations.observe(instances, state).items()}
 
     def step(self, instances: TaskTable, state: DispatchState, turn: Turn) -> Outcome:
-        plays = turn.plays[:, 0]
+        plays, pages = turn.plays[:, 0], history.pages(state)
         state = in_rows(plays & ~state.over, _play, instances, state, turn.actions[:, 0])
         # A day with nothing to decide is over at its reset, and takes one step to be paid.
         spent = state.spent | turn.spent[:, 0] | plays & state.over
-        state, reward = scoring.collect(state.replace(spent=spent), plays)
+        state = state.replace(spent=spent, page_full=history.pages(state) > pages)
+        state, reward = scoring.collect(state, plays)
         return Outcome(state, reward[:, None])
 
     def done(self, state: DispatchState) -> Tensor:
         return state.over & state.spent
 
+    def unsettled(self, state: DispatchState) -> Tensor:
+        return state.page_full | (state.done & ~state.over)
+
+    def tidy(self, state: DispatchState) -> DispatchState:
+        return history.file(state, state.page_full)
+
     def finalize(self, instances: TaskTable, state: DispatchState) -> Outcome:
-        state = in_rows(state.done & ~state.over, _submit, instances, state)
+        state = apart(state.done & ~state.over, _submit, instances, state)
         state, reward = scoring.collect(clock.pay_terminal(instances, state))
         return Outcome(state, reward[:, None])
 

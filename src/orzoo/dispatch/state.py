@@ -17,8 +17,6 @@ from orzoo.dispatch.task import TOLERANCE
 
 NEVER = 1e9  # a minute that does not come; unlike infinity, it may be multiplied by 0
 PICKUPS, DROPOFFS = slice(1, None, 2), slice(2, None, 2)
-LEG = ("stop", "node", "leave", "arrive", "end")  # `end` is NEVER for a stop that was called off
-EDIT = ("minute", "request", "pickup", "dropoff")  # the two positions are -1 for a removal
 
 
 class TaskTable(InstanceTable):
@@ -86,9 +84,9 @@ class DispatchState(GameState):
     speed: Tensor = required("B V")
     shift_start: Tensor = required("B V")
     shift_end: Tensor = required("B V")
-    legs: Tensor = required("B V")  # how many the history holds
-    edits: Tensor = required("B V")  # and how many changes to the route, for the checker
-    history: Tensor = required("B V 9 _")  # `LEG`, then `EDIT`
+    entries: Tensor = required("B")  # how many legs and edits there have been: see `sim.history`
+    recent: Tensor = required("B _ 6")
+    history: Tensor = required("B 6 _")
     place: Tensor = required("B S")  # a breakdown moves the pickups of the riders aboard
     opens: Tensor = required("B S")
     closes: Tensor = required("B S")
@@ -99,6 +97,7 @@ class DispatchState(GameState):
     cancelled: Tensor = required("B R")  # bool
     rewarded: Tensor = required("B R")  # bool: it has had its first assignment
     spent: Tensor = optional("B")  # bool: the dispatcher has made its last decision
+    page_full: Tensor = optional("B")  # bool: the last step has filled a page of `recent`
     request: Tensor = optional("B")  # the one to decide on
     feasible: Tensor = optional("B V")  # this and the next five are its `Offers`
     added_km: Tensor = optional("B V")
@@ -114,6 +113,8 @@ def first_state(tasks: TaskTable) -> DispatchState:
     """Before the events of minute 0."""
     zero, per_vehicle = torch.zeros_like(tasks.horizon), torch.zeros_like(tasks.seats).long()
     nobody = torch.full_like(tasks.released, -1).long()
+    # One step may assign a request, and drive or take off each stop, and send each vehicle home.
+    page = tasks.place.shape[1] + nobody.shape[1] + per_vehicle.shape[1]
     return DispatchState(
         clock=zero,
         over=zero.bool(),
@@ -133,9 +134,9 @@ def first_state(tasks: TaskTable) -> DispatchState:
         speed=tasks.speed,
         shift_start=tasks.shift_start,
         shift_end=tasks.shift_end,
-        legs=per_vehicle,
-        edits=per_vehicle,
-        history=zero.new_zeros(*per_vehicle.shape, len(LEG) + len(EDIT), 1),
+        entries=zero.long(),
+        recent=zero.new_zeros(len(zero), 2 * page, 6),
+        history=zero.new_zeros(len(zero), 6, 1),
         place=tasks.place,
         opens=tasks.opens,
         closes=tasks.closes,

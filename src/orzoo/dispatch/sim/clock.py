@@ -5,14 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import in_rows, noted, repeat, when
+from orzoo.compiler.loops import in_rows, repeat, when
 from orzoo.core.tensors import lengthened, positions
-from orzoo.dispatch.sim import scoring
+from orzoo.dispatch.sim import history, scoring
 from orzoo.dispatch.sim.editing import unassign
 from orzoo.dispatch.sim.travel import Walk, length, loads, plans, routes
 from orzoo.dispatch.state import (
     DROPOFFS,
-    LEG,
     NEVER,
     PICKUPS,
     DispatchState,
@@ -83,7 +82,7 @@ def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, begun: Tensor) ->
     last, moved = (count - 1).clamp(min=0)[..., None], count > 0
     ahead = (leg + count[..., None]).clamp_(max=len(leg) - 1)
     served = (plan.stop * begun).flatten(1)
-    return state.replace(
+    return history.with_legs(state, begun, plan[:-1]).replace(
         route=lengthened(plan.stop.gather(2, ahead), state.route.shape[2]),
         node=plan.node.gather(2, last)[..., 0].where(moved, state.node),
         free=plan.end.gather(2, last)[..., 0].where(moved, state.free),
@@ -92,8 +91,6 @@ def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, begun: Tensor) ->
         # Leg by leg, as one tick after another would add them.
         odometer=length(torch.cat([state.odometer[..., None], plan.km * begun], 2)),
         done_at=state.done_at.scatter(1, served, plan.end.flatten(1).where(served > 0, NEVER)),
-        legs=state.legs + count,
-        history=noted(state.history, begun, state.legs[..., None] + leg, 0, plan[: len(LEG)]),
     )
 
 

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import noted
 from orzoo.core.tensors import positions
-from orzoo.dispatch.sim import scoring
+from orzoo.dispatch.sim import history, scoring
 from orzoo.dispatch.sim.insertion import Insertion
-from orzoo.dispatch.state import LEG, NEVER, DispatchState, TaskTable, per_stop
+from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, per_stop
 from orzoo.dispatch.task import VEHICLE_TYPES
 
 
@@ -19,8 +18,8 @@ def assign(
     asked = positions(state.carrier) == new.request[:, None]
     reward = scoring.for_assigning(added_km, tasks.most_km) * ~state.rewarded[new.row, new.request]
     route = new.into(state.route)[:, None, : state.route.shape[2]]
-    edit = (value[:, None, None] for value in (new.request, new.pickup, new.dropoff))
-    return _logged(state, taker[..., None], *edit).replace(
+    edit = (value[:, None] for value in (new.vehicle, new.request, new.pickup, new.dropoff))
+    return history.with_edits(state, asked, *edit, torch.zeros_like(asked)).replace(
         route=route.where(taker[..., None], state.route),
         carrier=new.vehicle[:, None].where(asked, state.carrier),
         stranded=state.stranded.masked_fill(asked, -1),
@@ -31,24 +30,25 @@ def assign(
 
 def unassign(state: DispatchState, requests: Tensor) -> DispatchState:
     """Take `requests` (bool [B, R]) off their vehicles. A leg that has begun is still driven."""
-    held = state.carrier.where(requests, -1)[:, None] == positions(state.node)[:, None]
-    nowhere = torch.full_like(state.edits, -1)[..., None]
-    state = _logged(state, held, positions(requests), nowhere, nowhere)
     stops = per_stop(requests)
     stays = ~stops.gather(1, state.route.flatten(1)).view_as(state.route)
     # Those that go become zeros at the last place, which is always 0.
     place = (stays.cumsum(2) - 1).where(stays, stays.shape[2] - 1)
-    left = stops.gather(1, state.current)
-    called_off = (left & (state.free > state.clock[:, None]))[..., None]
-    never = torch.full_like(nowhere, NEVER)
-    return state.replace(
+    placed, numbers = requests & (state.carrier >= 0), positions(requests)
+    under_way = (state.current * (state.free > state.clock[:, None])).gather(
+        1, state.carrier.clamp(min=0)
+    )
+    edit = (
+        state.carrier,
+        numbers,
+        *[torch.full_like(numbers, -1)] * 2,
+        (under_way - 1) >> 1 == numbers,
+    )
+    return history.with_edits(state, placed, *edit).replace(
         route=torch.zeros_like(place).scatter(2, place, state.route * stays),
-        current=state.current.masked_fill(left, 0),
+        current=state.current.masked_fill(stops.gather(1, state.current), 0),
         done_at=state.done_at.masked_fill(stops, NEVER),
         carrier=state.carrier.masked_fill(requests, -1),
-        history=noted(
-            state.history, called_off, state.legs[..., None] - 1, LEG.index("end"), [never]
-        ),
     )
 
 
@@ -72,10 +72,3 @@ def add_vehicle(tasks: TaskTable, state: DispatchState, kind: Tensor) -> Dispatc
     new = {name: value[:, None].where(slot, getattr(state, name)) for name, value in new.items()}
     state = state.replace(**new, working=state.working | slot, added=kind)
     return scoring.pay(state, scoring.ADD_VEHICLE)
-
-
-def _logged(state: DispatchState, flags: Tensor, *edit: Tensor) -> DispatchState:
-    """With an edit in the history for each flag [B, V, N]: a request and its two positions."""
-    count = state.edits[..., None] + flags.cumsum(2)
-    history = noted(state.history, flags, count - 1, len(LEG), [state.clock[:, None, None], *edit])
-    return state.replace(edits=count[..., -1], history=history)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.schema import validated
-from orzoo.dispatch.sim import clock, scoring
+from orzoo.dispatch.sim import clock, history, scoring
 from orzoo.dispatch.task import Task
 from orzoo.dispatch.tools import wording
 from orzoo.dispatch.tools.definitions import Tools
@@ -87,7 +87,7 @@ class Episode:
         if self.finished:
             return Reply(*_refusal("the day is over"), 0.0, True)
         desk = self._desk
-        desk.state = scoring.charge(desk.state)
+        desk.state, pages = scoring.charge(desk.state), history.pages(desk.state)
         try:
             given = _checked(name, arguments)
             text, data = getattr(desk, name)(**given)
@@ -96,6 +96,7 @@ class Episode:
             text, data = _refusal(str(error))
         lines = [text] if isinstance(text, str) else text
         reason = "The day is over" if self.finished else "The calls are used up"
+        desk.state = history.file(desk.state, history.pages(desk.state) > pages)
         desk.state = clock.within_budget(desk.tasks, desk.state)
         if self.finished:
             desk.state = clock.pay_terminal(desk.tasks, desk.state)

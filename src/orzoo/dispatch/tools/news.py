@@ -52,7 +52,7 @@ def _stops(before: Report, after: Report) -> Iterator[JsonObject]:
             # A stop that takes no time ends at the very minute at which the tick began.
             if not request or eta is None or eta > after.clock:
                 continue
-            if eta <= before.clock and index < before["legs"][vehicle]:
+            if eta <= before.clock and index < before.legs(vehicle):
                 continue
             item = {"minute": eta, "type": leg["kind"], "vehicle_id": name, "request_id": request}
             if leg["kind"] == "pickup":

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from functools import cached_property
 from typing import Any
 
+from orzoo.dispatch.sim import history
 from orzoo.dispatch.sim.travel import plans
 from orzoo.dispatch.state import (
-    LEG,
     NEVER,
     DispatchState,
     TaskTable,
@@ -112,10 +112,13 @@ class Report:
     def solution(self) -> list[list[JsonObject]]:
         return [self._with_edits(vehicle) for vehicle in self.fleet]
 
+    def legs(self, vehicle: int) -> int:
+        """How many it has begun."""
+        return len(self._history[vehicle][0])
+
     def driven(self, vehicle: int) -> list[JsonObject]:
         """The legs that a vehicle has begun."""
-        legs = self._state.history[0, vehicle, : len(LEG), : self["legs"][vehicle]].T.tolist()
-        return [self._leg(*leg) for leg in legs]
+        return [self._leg(*leg) for leg in self._history[vehicle][0]]
 
     def planned(self, vehicle: int) -> list[JsonObject]:
         """Those that it has yet to begin, the last of which leads home."""
@@ -131,8 +134,8 @@ class Report:
     def _with_edits(self, vehicle: int) -> list[JsonObject]:
         """An edit goes with the next leg to begin or, if none does, with the last."""
         legs: list[JsonObject] = [leg | {"edits": []} for leg in self.driven(vehicle)]
-        edits = self._state.history[0, vehicle, len(LEG) :, : self["edits"][vehicle]]
-        for minute, request, *places in edits.T.long().tolist() if legs else ():
+        for entry in self._history[vehicle][1] if legs else ():
+            minute, request, *places = map(int, entry)
             edit = {"minute": minute, "request_id": self.task.requests[request].id}
             leg = legs[bisect_left(legs, minute, hi=len(legs) - 1, key=lambda leg: leg["leave"])]
             leg["edits"].append(edit | {"positions": None if places[0] < 0 else places})
@@ -148,6 +151,10 @@ class Report:
             "arrive": arrive,
             "eta": arrive if not stop else None if end == NEVER else end,  # none: called off
         }
+
+    @cached_property
+    def _history(self) -> list[tuple[list[history.Entry], list[history.Entry]]]:
+        return history.read(self._state)
 
     @cached_property
     def _plan(self) -> list[list[list[float]]]:
