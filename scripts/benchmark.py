@@ -53,7 +53,7 @@ def race(case: ModuleType, sides: list[str], size: int, args: argparse.Namespace
             if shared and workers:
                 workers[side] = workers[sides[0]]
             else:
-                peer = args.peer if side == "peer" else None
+                peer = args.peer if side.startswith("peer") else None
                 workers[side] = stack.enter_context(start(args.case, size, peer))
             ask(workers[side], side, 0)  # builds, and warms up
         rounds = [
@@ -86,15 +86,17 @@ def main() -> None:
 
     sys.path.insert(0, str(CASES))
     case = import_module(args.case)
-    ours = [side for side in case.SIDES if side != "peer"]
+    ours = [side for side in case.SIDES if not side.startswith("peer")]
     chosen = [side for side in ours if not args.paths or set(args.paths) & set(side.split())]
     if not chosen:
         parser.error(f"the sides of {args.case} are: {', '.join(ours)}")
-    if args.peer and "peer" not in case.SIDES:
+    faced = {"peer", *(case.SIDES[side].against for side in chosen)}
+    peers = [side for side in case.SIDES if side in faced and side not in ours]
+    if args.peer and not peers:
         parser.error(f"{args.case} has no peer")
     print(f"{'batch':>6} {'':<28}{'steps/s':>12}{'ready':>8}{'MB':>7}")
     for size in args.batch or getattr(case, "BATCHES", (1, 64, 1024)):
-        race(case, ["peer"] * bool(args.peer) + chosen, size, args)
+        race(case, peers * bool(args.peer) + chosen, size, args)
 
 
 if __name__ == "__main__":
