@@ -167,7 +167,7 @@ def test_a_policy_can_learn_from_what_a_step_shows():
         ({"batch_size": 0}, "batch_size must be an integer"),
         ({"max_cycles": 0}, "max_cycles must be an integer"),
         ({"reward": "Dense "}, "unknown reward"),
-        ({"compile": "false"}, "compile must be true or false"),
+        ({"compile": "false"}, "compile must be .auto., True or False"),
         ({"illegal_penalty": float("nan")}, "illegal_penalty must be a finite number"),
         ({"render_mode": "ansi"}, "unknown render_mode"),
         ({"device": "gpu"}, "cannot use the device 'gpu'"),

@@ -49,7 +49,7 @@ def test_compiled_equals_eager(name, simultaneous):
     runs = [
         (5, small(name, autoreset=True)),
         (1, small(name, max_cycles=3, autoreset="next_step")),
-        (33, family(name).other_size(name)),
+        (33, family(name).other_size(name) | {"observation": "flat"}),
     ]
     for size, sized in runs:
         assert_compiled_equals_eager(name, size, sized | {"simultaneous": simultaneous})
@@ -63,7 +63,7 @@ def test_so_it_does_under_other_options(name, options):
 
 def assert_compiled_equals_eager(name, size, options):
     eager, built = orzoo.testing.assert_compiled_equals_eager(name, size, options)
-    assert built.compiled == bool(built._stepper.native) or name == "LondonDispatch"
+    assert built.compiled
     assert built.solution() == eager.solution()
 
 

@@ -31,6 +31,7 @@ _BEGIN, _PLAY, _REPLACE = map(int, Asked)
 _FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Found)
 _WORD = {name: number for number, name in enumerate(HEADER)}
 _FINISHED, _INT64 = _WORD["finished"], np.dtype(np.int64)
+_array: Any = np.ndarray
 _draw, _start = struct.Struct("4Q").pack, torch.UntypedStorage.data_ptr
 
 
@@ -40,6 +41,12 @@ class NativeRunner:
     Its table is at first a state's, which it only reads. If later episodes bring instances of their
     own, it `owns` a table in which row i plays instance i.
     """
+
+    _fresh: list[np.ndarray]  # the latest observation's fields
+    # Copies for users, made when they are first asked for.
+    _state: State | None
+    _instances: Instances | None
+    _constants: dict[str, Any] | None
 
     def __init__(
         self, stepper: Stepper, episodes: Episodes, settings: Tensors, size: int, autoreset: Any
@@ -120,7 +127,7 @@ class NativeRunner:
     @property
     def finals(self) -> tuple[np.ndarray, Mapping[str, np.ndarray]] | None:
         finals = self._kept_finals()
-        return finals and (finals.rows, finals)
+        return None if finals is None else (finals.rows, finals)
 
     @outside_inference
     def eager(self) -> Runner:
@@ -129,7 +136,7 @@ class NativeRunner:
         arrays |= dict(zip(self.native.fresh, self._fresh, strict=True))
         finals = self._kept_finals()
         outputs = self._results.completed(self.state, arrays)
-        return runner.keep(self.state, outputs, finals and finals.replaced())
+        return runner.keep(self.state, outputs, None if finals is None else finals.replaced())
 
     def resuming(self, other: Any) -> "NativeRunner":
         """Take over from an eager runner in the middle of a step, or between two."""
@@ -137,7 +144,7 @@ class NativeRunner:
         for name, array in self._results.arrays.items():
             array[...] = other.arrays[name]
         self._ended[:] = other.arrays["done"]
-        self._fresh = list(starmap(np.ndarray, self._new))
+        self._fresh = list(starmap(_array, self._new))
         for name, array in zip(self.native.fresh, self._fresh, strict=True):
             array[...], self.arrays[name] = other.arrays[name], array
         return self
@@ -217,7 +224,7 @@ class NativeRunner:
         return self._results.timestep(self._fresh, self._constants, finals, shared)
 
     def _run(self, asked: int, action: int) -> bool:
-        fresh = list(starmap(np.ndarray, self._new)) if asked & _PLAY else self._fresh
+        fresh = list(starmap(_array, self._new)) if asked & _PLAY else self._fresh
         threads = min(self._most_threads, torch.get_num_threads()) if self._most_threads > 1 else 1
         self._send(asked, threads, action, *map(id, fresh))
         if self._movable:

@@ -85,7 +85,7 @@ class Results:
         if name == "observation":
             return self._formatter.fields(state.instances, self.completed(state, {}), mask)
         if name == "final":
-            return finals and self._formatter.final(*finals.replaced())
+            return None if finals is None else self._formatter.final(*finals.replaced())
         return from_numpy(self._within(block, name).copy())
 
     def _within(self, block: Any, name: str) -> np.ndarray:
@@ -107,9 +107,6 @@ class Finals(Mapping[str, np.ndarray]):
         rows = np.ndarray(len(self._block), np.int64, self._block, 0, self._block.strides[:1])
         self._order = rows.argsort()  # threads write them as they come
         return rows[self._order]
-
-    def __bool__(self) -> bool:
-        return True
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._results.native.results | self._results.native.fresh)

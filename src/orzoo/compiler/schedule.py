@@ -40,7 +40,7 @@ def schedule(jobs: list[Job], outputs: list[Job]) -> list[Loop]:
     loops = [Loop(*form) for form in forms]
     for job, number in place.items():
         loops[number].jobs.append(job)
-    return [loop for loop in loops if any(job.formula for job in loop.jobs)]
+    return [loop for loop in loops if loop.jobs]
 
 
 def _placed(jobs: list[Job]) -> tuple[list[Form], dict[Job, int]]:

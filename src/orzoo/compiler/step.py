@@ -39,7 +39,7 @@ class NativeStep:
         self._table = state.table.take(state.instance[:1])
         fields = {k: v for k, v in vars(state.rows).items() if not (self.grows and k == GROWING)}
         self._rows = state.rows._like(fields | {"instance": torch.zeros_like(state.instance[:1])})
-        self.state_class = type(self._rows)
+        self.state_class: type = type(self._rows)
         action = self._rows.instance.new_zeros(1, spec.actors)
 
         played, (columns, before, inputs), (after, outputs) = self._recorded(
@@ -60,9 +60,8 @@ class NativeStep:
         self.first_column, self.first_constant = len(at), len(at) + len(columns)
 
         states = in_block(self.record, at[" state"])
-        reads = [
-            (Address(len(at) + k), f"int64_t(given[{at[' length']}])") for k in range(len(columns))
-        ]
+        length = f"int64_t(given[{at[' length']}])"
+        reads: list[Any] = [(Address(len(at) + k), length) for k in range(len(columns))]
         reads += [(states[name], None) for name in before]
 
         def placed(refs: Refs) -> list[Any]:
@@ -116,7 +115,7 @@ class NativeStep:
         self, function: Callable[..., tuple[Tensors, ...]], extra: Tensors
     ) -> tuple[Trace, list[Refs], list[Refs]]:
         """With the names of its three groups of inputs, and of its two groups of outputs."""
-        groups, made = (self._table, self._rows, extra), []
+        groups, made = (self._table, self._rows, extra), list[Tensors]()
 
         def examples(rows: int) -> list[Tensor]:
             sized = zip(groups, (1, rows, rows), strict=True)

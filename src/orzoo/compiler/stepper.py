@@ -5,14 +5,13 @@ import warnings
 from typing import Any
 
 from orzoo.compiler.errors import Unsupported
-from orzoo.compiler.function import NativeFunction
 from orzoo.compiler.step import NativeStep
 from orzoo.compiler.watch import Watch
 from orzoo.core.game import Game
 from orzoo.core.state import State
-from orzoo.core.tensors import Instances, Tensors
+from orzoo.core.tensors import Tensors
 from orzoo.core.timestep import Formatter
-from orzoo.core.transition import Kernel, Transition
+from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError
 from orzoo.utils.validate import check_bool
 
@@ -34,10 +33,7 @@ def compile_option(value: Any) -> bool | str:
 
 
 class Stepper:
-    """Holds the `native` step, unless that is `due` to be built, or the batch runs eager.
-
-    A step that has loops is compiled as a `kernel` for the eager runner.
-    """
+    """Holds the `native` step, unless that is `due` to be built, or the batch runs eager."""
 
     def __init__(self, transition: Transition, formatter: Formatter, compile: bool | str) -> None:
         self._transition, self._formatter, self._auto = transition, formatter, compile == "auto"
@@ -45,8 +41,9 @@ class Stepper:
         self._rules, self._generators = Watch(rules), Watch(generators)
         self.watches, self._users = bool(rules or generators), bool(rules)
         self.native: NativeStep | None = None
-        self.kernel: Kernel | None = None
-        self.due = self.compiled = bool(compile) and transition.game.spec.compiles
+        self.due = self.compiled = (
+            bool(compile) and transition.game.spec.compiles and not formatter.spec.loops
+        )
         self._built: set[int] = set()
         self._credit = _ALLOWANCE
 
@@ -55,7 +52,7 @@ class Stepper:
         if not self.watches:
             return False
         if changed := self._rules.changed():
-            self.native, self.kernel, self.due = None, None, self.compiled
+            self.native, self.due = None, self.compiled
         return self._generators.changed() or changed
 
     def earn(self, rows: int) -> None:
@@ -74,11 +71,7 @@ class Stepper:
         try:
             if not state.instance.is_cpu:
                 raise Unsupported(f"the device {state.instance.device}")
-            if self._formatter.spec.loops:
-                self.kernel = self._looping(state, settings)
-            else:
-                self.native = self._built_for(state, settings)
-            self.compiled = True
+            self.native, self.compiled = self._built_for(state, settings), True
         except Unsupported as reason:
             if self._auto:
                 _say_once(f"of {reason}")
@@ -88,17 +81,6 @@ class Stepper:
             self.due = self.compiled = True
             raise
         return self.native
-
-    def _looping(self, state: State, settings: Tensors) -> Kernel:
-        transition = self._transition
-
-        def play(instances: Instances, rows: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-            rows, outputs = transition.play(instances, rows, inputs)
-            return rows, self._formatter(instances, rows, outputs)
-
-        action = state.instance.new_zeros(len(state), self._formatter.spec.actors)
-        built = NativeFunction(play, state.instances, state.rows, settings.replace(action=action))
-        return lambda instances, *rest: transition.settle(instances, *built(instances, *rest))
 
     def _built_for(self, state: State, settings: Tensors) -> NativeStep:
         for _ in range(2):  # the first run may fill a cache

@@ -397,10 +397,9 @@ class Batch:
             if isinstance(old, NativeRunner) and old.native is native and old.size == len(state):
                 return old
             return NativeRunner(stepper, episodes, self._settings, len(state), self.autoreset)
-        if not isinstance(old, Runner):
-            old = Runner(self.transition, self.formatter, episodes, self._settings)
-        old.kernel = stepper.kernel
-        return old
+        if isinstance(old, Runner):
+            return old
+        return Runner(self.transition, self.formatter, episodes, self._settings)
 
     def _use(self, runner: Runner | NativeRunner) -> None:
         plain = self.on_illegal != "raise" and not (self.autoreset and self._stepping().watches)

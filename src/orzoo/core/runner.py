@@ -13,7 +13,7 @@ from orzoo.core.autoreset import Episodes
 from orzoo.core.state import State
 from orzoo.core.tensors import Instances, Tensors, outside_inference
 from orzoo.core.timestep import Formatter, Replaced, Step
-from orzoo.core.transition import Kernel, Transition
+from orzoo.core.transition import Transition
 
 
 class Arrays(dict[str, np.ndarray]):
@@ -32,6 +32,7 @@ class Runner:
     state: State
     outputs: Tensors
     replaced: Replaced | None
+    _arrays: Arrays | None
 
     def __init__(
         self, transition: Transition, formatter: Formatter, episodes: Episodes, settings: Tensors
@@ -39,12 +40,11 @@ class Runner:
         """`settings` holds what a step takes besides the action."""
         self._transition, self._formatter = transition, formatter
         self.episodes, self.settings = episodes, settings
-        self.kernel: Kernel | None = None  # a compiled transition, with its formatter
         self._taped: Taped | None = None
         self._instances: Instances | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "kernel": None, "_taped": None, "_arrays": None}
+        return {**vars(self), "_taped": None, "_arrays": None}
 
     @property
     def size(self) -> int:
@@ -70,7 +70,7 @@ class Runner:
 
     def keep(self, state: State, outputs: Tensors, replaced: Replaced | None = None) -> "Runner":
         self.state, self.outputs, self.replaced = state, outputs, replaced
-        self._arrays: Arrays | None = None
+        self._arrays = None
         return self
 
     def eager(self) -> "Runner":
@@ -148,16 +148,10 @@ class Runner:
         if action is None:
             action = rows.instance.new_zeros(len(state), spec.actors)
         inputs = self.settings.replace(action=action.view(len(state), -1))
-        rows, outputs = (self.kernel or self._plain)(instances, rows._like(vars(rows)), inputs)
-        return State(state.table, rows), outputs
-
-    def _plain(
-        self, instances: Instances, state: Tensors, inputs: Tensors
-    ) -> tuple[Tensors, Tensors]:
-        if self._taped is None and self._formatter.spec.tapes:
+        if self._taped is None and spec.tapes:
             self._taped = Taped(self._transition)
-        state, outputs = (self._taped or self._transition)(instances, state, inputs)
-        return state, self._formatter(instances, state, outputs)
+        rows, outputs = (self._taped or self._transition)(instances, rows._like(vars(rows)), inputs)
+        return State(state.table, rows), self._formatter(instances, rows, outputs)
 
     def _instances_of(self, state: State) -> Instances:
         """Keeps the gathered columns for as long as the rows keep their instances."""
