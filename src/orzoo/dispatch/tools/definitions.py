@@ -40,12 +40,16 @@ class Tools:
     def __init__(self, task: Task) -> None:
         self.task, self.tasks = task, tabulate([task]).select(torch.tensor([0]))
         self.state = clock.begin(self.tasks)
+        self._report = Report(task, self.tasks, self.state)
         self._saved: set[int] = set()  # the requests and the vehicles that have had their bonus
         self._recovered: set[int] = set()
 
     @property
     def report(self) -> Report:
-        return Report(self.task, self.tasks, self.state)
+        """The same one, with what it has worked out, until more than the score changes."""
+        if not self._report.describes(self.state):
+            self._report = Report(self.task, self.tasks, self.state)
+        return self._report
 
     def assign(
         self,
@@ -76,7 +80,7 @@ class Tools:
         request, vehicle = self._editable(request_id, "assigned"), self._available(new_vehicle_id)
         old, without = self.report.request(request)["vehicle_id"], self._without([request])
         state, data = self._put(without, request, vehicle, pickup_position, dropoff_position)
-        change = float(plans(self.tasks, state).km.sum() - plans(self.tasks, self.state).km.sum())
+        change = float(plans(self.tasks, state).km.sum() - self.report.plan.km.sum())
         saves = change < -1e-6 and request not in self._saved
         self.state = scoring.pay(state, scoring.SAVING if saves else scoring.NO_SAVING)
         self._saved |= {request} if saves else set()
@@ -280,7 +284,8 @@ class Tools:
                 f"0 <= pickup_position < dropoff_position <= {length + 1}"
             )
         new = Insertion(*torch.tensor([0, vehicle, request, pickup, dropoff])[:, None])
-        tried = trial(self.tasks, state, plans(self.tasks, state), new)
+        plan = self.report.plan if state is self.state else plans(self.tasks, state)
+        tried = trial(self.tasks, state, plan, new)
         if tried.faults.any():
             raise InputError(f"{name} {self._first_fault(tried)}")
         return editing.assign(self.tasks, state, new, tried.added_km), {

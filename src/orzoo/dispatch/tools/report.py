@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from orzoo.dispatch.sim import history
-from orzoo.dispatch.sim.travel import plans
+from orzoo.dispatch.sim.travel import Walk, plans
 from orzoo.dispatch.state import (
     NEVER,
     DispatchState,
@@ -17,6 +17,7 @@ from orzoo.dispatch.state import (
 from orzoo.dispatch.task import VEHICLE_TYPES, Task
 
 JsonObject = dict[str, Any]
+_SCORE = ("calls", "unpaid", "earned")
 
 
 class Report:
@@ -30,6 +31,15 @@ class Report:
         if name not in self._lists:
             self._lists[name] = getattr(self._state, name)[0].tolist()
         return self._lists[name]
+
+    def describes(self, state: DispatchState) -> bool:
+        """Whether a state is the very one that it was made of, but for the score."""
+        own = vars(self._state)
+        return all(value is own[name] or name in _SCORE for name, value in vars(state).items())
+
+    @cached_property
+    def plan(self) -> Walk:
+        return plans(self._tasks, self._state)
 
     @property
     def fleet(self) -> range:
@@ -158,7 +168,7 @@ class Report:
 
     @cached_property
     def _plan(self) -> list[list[list[float]]]:
-        return [part[0].tolist() for part in plans(self._tasks, self._state)[:-1]]
+        return [part[0].tolist() for part in self.plan[:-1]]
 
     @cached_property
     def _last_chance(self) -> list[float]:
