@@ -50,6 +50,7 @@ EXACT = {
     """),
     "reductions": lines("""
         o.max(1); o.min(dim=-1, keepdim=True); n.max(1); f.max(1); f.min(1); m.max(1); m.min(2)
+        n + W.argmax(); n + W.argmin(keepdim=True); x + W.median()
         n.byte().min(1); o.count_nonzero(1); torch.count_nonzero(m > 0, (1, 2)); n.prod(1)
         f.prod(1); n.char().prod(-1, True); (m * 2).int().prod(1); n.aminmax(dim=1)
         n.double().mean(1); n.mean(1, dtype=torch.float32); o.median(1); (n + 1).median(-1, True)
@@ -154,9 +155,10 @@ CLOSE = {
     """),
     "products": lines("""
         x @ W; x @ W[:, 0]; m @ W.T; W.T @ m; W[:, 0] @ m; m.mT @ m; x.mm(W); m.bmm(m.mT)
-        m.cross(W[None], 2); x[:, 0].addmv(x, W[:, 0]); x[..., None] * W[0].outer(W[1])[0]
+        m.cross(W[None], 2); x[:, 0].addmv(x, W[:, 0]); x[..., None] * W[0].outer(W[-1])[0]
         x.mv(W[:, 1]); x * W[0].dot(W[0]); torch.matmul(m[:, None], W.T.expand(2, 3, N))
         F.linear(x, W.T, W[0]); F.linear(m, W); torch.addmm(W[0], x, W, beta=2, alpha=3)
+        m.inner(W)
         m.baddbmm(m, m.mT @ m); torch.linalg.vecdot(m, W); torch.einsum("bn,bn->b", x, x)
         torch.einsum("...k,nk", m, W); torch.einsum("bi, bik, jk -> bj", x, m, W)
         torch.einsum("bii->b", m.mT @ m); torch.tensordot(m, W, 2); torch.einsum("bnk->bkn", m)

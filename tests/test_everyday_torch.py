@@ -178,6 +178,7 @@ def assert_refused(expression, cause=None):
         x * x.count_nonzero(); x.sort(0); i.argsort(); x + x.topk(1, 0).values; x - x.median()
         x.roll(1); x.roll(6, 0); i.roll(1); i.flip(0); x.cummax(0); x.cumprod(0); x.softmax(0)
         x @ x.T; x @ (x.T @ x); x + x[:, 0] @ x; torch.cdist(x, x); torch.einsum("bi,ci->bi", x, x)
+        n + x.argmax(); i + i.argmin()
         x.tril(); i.diag(); x.repeat(2, 1); F.pad(x, (0, 0, 1, -1)); x.diff(dim=0); torch.eye(B)
         torch.isin(n, i); torch.bucketize(i, i); F.one_hot(i); F.one_hot(i % 2, B); x[:, i]
         x[i % 2]; x[torch.arange(B).flip(0), i]; x[torch.arange(B) * 0, i]

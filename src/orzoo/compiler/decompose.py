@@ -123,6 +123,10 @@ def _at(x: Tensor, dim: int, places: Tensor, keepdim: bool = True) -> Pair:
     return (values, places) if keepdim else (values.squeeze(dim), places.squeeze(dim))
 
 
+def _argbest(find: Any, x: Tensor, dim: int | None, keepdim: bool) -> Tensor | None:
+    return find(x.reshape(-1), 0).view([1] * x.ndim * keepdim) if dim is None else None
+
+
 def _best(find: Any, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Pair | None:
     if dim is None:
         return None
@@ -144,9 +148,9 @@ def _topk(x: Tensor, k: int, dim: int, largest: bool, sorted: bool) -> Pair:
     return _at(x, dim, x.topk(k, dim, largest, sorted).indices)
 
 
-def _median(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Pair | None:
+def _median(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Pair | Tensor:
     if dim is None:
-        return None
+        return _median(x.reshape(-1), 0)[0]
     middle = x.argsort(dim=dim, stable=True).narrow(dim, (x.shape[dim] - 1) // 2, 1)
     spoilt, first = x.isnan().max(dim, True)
     return _at(x, dim, first.where(spoilt, middle), keepdim)
@@ -348,6 +352,8 @@ PARTS: dict[str, Callable[..., Any]] = {
     "logsumexp": _logsumexp,
     "softmax": _softmax,
     "log_softmax": partial(_softmax, log=True),
+    "argmax": partial(_argbest, torch.argmax),
+    "argmin": partial(_argbest, torch.argmin),
     "max": partial(_best, torch.argmax),
     "min": partial(_best, torch.argmin),
     "cummax": partial(_running_best, torch.cummax),

@@ -139,8 +139,6 @@ def _combined(
 def _argbest(memory: Memory, name: str, given: Given, like: Ref) -> Buffer:
     """The best value, and then the least place that has it."""
     source = given["self"]
-    if given["dim"] is None:
-        raise lacking(f"{name} of a whole tensor")
     axis, values = along(source, given["dim"]), memory.read(source, source)
     shape = (*source.shape[:axis], 1, *source.shape[axis + 1 :])
     kept = like.strides

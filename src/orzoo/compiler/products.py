@@ -92,6 +92,9 @@ WHOLE: dict[str, Callable[..., Any]] = {
     "matmul": _product,
     "linalg_matmul": _product,
     "linalg_vecdot": lambda x, y, dim: _dot(x, y, dim),
+    "inner": lambda x, other: (
+        _tensordot(x, other, [-1], [-1]) if x.ndim and other.ndim else x * other
+    ),
     "linear": _linear,
     "einsum": _einsum,
     "tensordot": _tensordot,
