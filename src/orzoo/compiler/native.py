@@ -153,7 +153,7 @@ class NativeRunner:
         episodes.forget()
         self._begun_before = episodes.begun.copy()
         self.episodes, self._pool, self._ready = episodes, None, np.zeros(self.size, np.int64)
-        self._set(begun=episodes.begun, ready=self._ready)
+        self._set(begun=episodes.begun, ready=self._ready, make=0)
 
     def show(self, state: State) -> None:
         self._load(state)
@@ -161,8 +161,10 @@ class NativeRunner:
         self._observe()
 
     def begin_all(self) -> bool:
-        if self._depth < 2 or not self.episodes.ahead:
-            return False
+        if not (self._call[_WORD["make"]] or self._pool or self._stepper.begin()):
+            if self._depth < 2 or not (self.episodes.ahead and self.episodes.begun[0]):
+                self._stepper.spend(self.size)
+                return False
         self._ended.fill(True)
         self._run(_BEGIN | _PLAY, self._no_action_at)
         return True
@@ -293,14 +295,27 @@ class NativeRunner:
             raise InputError("compiled, all instances have the same fields and sizes")
 
     def _can_begin(self) -> bool:
-        return not (self._ended & (self.episodes.begun >= self._ready)).any()
+        makes = bool(self._call[_WORD["make"]])
+        return makes or not (self._ended & (self.episodes.begun >= self._ready)).any()
 
     @outside_inference
     def _top_up(self) -> None:
+        """See to it that the rows which have ended can begin."""
+        if begin := self._stepper.begin():
+            self._own()
+            self._origin = [*(part.numpy().copy() for part in self.episodes.origin)]
+            self._for_make = begin.pointers(
+                [*self._origin, self.episodes.begun], self._block, self._table
+            )
+            self._pool, make = None, ctypes.cast(begin.make, ctypes.c_void_p).value
+            self._set(make=make, for_make=ctypes.addressof(self._for_make))
+            self._set(work=max(begin.work, self.native.work))
+            return
         if self._pool is None:
             self._pool = Pool(self.native.record, self.size, self._depth)
         pool = self._pool
         rows, numbers, made = pool.make(self.episodes, self._ended)
+        self._stepper.spend(len(rows))
         if made.table is not self._table:
             self._check(made.table)
             if self._owns or len(made.table) == len(made):

@@ -46,8 +46,6 @@ class Routine:
             memory.give(ref, Address(number))
         for call in recorded.calls:
             lower(memory, call)
-        if any(ref.axis != 0 for ref, _, _ in outputs):
-            raise Unsupported("an output without a row for each row")
         self.loops = schedule(memory.jobs, [memory.hand_out(*output) for output in outputs])
         writer = Writer(self.loops, name)
         self.text, self.work = f"__attribute__((noinline)) {writer.text}", writer.work

@@ -1,9 +1,12 @@
 """Whether a batch's step is compiled, and when it must be compiled again."""
 
+import math
 import os
 import warnings
+from contextlib import suppress
 from typing import Any
 
+from orzoo.compiler.begin import NativeBegin
 from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.step import NativeStep
 from orzoo.compiler.watch import Watch
@@ -18,6 +21,8 @@ from orzoo.utils.validate import check_bool
 # What following a changed rule costs, and may cost before it must pay, in eager steps of one row.
 _RECORDING, _BUILDING, _ALLOWANCE = 150, 3000, 40_000
 _ROWS_PER_STEP = 128  # so many more rows take as long as a step of one
+# What making a lot of episodes in torch costs, and may cost before that is compiled, in episodes.
+_LOT, _PATIENCE = 128, 1024
 _SAID: set[str] = set()
 
 
@@ -46,6 +51,8 @@ class Stepper:
         )
         self._built: set[int] = set()
         self._credit = _ALLOWANCE
+        self._begin: NativeBegin | None = None
+        self._made = -math.inf if self.watches else 0.0
 
     def outdated(self) -> bool:
         """Whether a user's code has changed. If it is the step's, that is compiled again."""
@@ -58,6 +65,18 @@ class Stepper:
     def earn(self, rows: int) -> None:
         """A compiled step has saved the time of an eager one."""
         self._credit += 1 + rows // _ROWS_PER_STEP
+
+    def spend(self, episodes: int) -> None:
+        """A lot of episodes has been made in torch."""
+        self._made += _LOT + episodes
+
+    def begin(self) -> NativeBegin | None:
+        """Native code that makes episodes, once a run is long enough to repay its build."""
+        if self._made >= _PATIENCE and self.native:
+            with suppress(Unsupported):  # torch makes the same ones
+                self._begin = NativeBegin(self.native)
+            self._made = -math.inf
+        return self._begin
 
     def native_for(self, state: State, settings: Tensors) -> NativeStep | None:
         if not self.due:

@@ -199,6 +199,8 @@ def record(function: Function, examples: Callable[[int], list[Tensor]]) -> Trace
         arguments = {key: _alone(first.arguments[key], second.arguments[key]) for key in names}
         calls.append(Call(first.name, arguments, _alone(first.result, second.result)))
     inputs, outputs = _alone(two.inputs, three.inputs), _alone(two.outputs, three.outputs)
+    if any(ref.axis != 0 for ref in outputs):
+        raise Unsupported("an output without a row for each row")
     return Trace(inputs, two.constants, calls, outputs)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from orzoo.compiler.rewrites import add_at, argmin, where_all
 from orzoo.core.game import Outcome, Turn
 from orzoo.core.random import Stream
-from orzoo.core.tensors import Tensors, maybe, positions
+from orzoo.core.tensors import Tensors, maybe, positions, surely
 from orzoo.routing import selectors, spares, waiting
 from orzoo.routing.move import FieldView, Move
 from orzoo.routing.objective import Objective
@@ -311,9 +311,8 @@ class Engine:
         first = Move.of(instances, state, vehicle=torch.zeros_like(state.current_vehicle))
         row, fleet = self.legal(first), FieldView("vehicle", instances, state)
         size = state.can_act.shape[1]
-        if all(
-            (getattr(fleet, n) == getattr(first.vehicle, n)).all() for n in first.vehicle.fetched()
-        ):
+        read = first.vehicle.fetched()
+        if all(surely((getattr(fleet, n) == getattr(first.vehicle, n)).all()) for n in read):
             return _counted(row * size, row.sum(1, keepdim=True).repeat(1, size))
         vehicles, nodes = torch.zeros_like(row), []
         for some in fleet.id.expand_as(state.can_act).split(max(1, 2**19 // row.numel()), dim=1):
