@@ -9,7 +9,7 @@ import math
 import torch
 from torch.nn import functional
 
-from orzoo.compiler.runtime import rowwise
+from tests.rowwise import rowwise
 
 ODD = torch.tensor([math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, 0.5, -0.5, 2.5, -1.5, 1.0])
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 import orzoo
 from orzoo import registry
 from orzoo.compiler.errors import Unsupported
-from orzoo.compiler.runtime import rowwise
 from orzoo.routing import Feature, Rule
 from tests.contract.support import assert_same
 from tests.everyday import CLOSE, EXACT, alike, differing, evaluated, in_one_build, lines, tensors
+from tests.rowwise import rowwise
 from tests.support import ROOT
 
 KINDS = {**EXACT, **CLOSE}
