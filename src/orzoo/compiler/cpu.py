@@ -1,6 +1,6 @@
 """Scheduled loops as C++."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 
@@ -102,7 +102,11 @@ class Writer:
         """Whole runs of lanes, and then for what is left runs of half as many, and so on."""
         lanes, start = min(most, 1 << length.bit_length() - 1), 0
         totals = [job for job in jobs if job.combine and not job.target.strides[-1]]
-        body = "\n".join(self._point(jobs, vectorised=True))
+        # A load that all lanes share would become a branch, if only some of them use its value.
+        self._values = {}
+        yield from self._loads(one for job in jobs for one in job.reads() if not one.strides[-1])
+        shared = self._values.copy()
+        body = "\n".join(self._point(jobs, shared))
         simd = "#pragma omp simd" + " reduction(| : fault)" * ("fault" in body)
         for job in totals:
             yield f"alignas(64) {_type(job)} {self._name(job)}_{lanes}[{lanes}];"
@@ -137,19 +141,25 @@ class Writer:
                     at = f"(char*)&{self._entry(one)} + {pitch * 2 + line}"
                     yield f"{{ const int64_t {axis} = first; __builtin_prefetch({at}); }}"
 
-    def _point(self, jobs: list[Job], vectorised: bool = False) -> Iterator[str]:
-        """The jobs at one point. Stores come last, since they may replace what the others read."""
-        self._values, stores = {}, []
+    def _loads(self, reads: Iterable[Access]) -> Iterator[str]:
+        for read in reversed(list(reads)):  # an index comes before the entry that it finds
+            if read not in self._values:
+                name = f"r{len(self._values)}"
+                yield f"const {type_of(read.buffer.dtype)} {name} = {self._entry(read)};"
+                self._values[read] = name
+
+    def _point(self, jobs: list[Job], shared: dict[Access, str] | None = None) -> Iterator[str]:
+        """The jobs at one point. Stores come last, since they may replace what the others read.
+
+        In a vectorised loop, the values that all lanes have `shared` are at hand.
+        """
+        self._values, stores, vectorised = dict(shared or {}), [], shared is not None
         for job in jobs:
             if job.routine:
                 starts = (f"&{self._entry(one)}" for one in (job.target, *job.operands))
                 yield (job.formula or "").format(*starts)
                 continue
-            for read in reversed(job.reads()):  # an index comes before the entry that it finds
-                if read not in self._values:
-                    name = f"r{len(self._values)}"
-                    yield f"const {type_of(read.buffer.dtype)} {name} = {self._entry(read)};"
-                    self._values[read] = name
+            yield from self._loads(job.reads())
             name, target = self._name(job), job.target
             operands = (self._values[operand] for operand in job.operands)
             yield f"const {_type(job)} {name} = {(job.formula or '').format(*operands)};"

@@ -50,6 +50,38 @@ struct Call {
 // A new NumPy array comes as its object, whose first field is the address of its memory.
 static inline char* memory_of(char* array) { return *(char**)(array + OBJECT_HEAD); }
 
+// The observations of a large batch go past the cache: they would push the states out of it, and
+// an ordinary write first fetches the line that it replaces. So a row is written to a stage.
+#ifdef __AVX512F__
+#define PAST_CACHE(to, from) asm("vmovntps %1, %0" : "=m"(*(Lane*)(to)) : "v"(*(Lane*)(from)))
+typedef float Lane __attribute__((vector_size(64)));
+#elif defined(__AVX__)
+#define PAST_CACHE(to, from) asm("vmovntps %1, %0" : "=m"(*(Lane*)(to)) : "x"(*(Lane*)(from)))
+typedef float Lane __attribute__((vector_size(32)));
+#endif
+#ifdef PAST_CACHE
+constexpr bool STREAMS = true;
+#define FENCE asm volatile("sfence" ::: "memory")
+#else
+constexpr bool STREAMS = false;
+#define PAST_CACHE COPY_NOTHING
+#define COPY_NOTHING(to, from)
+#define FENCE
+typedef float Lane;
+#endif
+struct Stage {
+  int64_t pointer, size;
+  char *lines, *to, *start;  // `lines` stands for the line at `to`; ours begin at `start`
+  int64_t filled;
+  void row_done() {
+    const int64_t whole = (filled += size) & -64, first = to < start ? 64 : 0;
+    if (first) COPY(start, lines + (start - to), 64 - (start - to));
+    for (int64_t k = first; k < whole; k += sizeof(Lane)) PAST_CACHE(to + k, lines + k);
+    COPY(lines, lines + whole, 64);
+    to += whole, filled -= whole;
+  }
+};
+
 static inline bool can_begin(const Call& call, int64_t row) {
   return call.make || call.begun[row] < call.ready[row];
 }
@@ -88,14 +120,26 @@ __attribute__((noinline)) static int replace(Call& call, char** given, int64_t r
 }
 
 static int some_rows(Call& call, int64_t first, int64_t end) {
-  char* const block = call.work ? (char*)__builtin_malloc(call.work + 64) : nullptr;
-  if (call.work && !block) return NO_MEMORY;
+  const int64_t asked = call.asked;
+  const bool large = STREAMS && asked & PLAY && call.rows * STAGED > CACHED && STAGED < CACHED / 16;
+  const int64_t bytes = call.work + large * (STAGED + 192 * FRESH);
+  char* const block = bytes ? (char*)__builtin_malloc(bytes + 64) : nullptr;
+  if (bytes && !block) return NO_MEMORY;
   char *const work = block + (-(int64_t)block & 63), *given[POINTERS];
   COPY(given, call.given, sizeof given);
   for (int k = 1; k <= FRESH; k++) given[k] = memory_of(given[k]);
-  const int64_t asked = call.asked;
+  Stage stages[FRESH + 1], *last = stages;
+  for (int64_t k = 0, at = call.work; large && first < end && k < FIRST_COLUMN; k++) {
+    const auto [pointer, size, _] = PARTS[k];
+    if (pointer > FRESH || size < 256) continue;
+    char* const start = given[pointer] + first * size;
+    *last++ = {pointer, size, work + at, start - ((int64_t)start & 63), start, (int64_t)start & 63};
+    at += size + 191 & -64;
+  }
   int found = 0;
   for (int64_t row = first; row < end; row++) {
+    for (Stage* one = stages; one < last; one++)
+      given[one->pointer] = one->lines + one->filled - row * one->size;
     bool waits = false;
     if (asked & BEGIN && call.ended[row]) found |= begin(call, row, work);
     if (asked & PLAY) {
@@ -107,7 +151,10 @@ static int some_rows(Call& call, int64_t first, int64_t end) {
     }
     if (asked & REPLACE && call.ended[row])
       found |= can_begin(call, row) && !waits ? replace(call, given, row, work) : LEFT;
+    for (Stage* one = stages; one < last; one++) one->row_done();
   }
+  for (Stage* one = stages; one < last; one++) COPY(one->to, one->lines, one->filled);
+  if (large) FENCE;
   __builtin_free(block);
   return found;
 }

@@ -152,6 +152,8 @@ class NativeStep:
             [(pointer, size, self.final[pointer]) for pointer, size in sizes.items()],
             pointers=self.pointers,
             fresh=len(self.fresh),
+            staged=sum(kind.size for kind in self.fresh.values()),
+            cached=int(__import__("os").environ.get("CACHED",2**21)),
             state=at[" state"],
             ending=at["ending"],
             done=at["done"],
