@@ -74,41 +74,51 @@ def trimmed(values: Tensor) -> Tensor:
     return values[..., : int(values.flatten(0, 1).amax(0).count_nonzero()) + 1]
 
 
+def each(function: Callable[..., Parts], *lanes: Tensor) -> Parts:
+    """A function that treats each entry of its tensors' first axis by itself. Compiled, C is 1."""
+    if not scripting():
+        return function(*lanes)
+    return _stepped(function, lanes[0].new_full((1,), len(lanes[0])), 0, lanes)
+
+
 def along(function: Callable[..., Parts], count: Tensor, *sequences: Tensor) -> Parts:
     """An elementwise function of `sequences` [C, L], of which the first `count` [C] entries count.
 
-    The other entries of the results may be 0.
+    The other entries of the results may be 0. It is for use within `each` or `least_pair`.
     """
+    return _stepped(function, count, 1, sequences) if scripting() else function(*sequences)
+
+
+def scan(step: Callable[..., Parts], first: Tensor, count: Tensor, *sequences: Tensor) -> Parts:
+    """As `along`, entry by entry [C, 1]. `step` is first given its last result of the one before."""
     if not scripting():
-        return function(*sequences)
-    return scan(lambda _, *entries: (count, function(*entries)), count, count, *sequences)
-
-
-def scan(
-    step: Callable[..., tuple[Tensor, Parts]], first: Tensor, count: Tensor, *sequences: Tensor
-) -> Parts:
-    """As `along`, but `step` also takes what it carried from the last entry, and returns the next.
-
-    Its entries are [C, 1].
-    """
-    carried, (lanes, length) = first, sequences[0].shape
-    if not scripting():
-        made = []
+        made: list[Parts] = [[first]]
         for entries in zip(*(values.split(1, 1) for values in sequences), strict=True):
-            carried, results = step(carried, *entries)
-            made.append(results)
-        return [torch.cat(values, 1) for values in zip(*made, strict=True)]
-    carried, place, longest = _copy(first), _copy(count.new_zeros(1)), count.amax()
-    start = say("for (; *{0} < *{1}; ++*{0}) {{", place, longest)
-    following, results = step(carried, *(values.index_select(1, place) for values in sequences))
-    wholes = []
-    for result in [result.contiguous() for result in results]:
-        wholes.append(whole := _zeros(result.expand(lanes, length), before=start))
-        code = f"for (int k = 0; k < {lanes}; k++) {{0}}[k * {length} + *{{1}}] = {{2}}[k];"
-        say(code, whole, place, result, sets=True)
-    _assign([(carried, following)])
-    say("}}")
-    return wholes
+            made.append(step(made[-1][-1], *entries))
+        return [torch.cat(values, 1) for values in zip(*made[1:], strict=True)]
+    carried = _copy(first)
+
+    def carrying(*entries: Tensor) -> Parts:
+        results = step(carried, *entries)
+        _assign([(carried, results[-1])])
+        return results
+
+    return _stepped(carrying, count, 1, sequences)
+
+
+def total(values: Tensor, count: Tensor | None = None) -> Tensor:
+    """Along the last axis and in its order, so that zeros after the first `count` change no bit."""
+    if count is None or not scripting():
+        return values.cumsum(-1)[..., -1]
+    made = _zeros(values[..., 0])
+    say(
+        "for (int k = 0; k < *{1}; k++) *{0} += {2}[k];",
+        made,
+        count,
+        values.contiguous(),
+        sets=True,
+    )
+    return made
 
 
 def least_pair(
@@ -171,6 +181,20 @@ def appended(ring: Tensor, count: Tensor, flags: Tensor, values: Parts) -> tuple
     entry = f"auto* const entry = {{0}} + (*{{1}})++ % {length} * {width};"
     say(f"{' '.join(loops)} if ({flag}) {{{{ {entry} {writes} }}}}", ring, count, *operands)
     return ring, count
+
+
+def _stepped(function: Callable[..., Parts], count: Tensor, axis: int, wholes: Parts) -> Parts:
+    """A loop over the first `count` [1] slices along an axis, before which there is only one."""
+    place, length = _zeros(count), wholes[0].shape[axis]
+    start = say(f"for (; *{{0}} < least(*{{1}}, int64_t({length})); ++*{{0}}) {{{{", place, count)
+    made = []
+    for part in function(*(whole.index_select(axis, place) for whole in wholes)):
+        shape = (*part.shape[:axis], length, *part.shape[axis + 1 :])
+        made.append(_zeros(part.expand(shape), before=start))
+        code = f"__builtin_memcpy({{0}} + *{{1}} * {part.numel()}, {{2}}, {part.nbytes});"
+        say(code, made[-1], place, part.contiguous(), sets=True)
+    say("}}")
+    return made
 
 
 def _changed(before: Tensors, after: Tensors) -> dict[str, Tensor]:

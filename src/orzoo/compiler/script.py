@@ -1,11 +1,11 @@
 """A function with loops as C++: stretches of torch operations, and statements between them.
 
-The function is recorded on a batch of one row. Each stretch is lowered by itself, and the tensors
-that outlive it lie in a frame, which is where the statements find them.
+It is recorded on a batch of one row, so nothing checks that it treats each row by itself. Each
+stretch is lowered alone, and the tensors that outlive it lie in a frame, where statements find them.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from orzoo.compiler.buffers import Memory, contiguous, dense
+from orzoo.compiler.buffers import Memory
 from orzoo.compiler.cpu import Writer
 from orzoo.compiler.ir import Address
 from orzoo.compiler.lower import lower
-from orzoo.compiler.ops import TYPES
-from orzoo.compiler.runtime import HEAD
+from orzoo.compiler.ops import type_of
 from orzoo.compiler.schedule import schedule
-from orzoo.compiler.trace import Call, Function, Ref, _Run
-from orzoo.core.tensors import as_traced
+from orzoo.compiler.trace import Call, Function, Ref, Trace, _Run
+
+Output = tuple[Ref, Address, Ref]
+_SCRIPT: ContextVar["_Script"] = ContextVar("script")
 
 # These hide the prelude's, which never branch, and so make each entry wait for the one before.
 _BRANCHING = """
@@ -32,7 +33,6 @@ SMALL inside(T place, T length, int& fault) {
   return __builtin_expect(uint64_t(place) < uint64_t(length), 1) ? place : (fault = 1, 0);
 }
 """
-_SCRIPT: ContextVar["Script | None"] = ContextVar("script", default=None)
 
 
 class Statement(NamedTuple):
@@ -43,156 +43,150 @@ class Statement(NamedTuple):
 
 def scripting() -> bool:
     """Whether the calling code is being recorded with its loops."""
-    return _SCRIPT.get() is not None
+    return _SCRIPT.get(None) is not None
 
 
 def say(code: str, *operands: Tensor, sets: bool = False, before: int | None = None) -> int:
     """Add a `Statement`, at the end or `before` an earlier one. Returns its place."""
     script = _SCRIPT.get()
-    assert script is not None
     place = len(script.calls) if before is None else before
-    script.calls.insert(place, Statement(code, script._seen(operands), sets))  # type: ignore[arg-type]
+    script.calls.insert(place, Statement(code, script._seen(operands), sets))
     return place
 
 
 def variable(like: Tensor) -> Tensor:
     """A contiguous tensor that only statements write to."""
-    script, made = _SCRIPT.get(), like.clone(memory_format=torch.contiguous_format)
-    assert script is not None
-    script.calls.pop()
+    made = like.new_zeros(like.shape)
+    _SCRIPT.get().calls.pop()
     return made
 
 
-class Script(_Run):
+class _Script(_Run):
+    """A body is recorded whether or not its condition holds, so every index is made 0."""
+
+    calls: list[Any]  # and statements
+
     def __init__(self, function: Function, inputs: list[Tensor]) -> None:
-        """`inputs` are contiguous zeros, and no two share memory."""
         token = _SCRIPT.set(self)
         try:
-            with as_traced():
-                super().__init__(function, inputs)
+            super().__init__(function, [value.zero_() for value in inputs])
         finally:
             _SCRIPT.reset(token)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        """A body is recorded whether or not its condition holds, so any index is made 0."""
+        if func is torch.ops.aten.take.default:  # with one row, it may look anywhere in a tensor
+            args = args[0].view(-1), *args[1:]
         result = super().__torch_dispatch__(func, types, args, kwargs)
         if isinstance(result, Tensor) and result.dtype == torch.int64 and not func.is_view:
             result.zero_()
         return result
 
 
-class Program:
-    """Its `text` defines `one_row`, and how many bytes of `WORK` that needs.
+def record_loops(function: Function, examples: Callable[[int], list[Tensor]]) -> Trace:
+    """As `record`, with statements among the calls."""
+    script = _Script(function, examples(1))
+    inputs, outputs = (
+        [ref._replace(axis=0) if ref.shape else ref for ref in refs]
+        for refs in (script.inputs, script.outputs)
+    )
+    return Trace(inputs, script.constants, script.calls, outputs)
 
-    `one_row` takes pointers to a row of each input that it `reads`, to the constants, and to a row
-    of each output; the work block; and a `Log`.
-    """
 
-    def __init__(self, script: Script) -> None:
-        steps = _needed(script.calls, script.outputs)
-        parts = [list(part) for _, part in groupby(steps, type)]
+class Looping:
+    """As a `Routine`, for what `record_loops` gives. Of a table it sees the row at `instance`."""
+
+    def __init__(
+        self,
+        recorded: Trace,
+        inputs: Sequence[tuple[Address, str | None]],
+        outputs: Sequence[Output],
+        first_constant: int,
+        name: str,
+        instance: Address,
+    ) -> None:
+        self.constants = [one.untyped_storage() for one in recorded.constants.values()]
+        self._name, self._frame = name, Address(first_constant + len(self.constants))
+        self._places: dict[int, tuple[Ref, Address]] = {}  # of each block, as it was made
+        self._stretches: list[Writer] = []
+        self.cost, columns = 0, []
+        for ref, (address, length) in zip(recorded.inputs, inputs, strict=True):
+            self._places[ref.block] = ref._replace(axis=None), address
+            if length:
+                row = f"inside(*(int64_t*)({_start(instance)}), {length}, fault)"
+                columns.append(f"at[{address.pointer}] += {row} * {_size(ref)};")
+        for number, ref in enumerate(recorded.constants, first_constant):
+            self._places[ref.block] = ref, Address(number)
+        body = list(self._body(recorded, outputs))
+        frame = self._frame.offset + -self._frame.offset % 64
+        self.work = frame + max(one.work for one in self._stretches)
+        lines = [
+            f"namespace of_{name} {{{_BRANCHING}",
+            *(one.text for one in self._stretches),
+            f"static int {name}(char* const* given, int64_t row, char* frame) {{",
+            f"char *at[{self._frame.pointer + 1}], *const block = frame + {frame};",
+            f"__builtin_memcpy(at, given, sizeof at - sizeof *at), at[{self._frame.pointer}] = frame;",
+            *("int fault = 0;", *columns, *body, "return fault;", "}}"),
+            f"using of_{name}::{name};\n",
+        ]
+        self.text = "\n".join(lines)
+
+    def _body(self, recorded: Trace, outputs: Sequence[Output]) -> Iterator[str]:
+        parts = [list(part) for _, part in groupby(_needed(recorded), type)]
         used = [{ref.block for step in part for ref in _operands(step)} for part in parts]
-        used.append({ref.block for ref in script.outputs})
-        wanted = set().union(*used)
-        self.reads = [ref.block in wanted for ref in script.inputs]
-        given = [*(ref for ref in script.inputs if ref.block in wanted), *script.constants]
-        self._whole = {ref.block: ref for ref in given}  # the tensor that a block was made as
-        self._starts = {ref.block: f"given[{k}]" for k, ref in enumerate(given)}
-        self._frame, self._stretches = 0, list[str]()
-        body, last = [], {block: k for k, blocks in enumerate(used) for block in blocks}
+        used.append({ref.block for ref in recorded.outputs})
+        last = {block: k for k, blocks in enumerate(used) for block in blocks}
         for k, part in enumerate(parts):
             if isinstance(part[0], Statement):
-                body += map(self._statement, part)
+                yield from (one.code.format(*map(self._pointer, one.operands)) for one in part)
                 continue
             made = {call.result.block: call.result for call in reversed(part)}
-            kept = [made[block] for block in made if last.get(block, k) > k]
-            body.append(
-                self._stretch(
-                    part, used[k] - {*made}, [(ref, ref, self._start(ref)) for ref in kept]
-                )
-            )
-        outputs = [
-            (ref, contiguous(ref), f"given[{k}]")
-            for k, ref in enumerate(script.outputs, len(given))
-        ]
-        body.append(self._stretch([], used[-1], outputs))
-        self.text = "\n".join(
-            [
-                HEAD,
-                *self._stretches,
-                "constexpr int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }",
-                f"constexpr int64_t FRAME = {self._frame}, WORK = FRAME + "
-                + "".join(f"larger(s{k}::WORK, " for k in range(len(self._stretches)))
-                + "0"
-                + ")" * len(self._stretches)
-                + ";",
-                "static int one_row(char* const* given, char* frame) {",
-                *("int fault = 0;", *body, "return fault;", "}"),
-            ]
-        )
+            kept = [(v, self._address(v), v) for b, v in made.items() if last.get(b, k) > k]
+            yield self._stretch(part, used[k] - {*made}, kept)
+        yield self._stretch([], used[-1], [(v._replace(axis=None), *to) for v, *to in outputs])
 
-    def _start(self, ref: Ref) -> str:
-        """Of a tensor's block. One that is new gets room in the frame."""
-        if ref.block not in self._starts:
-            self._whole[ref.block], self._starts[ref.block] = ref, f"frame + {self._frame}"
-            size = math.prod(ref.shape) * ref.dtype.itemsize
-            self._frame += size + -size % 64
-        return self._starts[ref.block]
-
-    def _statement(self, statement: Statement) -> str:
-        def pointer(ref: Ref) -> str:
-            kind = TYPES[ref.dtype] if ref.dtype.itemsize > 1 else "uint8_t"
-            return f"(({kind}*)({self._start(ref)}) + {ref.offset})"
-
-        return statement.code.format(*map(pointer, statement.operands))
-
-    def _stretch(
-        self, calls: Sequence[Call], reads: set[int], outputs: list[tuple[Ref, Ref, str]]
-    ) -> str:
-        """An output is a tensor, one with the strides that it is stored with, and its start."""
-        memory, pointers = Memory(), {"frame": 0}
-
-        def address(start: str) -> Address:
-            pointer, _, offset = start.partition(" + ")
-            return Address(pointers.setdefault(pointer, len(pointers)), 0, int(offset or 0))
-
+    def _stretch(self, calls: Sequence[Call], reads: set[int], outputs: Sequence[Any]) -> str:
+        memory, name = Memory(), f"stretch{len(self._stretches)}"
         for block in sorted(reads):
-            memory.give(self._whole[block], address(self._starts[block]))
+            memory.give(*self._places[block])
         for call in calls:
-            lower(memory, _flat(call) if call.name == "take" else call)
-        handed = [memory.hand_out(ref, address(start), like) for ref, like, start in outputs]
-        writer = Writer(schedule(memory.jobs, handed))
-        text = f"constexpr int64_t WORK = {writer.work};\n{writer.text}"
-        name = f"s{len(self._stretches)}"
-        self._stretches.append(f"namespace {name} {{{_BRANCHING}{text}\n}}")
-        passed = f"char* const at[] = {{{', '.join(pointers)}}};"
-        return f"{{ {passed} fault |= {name}::one_row(at, 0, frame + FRAME); }}"
+            lower(memory, call)
+        loops = schedule(memory.jobs, [memory.hand_out(*output) for output in outputs])
+        self.cost += sum(math.prod(loop.shape) * len(loop.jobs) for loop in loops)
+        self._stretches.append(Writer(loops, name))
+        return f"fault |= {name}(at, row, block);"
+
+    def _address(self, ref: Ref) -> Address:
+        """Of a tensor's block. One that is new gets room in the frame."""
+        if ref.block not in self._places:
+            start = self._frame.offset + -self._frame.offset % (64 if _size(ref) > 8 else 8)
+            self._places[ref.block] = ref, self._frame._replace(offset=start)
+            self._frame = self._frame._replace(offset=start + _size(ref))
+        return self._places[ref.block][1]
+
+    def _pointer(self, ref: Ref) -> str:
+        kind = "uint8_t" if ref.dtype == torch.bool else type_of(ref.dtype)
+        return f"(({kind}*)({_start(self._address(ref))}) + {ref.offset})"
 
 
-def _flat(take: Call) -> Call:
-    """A batch of one has no rows to mix, so `take` may look anywhere in a tensor."""
-    source = take.arguments["self"]
-    if dense(source).strides != contiguous(source).strides or dense(source).strides != tuple(
-        s * (n > 1) for s, n in zip(source.strides, source.shape, strict=True)
-    ):
-        return take
-    flat = source._replace(shape=(math.prod(source.shape),), strides=(1,))
-    return take._replace(arguments=take.arguments | {"self": flat})
+def _start(address: Address) -> str:
+    return "at[{}] + row * {} + {}".format(*address)
 
 
-def _needed(steps: Sequence[Any], outputs: list[Ref]) -> list[Any]:
+def _size(ref: Ref) -> int:
+    return math.prod(ref.shape) * ref.dtype.itemsize
+
+
+def _needed(recorded: Trace) -> list[Any]:
     """In a loop a step may serve an earlier one, so this looks until it finds no more."""
-    wanted, kept = {ref.block for ref in outputs}, dict[int, Any]()
+    wanted, kept = {ref.block for ref in recorded.outputs}, dict[int, Any]()
     while True:
         before = len(kept)
-        for k, step in reversed(list(enumerate(steps))):
-            if k in kept:
-                continue
+        for k, step in reversed(list(enumerate(recorded.calls))):
             if isinstance(step, Statement):
                 serves = not step.sets or step.operands[0].block in wanted
             else:
                 serves = step.result.block in wanted
-            if serves:
+            if serves and k not in kept:
                 kept[k] = step
                 wanted.update(ref.block for ref in _operands(step))
         if len(kept) == before:

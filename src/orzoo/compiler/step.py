@@ -1,6 +1,7 @@
 """A game's step as native code, and where its tensors lie."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from orzoo.compiler.driver import driver
 from orzoo.compiler.ir import Address
 from orzoo.compiler.packed import RowType, in_block, record_of
 from orzoo.compiler.runtime import HEAD, Routine, in_tensor, repeated
+from orzoo.compiler.script import Looping, record_loops
 from orzoo.compiler.trace import Ref, Trace, Unsupported, record
 from orzoo.core.state import State
 from orzoo.core.tensors import GROWING, Instances, Tensors, as_traced, form_of
@@ -72,16 +74,18 @@ class NativeStep:
 
         writes = [(ref, states[name], contiguous(ref)) for name, ref in after.items()]
         inputs, writes = {f" {k}": ref for k, ref in inputs.items()}, writes + written(outputs)
-        self.play = Routine(played, reads + placed(inputs), writes, self.first_constant, "play")
+        routine: Any = partial(Looping, instance=states["instance"]) if spec.loops else Routine
+        self.play = routine(played, reads + placed(inputs), writes, self.first_constant, "play")
         self.constants, self.settle = self.play.constants, None
-        if transition.sparse or not spec.settles_apart:
+        self._charges = spec.loops or not spec.settles_apart
+        if transition.sparse or self._charges:
             owed = {k: results[k] for k in ("ending", *PAID)}
             given = Tensors(
                 **{k: action.new_zeros(v.shape, dtype=v.dtype) for k, v in owed.items()}
             )
             settled, (_, _, owed), (_, paid) = self._recorded(self._settle, given)
             first = self.first_constant + len(self.constants)
-            self.settle = Routine(settled, reads + placed(owed), written(paid), first, "settle")
+            self.settle = routine(settled, reads + placed(owed), written(paid), first, "settle")
             self.constants = self.constants + self.settle.constants
         self.pointers = self.first_constant + len(self.constants)
         self.work = max(self.play.work, self.settle.work if self.settle else 0)
@@ -107,8 +111,7 @@ class NativeStep:
         return Tensors(**changed), Tensors(**{k: v for k, v in shown.items() if k not in spared})
 
     def _settle(self, instances: Instances, state: Tensors, owed: Tensors) -> tuple[Tensors, ...]:
-        charges = not self.formatter.spec.settles_apart
-        paid = vars(self.transition.pay(instances, state, owed, charges))
+        paid = vars(self.transition.pay(instances, state, owed, self._charges))
         return Tensors(), Tensors(**{k: v for k, v in paid.items() if v is not vars(owed)[k]})
 
     def _recorded(
@@ -116,6 +119,7 @@ class NativeStep:
     ) -> tuple[Trace, list[Refs], list[Refs]]:
         """With the names of its three groups of inputs, and of its two groups of outputs."""
         groups, made = (self._table, self._rows, extra), list[Tensors]()
+        loops = self.formatter.spec.loops
 
         def examples(rows: int) -> list[Tensor]:
             sized = zip(groups, (1, rows, rows), strict=True)
@@ -128,10 +132,12 @@ class NativeStep:
                 for group, named in zip(groups, _named(groups, tensors), strict=True)
             )
             with as_traced():
-                made[:] = function(Instances(table, state.instance), state, inputs)
+                made[:] = function(
+                    table if loops else Instances(table, state.instance), state, inputs
+                )
             return [value for group in made for value in vars(group).values()]
 
-        trace = record(flat, examples)
+        trace = (record_loops if loops else record)(flat, examples)
         return trace, _named(groups, trace.inputs), _named(made, trace.outputs)
 
     def _driver(self) -> str:

@@ -46,9 +46,7 @@ class Stepper:
         self._rules, self._generators = Watch(rules), Watch(generators)
         self.watches, self._users = bool(rules or generators), bool(rules)
         self.native: NativeStep | None = None
-        self.due = self.compiled = (
-            bool(compile) and transition.game.spec.compiles and not formatter.spec.loops
-        )
+        self.due = self.compiled = bool(compile) and transition.game.spec.compiles
         self._built: set[int] = set()
         self._credit = _ALLOWANCE
         self._begin: NativeBegin | None = None

@@ -80,7 +80,7 @@ class Spec:
         charges_cut: `finalize` pays for what an episode that is cut short leaves undone.
         user_rules: A user's objects that a step calls, which are watched for changes.
         user_generators: Those that only the start of an episode calls.
-        loops: The step has the loops of `orzoo.compiler.loops`. `finalize` is not compiled.
+        loops: The step has the loops of `orzoo.compiler.loops`. Its `finalize` is compiled too.
     """
 
     name: str = "Game"

@@ -18,7 +18,7 @@ from orzoo.dispatch import observations
 from orzoo.dispatch.reference import referenced
 from orzoo.dispatch.sim import clock, editing, history, scoring
 from orzoo.dispatch.sim.insertion import Insertion, Offers, cheapest
-from orzoo.dispatch.sim.travel import length, plans
+from orzoo.dispatch.sim.travel import plans
 from orzoo.dispatch.state import (
     NEVER,
     DispatchState,
@@ -183,7 +183,7 @@ def _offer(tasks: TaskTable, state: DispatchState) -> DispatchState:
     request = last_chance(state).where(_undecided(state), NEVER).argmin(1)
     plan = plans(tasks, state)
     offers: Offers = cheapest(tasks, state, plan, request)
-    route_km = length(plan.km).round(decimals=6)
+    route_km = plan.length.round(decimals=6)
     return state.replace(
-        **offers._asdict(), request=request, stops=plan.stop.count_nonzero(2), route_km=route_km
+        **offers._asdict(), request=request, stops=plan.legs - 1, route_km=route_km
     )

@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import in_rows, repeat, when
+from orzoo.compiler.loops import in_rows, repeat, total, when
 from orzoo.core.tensors import lengthened, positions
 from orzoo.dispatch.sim import history, scoring
 from orzoo.dispatch.sim.editing import unassign
-from orzoo.dispatch.sim.travel import Walk, length, loads, plans, routes
+from orzoo.dispatch.sim.travel import Walk, aboard, plans, routes
 from orzoo.dispatch.state import (
     DROPOFFS,
     NEVER,
@@ -61,9 +61,10 @@ def _to_next_event(tasks: TaskTable, state: DispatchState, until: Tensor) -> Dis
     state = when(over, _sign_off, tasks, state, over)
     events = torch.cat([tasks.slow_from, tasks.breaks_at, tasks.cut_at], 1)
     target, plan = torch.minimum(until, next_of(events, state.clock)), plans(tasks, state)
-    origin = torch.cat([state.node[..., None], plan.node[..., :-1]], 2)
+    last = plan.node.gather(2, (plan.legs[..., None] - 2).clamp(min=0))[..., 0]
+    stays = last.where(plan.legs > 1, state.node) == tasks.depot[:, None]  # no leg leads home
     begun = plan.leave < target.masked_fill(over, math.inf)[:, None, None]
-    begun &= ((plan.stop > 0) | (origin != plan.node)) & state.working[..., None]
+    begun &= positions(begun) < ((plan.legs - stays.long()) * state.working)[..., None]
     after = when(begun.flatten(1).any(1), _drive, tasks, state, plan, begun).replace(clock=target)
     return _strike(tasks, scoring.pay(after, scoring.for_deliveries(tasks, state, after)))
 
@@ -82,14 +83,14 @@ def _drive(tasks: TaskTable, state: DispatchState, plan: Walk, begun: Tensor) ->
     last, moved = (count - 1).clamp(min=0)[..., None], count > 0
     ahead = (leg + count[..., None]).clamp_(max=len(leg) - 1)
     served = (plan.stop * begun).flatten(1)
-    return history.with_legs(state, begun, plan[:-1]).replace(
+    return history.with_legs(state, begun, plan[:5]).replace(
         route=lengthened(plan.stop.gather(2, ahead), state.route.shape[2]),
         node=plan.node.gather(2, last)[..., 0].where(moved, state.node),
         free=plan.end.gather(2, last)[..., 0].where(moved, state.free),
         arrival=plan.arrive.gather(2, last)[..., 0].where(moved, state.arrival),
         current=plan.stop.gather(2, last)[..., 0].where(moved, state.current),
         # Leg by leg, as one tick after another would add them.
-        odometer=length(torch.cat([state.odometer[..., None], plan.km * begun], 2)),
+        odometer=total(torch.cat([state.odometer[..., None], plan.km * begun], 2)),
         done_at=state.done_at.scatter(1, served, plan.end.flatten(1).where(served > 0, NEVER)),
     )
 
@@ -130,8 +131,7 @@ def _too_full(tasks: TaskTable, state: DispatchState) -> tuple[Tensor, Tensor]:
     """The stops to come [B, V, L], and which of them are pickups that lack seats."""
     under_way = state.current * (state.free > state.clock[:, None])
     stops = torch.cat([under_way[..., None], routes(state)], 2)
-    boarding = tasks.boarding.gather(1, stops.flatten(1)).view_as(stops)
-    return stops, ((stops & 1) == 1) & (loads(boarding) > state.seats[..., None])
+    return stops, ((stops & 1) == 1) & (aboard(tasks.boarding, stops)[1] > state.seats[..., None])
 
 
 def _overfills(tasks: TaskTable, state: DispatchState) -> Tensor:

@@ -17,7 +17,7 @@ def assign(
     taker = positions(state.node) == new.vehicle[:, None]
     asked = positions(state.carrier) == new.request[:, None]
     reward = scoring.for_assigning(added_km, tasks.most_km) * ~state.rewarded[new.row, new.request]
-    route = new.into(state.route)[:, None, : state.route.shape[2]]
+    route = new.into(state.route, positions(state.route))[0][:, None]
     edit = (value[:, None] for value in (new.vehicle, new.request, new.pickup, new.dropoff))
     return history.with_edits(state, asked, *edit, torch.zeros_like(asked)).replace(
         route=route.where(taker[..., None], state.route),

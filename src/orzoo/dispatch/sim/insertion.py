@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import least_pair
-from orzoo.dispatch.sim.travel import Walk, length, loads, walk
+from orzoo.compiler.loops import along, least_pair
+from orzoo.core.tensors import positions
+from orzoo.dispatch.sim.travel import Walk, aboard, ahead, walk
 from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, available
 from orzoo.dispatch.task import TOLERANCE
 
@@ -21,15 +22,19 @@ class Insertion(NamedTuple):
     pickup: Tensor
     dropoff: Tensor
 
-    def into(self, values: Tensor, first: Tensor | None = None) -> Tensor:
-        """[C, L + 2] from `values` [B, V, L], with `first` [C, 2] put in; by default the stops."""
-        if first is None:
-            first = 2 * self.request[:, None] + 1 + torch.arange(2, device=values.device)
-        place = torch.arange(values.shape[2] + 2, device=values.device)
+    def into(self, routes: Tensor, place: Tensor) -> tuple[Tensor, Tensor]:
+        """The stops at `place` [C, L] once they are put into `routes` [B, V, L].
+
+        And where in `routes`, flattened, each was; for a new one, the stop that follows it.
+        """
+        _, fleet, length = routes.shape
         pickup, dropoff = self.pickup[:, None], self.dropoff[:, None]
-        source = (place - (place > pickup).long() - (place > dropoff).long()).clamp_(max=place[-3])
-        moved = values[self.row, self.vehicle].gather(1, source)
-        return moved.scatter_(1, torch.cat([pickup, dropoff], 1), first)
+        source = (place - (place > pickup).long() - (place > dropoff).long()).clamp_(0, length - 1)
+        source += ((self.row * fleet + self.vehicle) * length)[:, None]
+        own = 2 * self.request[:, None] + 1
+        return own.where(
+            place == pickup, (own + 1).where(place == dropoff, routes.take(source))
+        ), source
 
 
 class Trial(NamedTuple):
@@ -56,72 +61,88 @@ class Offers(NamedTuple):
     dropoff_eta: Tensor
 
 
+class _Standing(NamedTuple):
+    """What a new request has to respect at each planned stop, [B, V, L]."""
+
+    limit: Tensor  # the latest arrival allowed
+    seats: Tensor  # those taken on arrival
+    chairs: Tensor
+
+
 def trial(tasks: TaskTable, state: DispatchState, plan: Walk, new: Insertion) -> Trial:
-    return _trial(tasks, state, plan.stop, _limits(state, plan), length(plan.km), new)
+    return _trial(tasks, state, plan, _standing(tasks, state, plan), new)
 
 
 def cheapest(tasks: TaskTable, state: DispatchState, plan: Walk, request: Tensor) -> Offers:
     """For `request` [B]. Of equal insertions the earliest wins."""
-    limits, km = _limits(state, plan), length(plan.km)
+    standing = _standing(tasks, state, plan)
 
     def judge(row: Tensor, vehicle: Tensor, before: Tensor, after: Tensor) -> Tensor:
         new = Insertion(row, vehicle, request[row], before, after + 1)
-        tried = _trial(tasks, state, plan.stop, limits, km, new)
+        tried = _trial(tasks, state, plan, standing, new)
         added = tried.added_km.masked_fill(tried.faults.any(1), math.inf)
         places = torch.stack([new.pickup, new.dropoff], 1)
         return torch.cat([added[:, None], places, tried.walk.end.gather(1, places)], 1)
 
-    feasible, found = least_pair(*_worth_trying(tasks, state, plan, limits, request), judge)
+    feasible, found = least_pair(*_worth_trying(tasks, state, plan, standing, request), judge)
     added_km, pickup, dropoff, *etas = found.unbind(2)
     return Offers(feasible, added_km, pickup.long(), dropoff.long(), *etas)
 
 
+def _standing(tasks: TaskTable, state: DispatchState, plan: Walk) -> _Standing:
+    """A stop that events have already made late may stay so, but get no later."""
+    closes = _of(state.closes, plan.stop).where(plan.stop > 0, state.shift_end[..., None])
+    seats, chairs = (aboard(of, plan.stop)[0] for of in (tasks.boarding, tasks.boarding_chairs))
+    return _Standing(torch.maximum(closes, plan.arrive), seats, chairs)
+
+
 def _trial(
-    tasks: TaskTable, state: DispatchState, old: Tensor, limits: Tensor, km: Tensor, new: Insertion
+    tasks: TaskTable, state: DispatchState, plan: Walk, standing: _Standing, new: Insertion
 ) -> Trial:
-    """In routes that have the stops `old` and the `limits` [B, V, L], and are `km` [B, V] long."""
-    stops, row = new.into(old), new.row[:, None]
-    walked = walk(tasks, state, new.row, new.vehicle, stops)
-    own = torch.stack([2 * new.request + 1, 2 * new.request + 2], 1)
-    limit = new.into(limits, state.closes[row, own])
-    pickups, at = (stops & 1) == 1, stops + row * state.place.shape[1]
-    seats, chairs = (
-        pickups & (loads(boarding.take(at)) > room[new.row, new.vehicle, None])
-        for boarding, room in ((tasks.boarding, state.seats), (tasks.boarding_chairs, state.chairs))
+    own, first = (new.row, new.vehicle), new.row[:, None] * state.place.shape[1]
+    pickup, dropoff = new.pickup[:, None], new.dropoff[:, None]
+    kinds = (
+        (tasks.boarding, standing.seats, state.seats[own][:, None]),
+        (tasks.boarding_chairs, standing.chairs, state.chairs[own][:, None]),
     )
+    party = first + 2 * new.request[:, None] + 1
+
+    def demands(place: Tensor) -> tuple[Tensor, ...]:
+        stop, was = new.into(plan.stop, place)
+        at, is_new = stop + first, (place == pickup) | (place == dropoff)
+        boards, riding = (stop & 1) == 1, (place > pickup) & (place < dropoff)
+        short = (
+            boards & (taken.take(was) + boarding.take(at) + boarding.take(party) * riding > room)
+            for boarding, taken, room in kinds
+        )
+        return stop, state.closes.take(at).where(is_new, standing.limit.take(was)), *short
+
+    places = torch.arange(plan.stop.shape[2] + 2, device=first.device)[None]
+    stops, limit, seats, chairs = along(demands, plan.legs[own] + 2, places)
+    walked = walk(tasks, state, new.row, new.vehicle, stops)
     # Rounded, so that ties fall the same way whatever the order of the legs.
-    added = (length(walked.km) - km[new.row, new.vehicle]).round(decimals=6)
+    added = (walked.length - plan.length[own]).round(decimals=6)
     return Trial(walked, limit, walked.arrive > limit + TOLERANCE, seats, chairs, added)
 
 
-def _limits(state: DispatchState, plan: Walk) -> Tensor:
-    """[B, V, L]. A stop that events have already made late may stay so, but get no later."""
-    closes = state.closes.gather(1, plan.stop.flatten(1)).view_as(plan.stop)
-    return torch.maximum(closes.where(plan.stop > 0, state.shift_end[..., None]), plan.arrive)
-
-
 def _worth_trying(
-    tasks: TaskTable, state: DispatchState, plan: Walk, limits: Tensor, request: Tensor
+    tasks: TaskTable, state: DispatchState, plan: Walk, standing: _Standing, request: Tensor
 ) -> tuple[Tensor, Tensor]:
     """bool [B, V, L] for each new stop: those before which it might go, by windows and seats.
 
     It only saves walks: `trial` would refuse all that this leaves out.
     """
-
-    def of(values: Tensor, stops: Tensor) -> Tensor:
-        return values.gather(1, stops.flatten(1)).view_as(stops)
-
-    def ahead(values: Tensor) -> Tensor:
-        return torch.nn.functional.pad(values[..., :-1], (1, 0))
-
     pickup, dropoff = (2 * request[:, None, None] + end for end in (1, 2))
-    gap = ahead(plan.stop == 0).logical_not_() & available(state)[..., None]
-    tightest = limits.where(gap, NEVER).flip(2).cummin(2).values.flip(2) + TOLERANCE
-    boarding = of(tasks.boarding, plan.stop)
-    first = gap & (of(state.opens, pickup) <= tightest)
-    first &= ahead(plan.end) <= of(state.closes, pickup) + TOLERANCE
-    first &= loads(boarding) - boarding + of(tasks.boarding, pickup) <= state.seats[..., None]
-    first &= of(tasks.boarding_chairs, pickup) <= state.chairs[..., None]
-    second = gap & (of(state.opens, dropoff) <= tightest)
-    second &= ahead(of(state.opens, plan.stop).cummax(2).values) <= of(state.closes, dropoff)
+    gap = positions(plan.stop) < (plan.legs * available(state))[..., None]
+    tightest = standing.limit.where(gap, NEVER).flip(2).cummin(2).values.flip(2) + TOLERANCE
+    first = gap & (_of(state.opens, pickup) <= tightest)
+    first &= ahead(plan.end) <= _of(state.closes, pickup) + TOLERANCE
+    first &= standing.seats + _of(tasks.boarding, pickup) <= state.seats[..., None]
+    first &= standing.chairs + _of(tasks.boarding_chairs, pickup) <= state.chairs[..., None]
+    second = gap & (_of(state.opens, dropoff) <= tightest)
+    second &= ahead(_of(state.opens, plan.stop).cummax(2).values) <= _of(state.closes, dropoff)
     return first, second
+
+
+def _of(values: Tensor, stops: Tensor) -> Tensor:
+    return values.gather(1, stops.flatten(1)).view_as(stops)

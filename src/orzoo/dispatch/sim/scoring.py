@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from orzoo.dispatch.sim.travel import length
+from orzoo.compiler.loops import total
 from orzoo.dispatch.state import DispatchState, TaskTable, delivered, punctual
 
 CALL, REFUSAL, QUERY = -0.005, -0.02, -0.001
@@ -37,7 +37,7 @@ def for_deliveries(tasks: TaskTable, before: DispatchState, after: DispatchState
 
 def metrics(tasks: TaskTable, state: DispatchState) -> dict[str, Tensor]:
     # In a fixed order, so that every path and processor gives the same bits.
-    km = length(torch.cat([state.odometer[:, 4:], state.odometer[:, :4]], 1))
+    km = total(torch.cat([state.odometer[:, 4:], state.odometer[:, :4]], 1))
     served = delivered(state).sum(1)
     coverage = served / tasks.size
     # Its two stops add at most four legs to a route, so leaving a request out never saves km.

@@ -1,11 +1,12 @@
 """How long a leg takes, and the one walk along a route that serves checks, ETAs and movement."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from orzoo.compiler.loops import along, scan, trimmed
+from orzoo.compiler.loops import along, each, scan, total, trimmed
 from orzoo.core.tensors import positions
 from orzoo.dispatch.state import DispatchState, TaskTable
 from orzoo.dispatch.task import LAST_MINUTE
@@ -59,7 +60,7 @@ def _minute(time: Tensor) -> Tensor:
 class Walk(NamedTuple):
     """Routes as they would be driven, [..., L]: a leg to each stop, and then the leg home.
 
-    After that the kilometres are 0, and the times mean nothing.
+    After that the stops are 0, and the rest means nothing.
     """
 
     stop: Tensor
@@ -68,6 +69,8 @@ class Walk(NamedTuple):
     arrive: Tensor
     end: Tensor  # of service
     km: Tensor
+    legs: Tensor  # [...], how many
+    length: Tensor  # [...], in kilometres
 
 
 def walk(
@@ -79,30 +82,30 @@ def walk(
     window at home opens as its shift ends.
     """
     row, count = row[:, None], stops.count_nonzero(1) + 1
-    own, at = row * state.node.shape[1] + vehicle[:, None], stops + row * state.place.shape[1]
-    roads, node = Roads(tasks, state, row), state.place.take(at)
-    speed, shift_end = state.speed.take(own), state.shift_end.take(own)
+    own, first = row * state.node.shape[1] + vehicle[:, None], row * state.place.shape[1]
+    speed, shift_end, origin = (v.take(own) for v in (state.speed, state.shift_end, state.node))
+    roads = Roads(tasks, state, row)
 
-    def prepare(stop: Tensor, at: Tensor, start: Tensor, end: Tensor) -> tuple[Tensor, ...]:
-        legs, opens = roads.between(start, end), shift_end.where(stop == 0, state.opens.take(at))
+    def prepare(before: Tensor, stop: Tensor) -> tuple[Tensor, ...]:
+        node = state.place.take(at := stop + first)
+        legs = roads.between(origin.where(before < 0, state.place.take(before + first)), node)
+        opens = shift_end.where(stop == 0, state.opens.take(at))
         due = torch.zeros_like(opens)
         for _ in range(2):  # safe in the day's worst conditions, then in those of the time left
             due = opens - roads.minutes(legs, due, opens) / speed
-        return due, opens, tasks.service.take(at), *legs
+        return node, due, opens, tasks.service.take(at), *legs
 
     def drive(
         ready: Tensor, due: Tensor, opens: Tensor, service: Tensor, *leg: Tensor
-    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+    ) -> tuple[Tensor, ...]:
         leave = torch.maximum(ready, due)
         arrive = leave.addcdiv(roads.minutes(Legs(*leg), leave, leave), speed)
-        end = torch.maximum(arrive, opens).add_(service)
-        return end, (leave, arrive, end)
+        return leave, arrive, torch.maximum(arrive, opens).add_(service)
 
-    origin = torch.cat([state.node.take(own), node[:, :-1]], 1)
-    prepared = along(prepare, count, stops, at, origin, node)
-    ready = torch.maximum(state.free.take(own), state.clock[row])
+    node, *prepared = along(prepare, count, ahead(stops, -1), stops)
+    ready, km = torch.maximum(state.free.take(own), state.clock[row]), Legs(*prepared[3:]).km
     leave, arrive, end = scan(drive, ready, count, *prepared)
-    return Walk(stops, node, leave, arrive, end, Legs(*prepared[3:]).km)
+    return Walk(stops, node, leave, arrive, end, km, count, total(km, count))
 
 
 def routes(state: DispatchState) -> Tensor:
@@ -114,16 +117,19 @@ def plans(tasks: TaskTable, state: DispatchState) -> Walk:
     """Every vehicle's route as it stands, [B, V, L]."""
     stops = routes(state)
     size, fleet, _ = stops.shape
-    each = positions(state.node.flatten())
-    walked = walk(tasks, state, each // fleet, each % fleet, stops.flatten(0, 1))
+    lane = positions(state.node.flatten())
+    walked = each(partial(walk, tasks, state), lane // fleet, lane % fleet, stops.flatten(0, 1))
     return Walk(*(part.unflatten(0, (size, fleet)) for part in walked))
 
 
-def loads(boarding: Tensor) -> Tensor:
-    """What is aboard after each stop, given who boards there. Every route ends empty."""
-    return boarding.cumsum(-1) - boarding.sum(-1, keepdim=True)
+def ahead(values: Tensor, first: int = 0) -> Tensor:
+    """For each stop, the value of the one before."""
+    return torch.nn.functional.pad(values[..., :-1], (1, 0), value=first)
 
 
-def length(km: Tensor) -> Tensor:
-    """The sum of some legs in their order, which gives the same bits however they are padded."""
-    return km.cumsum(-1)[..., -1]
+def aboard(boarding: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
+    """Of `boarding` [B, S], the load before and after each of `stops`. Every route ends empty."""
+    change = boarding.gather(1, stops.flatten(1)).view_as(stops)
+    after = change.cumsum(2)
+    after = after - after[..., -1:]
+    return after - change, after

@@ -168,7 +168,7 @@ class Report:
 
     @cached_property
     def _plan(self) -> list[list[list[float]]]:
-        return [part[0].tolist() for part in self.plan[:-1]]
+        return [part[0].tolist() for part in self.plan[:5]]
 
     @cached_property
     def _last_chance(self) -> list[float]:
