@@ -151,6 +151,8 @@ class Looping:
         for call in calls:
             lower(memory, call)
         loops = schedule(memory.jobs, [memory.hand_out(*output) for output in outputs])
+        for loop in loops:  # these are short, and explicit lanes would double the time to build
+            loop.kind = loop.kind if loop.kind == "interleaving" else "serial"
         self.cost += sum(math.prod(loop.shape) * len(loop.jobs) for loop in loops)
         self._stretches.append(Writer(loops, name))
         return f"fault |= {name}(at, row, block);"

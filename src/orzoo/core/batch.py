@@ -120,6 +120,8 @@ class Batch:
     @property
     def compiled(self) -> bool:
         """Whether steps run compiled. The first reset builds or loads the code."""
+        if self.spec.loops and self.started:
+            outside_inference(self._recompile)()
         return self._stepper is not None and self._stepper.compiled
 
     @property
@@ -385,15 +387,19 @@ class Batch:
 
     def _show(self, state: State, episodes: Episodes | None = None) -> None:
         """Go on from a state, which is only observed."""
-        runner = self._runner_for(state, episodes or self._started().episodes)
+        # A step with loops is long to build, so that waits until it is played.
+        waits = self.spec.loops and self._stepping().due
+        runner = self._runner_for(state, episodes or self._started().episodes, waits)
         if episodes:
             runner.play_from(episodes)
         runner.show(state)
         self._use(runner)
 
-    def _runner_for(self, state: State, episodes: Episodes) -> Runner | NativeRunner:
+    def _runner_for(
+        self, state: State, episodes: Episodes, waits: bool = False
+    ) -> Runner | NativeRunner:
         stepper, old = self._stepping(), self._runner
-        if native := stepper.native_for(state, self._settings):
+        if not waits and (native := stepper.native_for(state, self._settings)):
             if isinstance(old, NativeRunner) and old.native is native and old.size == len(state):
                 return old
             return NativeRunner(stepper, episodes, self._settings, len(state), self.autoreset)

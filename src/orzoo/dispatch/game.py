@@ -5,6 +5,7 @@ makes no call. Each tick of the clock is one.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -36,6 +37,7 @@ NAME = "LondonDispatch"
 DEFER, CANCEL, ADD = 0, 1, 2  # then one action for each type, and one for each vehicle
 ASSIGN = ADD + len(VEHICLE_TYPES)
 _VEHICLES, _REQUESTS = 7, 40  # the most in a shipped task, so that all splits share their spaces
+_KEPT = 256  # tasks; up to so many, their first states are worked out once
 
 
 class DispatchGame(Game[TaskTable, DispatchState]):
@@ -68,10 +70,9 @@ class DispatchGame(Game[TaskTable, DispatchState]):
         return self._table.select(stream.integers("task", 0, len(self.tasks) - 1).long())
 
     def reset(self, instances: TaskTable, stream: Stream) -> DispatchState:
-        state = clock.begin(instances)
-        return _offer(
-            instances, _wait(instances, state.replace(spent=state.over, page_full=state.over))
-        )
+        if len(self.tasks) > _KEPT:
+            return _begin(instances)
+        return self._beginnings.take(instances.index)
 
     def acting(self, state: DispatchState) -> Tensor:
         return ~state.spent[:, None]
@@ -127,8 +128,19 @@ class DispatchGame(Game[TaskTable, DispatchState]):
         asked = None if state.over else int(state.request)
         return draw(Report(self.instance(instances, state), instances, state), asked)
 
+    @cached_property
+    def _beginnings(self) -> DispatchState:
+        """Nothing in a day is random. None has an entry yet, so they can share one ring."""
+        every = _begin(self._table.select(self._table.index))
+        return every.replace(recent=every.recent[:1].clone().expand_as(every.recent))
+
     def _per_agent(self, values: Tensor) -> Tensor:
         return values[:, None] if self.spec.simultaneous else values
+
+
+def _begin(tasks: TaskTable) -> DispatchState:
+    state = clock.begin(tasks)
+    return _offer(tasks, _wait(tasks, state.replace(spent=state.over, page_full=state.over)))
 
 
 def _play(tasks: TaskTable, state: DispatchState, action: Tensor) -> DispatchState:
