@@ -12,7 +12,7 @@ from orzoo.compiler.cache import library
 from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.ir import Address
 from orzoo.compiler.packed import aligned, in_block
-from orzoo.compiler.runtime import HEAD, Routine
+from orzoo.compiler.runtime import HEAD
 from orzoo.compiler.step import NativeStep
 from orzoo.compiler.trace import Ref, Trace, _Run
 from orzoo.core.autoreset import first_state
@@ -26,18 +26,18 @@ extern "C" int make(char* const* given, int64_t row, char* block) { return begin
 """
 
 
-class NativeBegin:
-    """Gives the very episodes that eager does, or raises `Unsupported`.
+class Beginning:
+    """The `routine` that begins an episode, and the `expected` episodes of some `given` origins.
 
-    `make` takes pointers to the arguments of `first_state`, the states, the columns and the
-    constants. It leaves a state's `instance` to its caller.
+    It takes pointers to the arguments of `first_state`, the states, the columns and the constants.
+    It leaves a state's `instance` to its caller.
     """
 
-    def __init__(self, step: NativeStep) -> None:
+    def __init__(self, step: NativeStep, device: torch.device | str = "cpu") -> None:
         self._step, kinds = step, [kind.dtype for kind in step.columns.values()]
         if step.final_size > _LARGEST or step.grows or np.dtype(float) in kinds:
             raise Unsupported("its size or type")  # float64 would show a root's last bit
-        given = [torch.arange(_TRIED) * prime for prime in (7919, 1, 5, 3)]
+        given = [torch.arange(_TRIED, device=device) * prime for prime in (7919, 1, 5, 3)]
         expected = first_state(step.transition, *given)
         if len(expected.table) != _TRIED or expected.table is self._made(given).table:
             raise Unsupported("given instances")
@@ -52,7 +52,7 @@ class NativeBegin:
         states = in_block(step.record, len(given))
         places = [states[name] for name in fields]
         places += [Address(k, c.size) for k, c in enumerate(step.columns.values(), len(given) + 1)]
-        routine = Routine(
+        self.routine = routine = step.routine(
             Trace(run.inputs, run.constants, run.calls, run.outputs),
             [(Address(k, 8), None) for k in range(len(given))],
             [(ref, at, contiguous(ref)) for ref, at in zip(run.outputs, places, strict=True)],
@@ -61,18 +61,27 @@ class NativeBegin:
         )
         if sum(one.nbytes() for one in routine.constants) > _LARGEST:
             raise Unsupported("its constants")
+        self.given, self.expected, self.fields = given, expected, fields
+
+    def _made(self, given: list[Tensor]) -> State:
+        return first_state(self._step.transition, *given)
+
+
+class NativeBegin(Beginning):
+    """Its `make` gives the very episodes that eager does, or it raises `Unsupported`."""
+
+    def __init__(self, step: NativeStep) -> None:
+        super().__init__(step)
+        routine = self.routine
         self._constants, self.work = [one.clone() for one in routine.constants], routine.work
         self.make = library(HEAD + routine.text + _ENTRY).make
-        self._try(given, expected, fields)
+        self._try(self.given, self.expected, self.fields)
 
     def pointers(self, origin: list[np.ndarray], states: np.ndarray, table: Tensors) -> Any:
         addresses = [array.ctypes.data for array in (*origin, states)]
         held = *_values(table, self._step.columns), *self._constants
         addresses += [one.data_ptr() for one in held]
         return (ctypes.c_uint64 * len(addresses))(*addresses)
-
-    def _made(self, given: list[Tensor]) -> State:
-        return first_state(self._step.transition, *given)
 
     def _try(self, given: list[Tensor], expected: State, fields: list[str]) -> None:
         """Some functions are rounded otherwise than torch's, and would change a seed's episodes."""

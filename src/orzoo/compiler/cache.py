@@ -12,6 +12,7 @@ import stat
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -35,11 +36,21 @@ def library(source: str) -> ctypes.CDLL:
     if sys.platform == "win32":
         raise Unsupported("Windows")
     flags = [word for word in chosen() if word.startswith("-")]
-    digest = hashlib.sha256(repr((_FORMAT, flags, FLAGS, _hardware())).encode() + source.encode())
-    key = cache_folder() / "compiled" / digest.hexdigest()[:32]
+    key = _key(source, flags, FLAGS, _hardware())
     if key not in _LOADED:
         _LOADED[key] = _load(_content(key, source), key.parent)
     return _LOADED[key]
+
+
+def binary(source: str, build: Callable[[str], bytes], *depends_on: object) -> bytes:
+    """What another compiler makes of a source."""
+    entry = _key(source, *depends_on)
+    return _read(entry) or _built(entry, build, source)
+
+
+def _key(source: str, *depends_on: object) -> Path:
+    digest = hashlib.sha256(repr((_FORMAT, *depends_on)).encode() + source.encode())
+    return cache_folder() / "compiled" / digest.hexdigest()[:32]
 
 
 def _content(key: Path, source: str) -> bytes:
@@ -51,7 +62,7 @@ def _content(key: Path, source: str) -> bytes:
         entry = key if toolchain.threads else serial
         if (entry, toolchain) not in _FAILED:
             try:
-                return _read(entry) or _built(entry, toolchain, source)
+                return _read(entry) or _built(entry, toolchain.build, source)
             except Unsupported as reason:
                 _FAILED[entry, toolchain] = str(reason)
         reasons.append(_FAILED[entry, toolchain])
@@ -60,7 +71,7 @@ def _content(key: Path, source: str) -> bytes:
     raise Unsupported(reasons[0]) if reasons else missing()
 
 
-def _built(entry: Path, toolchain: Toolchain, source: str) -> bytes:
+def _built(entry: Path, build: Callable[[str], bytes], source: str) -> bytes:
     """Processes that ask at once share one build, where the folder allows a lock."""
     with ExitStack() as held:
         with suppress(OSError, NotImplementedError):
@@ -69,7 +80,7 @@ def _built(entry: Path, toolchain: Toolchain, source: str) -> bytes:
             held.enter_context(FileLock(lock, timeout=_WAIT))
         if content := _read(entry):
             return content
-        content = toolchain.build(source)
+        content = build(source)
         with suppress(OSError):
             _write(entry, content)
             _trim(entry.parent)

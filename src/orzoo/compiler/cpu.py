@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-import torch
-
-from orzoo.compiler.ir import Access, Buffer, Job
-from orzoo.compiler.ops import type_of
-from orzoo.compiler.schedule import Loop, at_hand, itemsize
+from orzoo.compiler.ir import Buffer, Job
+from orzoo.compiler.points import Points, stored_as, summed_as, type_made
+from orzoo.compiler.schedule import Loop, itemsize
 
 _LANES = {"wide": 16, "narrow": 64}
 _ON_STACK = 2048  # bytes; larger scratch buffers lie in a block that each thread allocates
@@ -39,26 +37,15 @@ static inline void interleave(float* to, const float* from) {
 """
 
 
-class Writer:
+class Writer(Points):
     """Its `text` defines the function `name`, which needs a block of `work` bytes."""
 
     def __init__(self, loops: list[Loop], name: str = "one_row") -> None:
-        self._names: dict[Buffer | Job, str] = {}
-        self._scratch: dict[Buffer, None] = {}
-        self._values: dict[Access, str] = {}
-        self.pointers: set[int] = set()  # those that it uses
-        self._stored = {
-            read.buffer
-            for loop in loops
-            for job in loop.jobs
-            for read in job.reads()
-            if not loop.shape
-            or not any(one in loop.jobs and at_hand(one, job, read) for one in read.buffer.jobs)
-        }
+        super().__init__(loops)
         body = [line for loop in loops for line in self._loop(loop)]
         head, self.work = [f"char* const p{k} = given[{k}];" for k in sorted(self.pointers)], 0
         for buffer in self._scratch:
-            kind, own, size = _stored_as(buffer), self._name(buffer), buffer.size * itemsize(buffer)
+            kind, own, size = stored_as(buffer), self._name(buffer), buffer.size * itemsize(buffer)
             if size <= _ON_STACK:
                 head.append(f"alignas({64 if size > 32 else 8}) {kind} {own}[{buffer.size}];")
             else:
@@ -91,7 +78,7 @@ class Writer:
         elif loop.kind == "serial":
             for job in jobs:
                 if job.running:
-                    yield f"{_summed_as(job)} {self._name(job)}_sum = {job.neutral};"
+                    yield f"{summed_as(job)} {self._name(job)}_sum = {job.neutral};"
             yield f"for (int64_t i{last} = 0; i{last} < {length}; i{last}++) {{"
             yield from (*self._point(jobs), "}")
         else:
@@ -105,7 +92,7 @@ class Writer:
         body = "\n".join(self._point(jobs, vectorised=True))
         simd = "#pragma omp simd" + " reduction(| : fault)" * ("fault" in body)
         for job in totals:
-            yield f"alignas(64) {_type(job)} {self._name(job)}_{lanes}[{lanes}];"
+            yield f"alignas(64) {type_made(job)} {self._name(job)}_{lanes}[{lanes}];"
             yield from _each_lane(lanes, f"{self._name(job)}_{lanes}[lane] = {job.neutral};")
         while True:
             if (end := length // lanes * lanes) > start:
@@ -121,7 +108,7 @@ class Writer:
             for job in totals:
                 half, whole = (f"{self._name(job)}_{n}" for n in (lanes, 2 * lanes))
                 both = (job.combine or "").format(f"{whole}[lane]", f"{whole}[lane + {lanes}]")
-                yield f"alignas(64) {_type(job)} {half}[{lanes}];"
+                yield f"alignas(64) {type_made(job)} {half}[{lanes}];"
                 yield from _each_lane(lanes, f"{half}[lane] = {both};")
         self._values = {}
         for job in totals:
@@ -136,56 +123,6 @@ class Writer:
                 for line in range(0, lanes * itemsize(one.buffer), 64):
                     at = f"(char*)&{self._entry(one)} + {pitch * 2 + line}"
                     yield f"{{ const int64_t {axis} = first; __builtin_prefetch({at}); }}"
-
-    def _point(self, jobs: list[Job], vectorised: bool = False) -> Iterator[str]:
-        """The jobs at one point. Stores come last, since they may replace what the others read."""
-        self._values, stores = {}, []
-        for job in jobs:
-            if job.routine:
-                starts = (f"&{self._entry(one)}" for one in (job.target, *job.operands))
-                yield (job.formula or "").format(*starts)
-                continue
-            for read in reversed(job.reads()):  # an index comes before the entry that it finds
-                if read not in self._values:
-                    name = f"r{len(self._values)}"
-                    yield f"const {type_of(read.buffer.dtype)} {name} = {self._entry(read)};"
-                    self._values[read] = name
-            name, target = self._name(job), job.target
-            operands = (self._values[operand] for operand in job.operands)
-            yield f"const {_type(job)} {name} = {(job.formula or '').format(*operands)};"
-            if job.running:
-                total = (job.combine or "").format(f"{name}_sum", f"{_summed_as(job)}({name})")
-                yield f"{self._entry(target)} = {name}_sum = {total};"
-            elif job.combine:
-                in_lanes = vectorised and not target.strides[-1]
-                entry = f"{name}_LANES[lane]" if in_lanes else self._entry(target)
-                yield f"{entry} = {job.combine.format(entry, name)};"
-            else:
-                if target.buffer in self._stored or target.buffer.root.address:
-                    stores.append(f"{self._entry(target)} = {name};")
-                if len(target.buffer.jobs) == 1:
-                    self._values[target] = name
-        yield from stores
-
-    def _entry(self, access: Access) -> str:
-        terms = [f"i{k} * {stride}" for k, stride in enumerate(access.strides) if stride]
-        for index in access.indices:
-            number = self._values.get(index.number) or self._entry(index.number)
-            terms.append(f"int64_t({number}) * {index.stride}")
-        offset, buffer = " + ".join([*terms, str(access.offset)]), access.buffer
-        if buffer.formula:
-            return buffer.formula.format(offset)
-        if buffer.home:
-            return f"(({_stored_as(buffer)}*)&{self._entry(buffer.home)})[{offset}]"
-        if buffer.address:
-            self.pointers.add(buffer.address.pointer)
-            start = "p{} + row * {} + {}".format(*buffer.address)
-            return f"(({_stored_as(buffer)}*)({start}))[{offset}]"
-        self._scratch[buffer] = None
-        return f"{self._name(buffer)}[{offset}]"
-
-    def _name(self, thing: Buffer | Job) -> str:
-        return self._names.setdefault(thing, f"v{len(self._names)}")
 
 
 def _merged(loop: Loop) -> list[int]:
@@ -202,10 +139,6 @@ def _each_lane(lanes: int, statement: str) -> tuple[str, str]:
     return "#pragma omp simd", f"for (int lane = 0; lane < {lanes}; lane++) {statement}"
 
 
-def _type(job: Job) -> str:
-    return type_of(job.target.buffer.dtype)
-
-
 def _pitch(buffer: Buffer) -> int:
     """How many bytes further the next row's input is likely to lie; else 0."""
     if buffer.root.jobs:
@@ -214,14 +147,3 @@ def _pitch(buffer: Buffer) -> int:
         rows = buffer.home.indices[:1]
         return rows[0].stride * itemsize(buffer) if rows else _pitch(buffer.home.buffer)
     return buffer.address.pitch if buffer.address else 0
-
-
-def _summed_as(job: Job) -> str:
-    """As torch does it."""
-    return "double" if job.target.buffer.dtype.is_floating_point else "int64_t"
-
-
-def _stored_as(buffer: Buffer) -> str:
-    return (
-        "uint8_t" if buffer.dtype == torch.bool and buffer.root.address else type_of(buffer.dtype)
-    )

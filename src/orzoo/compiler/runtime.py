@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor
 
@@ -33,6 +34,7 @@ class Routine:
         outputs: Sequence[tuple[Ref, Address, Ref]],
         first_constant: int,
         name: str,
+        writer: Any = Writer,
     ) -> None:
         """An input is an address, and a table's length. An output is a tensor, an address, which
         may be an input's, and a tensor with the strides that it has there. The pointers to the
@@ -47,8 +49,8 @@ class Routine:
         for call in recorded.calls:
             lower(memory, call)
         self.loops = schedule(memory.jobs, [memory.hand_out(*output) for output in outputs])
-        writer = Writer(self.loops, name)
-        self.text, self.work = f"__attribute__((noinline)) {writer.text}", writer.work
+        self.written = written = writer(self.loops, name)
+        self.text, self.work = f"__attribute__((noinline)) {written.text}", written.work
         self.cost = sum(math.prod(loop.shape) * len(loop.jobs) for loop in self.loops)  # entries
 
 

@@ -32,6 +32,8 @@ class NativeStep:
     which it overwrites; the table's columns; and the `constants`.
     """
 
+    routine: Any = Routine
+
     def __init__(
         self, transition: Transition, formatter: Formatter, state: State, settings: Tensors
     ) -> None:
@@ -74,7 +76,7 @@ class NativeStep:
 
         writes = [(ref, states[name], contiguous(ref)) for name, ref in after.items()]
         inputs, writes = {f" {k}": ref for k, ref in inputs.items()}, writes + written(outputs)
-        routine: Any = partial(Looping, instance=states["instance"]) if spec.loops else Routine
+        routine = partial(Looping, instance=states["instance"]) if spec.loops else self.routine
         self.play = routine(played, reads + placed(inputs), writes, self.first_constant, "play")
         self.constants, self.settle = self.play.constants, None
         self._charges = spec.loops or not spec.settles_apart
@@ -89,19 +91,16 @@ class NativeStep:
             self.constants = self.constants + self.settle.constants
         self.pointers = self.first_constant + len(self.constants)
         self.work = max(self.play.work, self.settle.work if self.settle else 0)
-        self.source = "".join(
-            [
-                HEAD,
-                self.play.text,
-                self.settle.text if self.settle else _NO_SETTLING,
-                self._driver(),
-            ]
-        )
+        self.source = self._source()
         del self._table, self._rows
 
     def load(self) -> None:
         built = library(self.source)
         self.run, self.sample = built.run, built.sample
+
+    def _source(self) -> str:
+        settle = self.settle.text if self.settle else _NO_SETTLING
+        return HEAD + self.play.text + settle + self._driver(driver)
 
     def _play(self, instances: Instances, state: Tensors, inputs: Tensors) -> tuple[Tensors, ...]:
         after, outputs = self.transition.play(instances, state, inputs)
@@ -140,7 +139,7 @@ class NativeStep:
         trace = (record_loops if loops else record)(flat, examples)
         return trace, _named(groups, trace.inputs), _named(made, trace.outputs)
 
-    def _driver(self) -> str:
+    def _driver(self, write: Callable[..., str]) -> str:
         """A final is its row's number, and then `final`: all that a replaced row leaves behind."""
         at, spec = self.pointer, self.formatter.spec
         sizes = {at[name]: self.results[name].size for name in self.formatter.of_last_action}
@@ -154,7 +153,7 @@ class NativeStep:
         for pointer, size in sizes.items():
             self.final[pointer] = self.final_size
             self.final_size += size + -size % 8
-        return driver(
+        return write(
             [(pointer, size, self.final[pointer]) for pointer, size in sizes.items()],
             pointers=self.pointers,
             fresh=len(self.fresh),

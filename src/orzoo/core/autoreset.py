@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -34,6 +35,17 @@ class Episodes:
         else:
             raise InputError(f"got {len(seed)} seeds for {size} environments")
 
+    @cached_property
+    def begun(self) -> np.ndarray:
+        """How many episodes each row has begun. Reading it takes back counts that were lent."""
+        return self._lent.numpy(force=True).copy()
+
+    def lend(self, counts: Tensor) -> None:
+        """Let a device count the episodes, in this tensor."""
+        if "begun" in vars(self) or self._lent is not counts:
+            self._lent: Tensor = counts.copy_(torch.from_numpy(self.begun))
+            del self.begun
+
     def reseed(self, seeds: dict[int, int | None]) -> None:
         """Make some rows the single environments of their seeds, from their next episodes on."""
         keys, rows = seed_keys(list(seeds.values()), self._all.device), np.array(list(seeds))
@@ -57,9 +69,10 @@ class Episodes:
         place = torch.arange(size, device=self._all.device)
         lap, row = place // len(self._all), place % len(self._all)
         row_number = self._row[row] + lap * len(self._all)
-        number = (
-            self._sent(self.begun - 1)[row] if episode is None else torch.full_like(row, episode)
-        )
+        if episode is None:
+            number = (self._sent(self.begun) if "begun" in vars(self) else self._lent)[row] - 1
+        else:
+            number = torch.full_like(row, episode)
         return replace(Stream.of(self._keys[row], row_number, number), first=self._places[row])
 
     def start(self) -> State:

@@ -114,6 +114,8 @@ class Runner:
 
     def replace_ended(self) -> None:
         rows, outputs = self._ended(), self.outputs
+        if not len(rows):
+            return
         ended = rows, self.state[rows], outputs.take(rows)
         state, fresh = self.episodes.restart(self.state, rows)
         fresh, first = self._advance(fresh)
