@@ -52,22 +52,20 @@ static inline char* memory_of(char* array) { return *(char**)(array + OBJECT_HEA
 
 // The observations of a large batch go past the cache: they would push the states out of it, and
 // an ordinary write first fetches the line that it replaces. So a row is written to a stage.
+#ifdef __AVX__
 #ifdef __AVX512F__
-#define PAST_CACHE(to, from) asm("vmovntps %1, %0" : "=m"(*(Lane*)(to)) : "v"(*(Lane*)(from)))
 typedef float Lane __attribute__((vector_size(64)));
-#elif defined(__AVX__)
-#define PAST_CACHE(to, from) asm("vmovntps %1, %0" : "=m"(*(Lane*)(to)) : "x"(*(Lane*)(from)))
+#else
 typedef float Lane __attribute__((vector_size(32)));
 #endif
-#ifdef PAST_CACHE
-constexpr bool STREAMS = true;
+#define PAST_CACHE(to, from) asm("vmovntps %1, %0" : "=m"(*(Lane*)(to)) : "x"(*(Lane*)(from)))
 #define FENCE asm volatile("sfence" ::: "memory")
+constexpr int64_t CACHED = 1 << 21, LONGEST = 1 << 17;  // bytes: of all rows, and of one
 #else
-constexpr bool STREAMS = false;
-#define PAST_CACHE COPY_NOTHING
-#define COPY_NOTHING(to, from)
-#define FENCE
 typedef float Lane;
+#define PAST_CACHE(to, from)
+#define FENCE
+constexpr int64_t CACHED = 0, LONGEST = 0;
 #endif
 struct Stage {
   int64_t pointer, size;
@@ -121,7 +119,7 @@ __attribute__((noinline)) static int replace(Call& call, char** given, int64_t r
 
 static int some_rows(Call& call, int64_t first, int64_t end) {
   const int64_t asked = call.asked;
-  const bool large = STREAMS && asked & PLAY && call.rows * STAGED > CACHED && STAGED < CACHED / 16;
+  const bool large = asked & PLAY && call.rows * STAGED > CACHED && STAGED < LONGEST;
   const int64_t bytes = call.work + large * (STAGED + 192 * FRESH);
   char* const block = bytes ? (char*)__builtin_malloc(bytes + 64) : nullptr;
   if (bytes && !block) return NO_MEMORY;

@@ -1,6 +1,7 @@
 """A game's step as native code, and where its tensors lie."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from orzoo.compiler.driver import driver
 from orzoo.compiler.ir import Address
 from orzoo.compiler.packed import RowType, in_block, record_of
 from orzoo.compiler.runtime import HEAD, Routine, in_tensor, repeated
+from orzoo.compiler.script import Looping, record_loops
 from orzoo.compiler.trace import Ref, Trace, Unsupported, record
 from orzoo.core.state import State
 from orzoo.core.tensors import GROWING, Instances, Tensors, as_traced, form_of
@@ -29,6 +31,8 @@ class NativeStep:
     table's length; the block of states, which it changes in place; the settings; the `results`,
     which it overwrites; the table's columns; and the `constants`.
     """
+
+    routine: Any = Routine
 
     def __init__(
         self, transition: Transition, formatter: Formatter, state: State, settings: Tensors
@@ -72,32 +76,31 @@ class NativeStep:
 
         writes = [(ref, states[name], contiguous(ref)) for name, ref in after.items()]
         inputs, writes = {f" {k}": ref for k, ref in inputs.items()}, writes + written(outputs)
-        self.play = Routine(played, reads + placed(inputs), writes, self.first_constant, "play")
+        routine = partial(Looping, instance=states["instance"]) if spec.loops else self.routine
+        self.play = routine(played, reads + placed(inputs), writes, self.first_constant, "play")
         self.constants, self.settle = self.play.constants, None
-        if transition.sparse or not spec.settles_apart:
+        self._charges = spec.loops or not spec.settles_apart
+        if transition.sparse or self._charges:
             owed = {k: results[k] for k in ("ending", *PAID)}
             given = Tensors(
                 **{k: action.new_zeros(v.shape, dtype=v.dtype) for k, v in owed.items()}
             )
             settled, (_, _, owed), (_, paid) = self._recorded(self._settle, given)
             first = self.first_constant + len(self.constants)
-            self.settle = Routine(settled, reads + placed(owed), written(paid), first, "settle")
+            self.settle = routine(settled, reads + placed(owed), written(paid), first, "settle")
             self.constants = self.constants + self.settle.constants
         self.pointers = self.first_constant + len(self.constants)
         self.work = max(self.play.work, self.settle.work if self.settle else 0)
-        self.source = "".join(
-            [
-                HEAD,
-                self.play.text,
-                self.settle.text if self.settle else _NO_SETTLING,
-                self._driver(),
-            ]
-        )
+        self.source = self._source()
         del self._table, self._rows
 
     def load(self) -> None:
         built = library(self.source)
         self.run, self.sample = built.run, built.sample
+
+    def _source(self) -> str:
+        settle = self.settle.text if self.settle else _NO_SETTLING
+        return HEAD + self.play.text + settle + self._driver(driver)
 
     def _play(self, instances: Instances, state: Tensors, inputs: Tensors) -> tuple[Tensors, ...]:
         after, outputs = self.transition.play(instances, state, inputs)
@@ -107,8 +110,7 @@ class NativeStep:
         return Tensors(**changed), Tensors(**{k: v for k, v in shown.items() if k not in spared})
 
     def _settle(self, instances: Instances, state: Tensors, owed: Tensors) -> tuple[Tensors, ...]:
-        charges = not self.formatter.spec.settles_apart
-        paid = vars(self.transition.pay(instances, state, owed, charges))
+        paid = vars(self.transition.pay(instances, state, owed, self._charges))
         return Tensors(), Tensors(**{k: v for k, v in paid.items() if v is not vars(owed)[k]})
 
     def _recorded(
@@ -116,6 +118,7 @@ class NativeStep:
     ) -> tuple[Trace, list[Refs], list[Refs]]:
         """With the names of its three groups of inputs, and of its two groups of outputs."""
         groups, made = (self._table, self._rows, extra), list[Tensors]()
+        loops = self.formatter.spec.loops
 
         def examples(rows: int) -> list[Tensor]:
             sized = zip(groups, (1, rows, rows), strict=True)
@@ -128,13 +131,15 @@ class NativeStep:
                 for group, named in zip(groups, _named(groups, tensors), strict=True)
             )
             with as_traced():
-                made[:] = function(Instances(table, state.instance), state, inputs)
+                made[:] = function(
+                    table if loops else Instances(table, state.instance), state, inputs
+                )
             return [value for group in made for value in vars(group).values()]
 
-        trace = record(flat, examples)
+        trace = (record_loops if loops else record)(flat, examples)
         return trace, _named(groups, trace.inputs), _named(made, trace.outputs)
 
-    def _driver(self) -> str:
+    def _driver(self, write: Callable[..., str]) -> str:
         """A final is its row's number, and then `final`: all that a replaced row leaves behind."""
         at, spec = self.pointer, self.formatter.spec
         sizes = {at[name]: self.results[name].size for name in self.formatter.of_last_action}
@@ -148,12 +153,11 @@ class NativeStep:
         for pointer, size in sizes.items():
             self.final[pointer] = self.final_size
             self.final_size += size + -size % 8
-        return driver(
+        return write(
             [(pointer, size, self.final[pointer]) for pointer, size in sizes.items()],
             pointers=self.pointers,
             fresh=len(self.fresh),
             staged=sum(kind.size for kind in self.fresh.values()),
-            cached=int(__import__("os").environ.get("CACHED",2**21)),
             state=at[" state"],
             ending=at["ending"],
             done=at["done"],
