@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 Play = Callable[[], int]  # plays a stretch, and says how many environment steps that was
@@ -27,16 +26,16 @@ class Ours:
     def given(self, **options: Any) -> "Ours":
         return replace(self, options=self.options | options)
 
-    def batch(self, size: int, compile: bool) -> Any:
+    def batch(self, size: int) -> Any:
         import orzoo
 
-        batch = orzoo.make_batch(self.name, size, compile=compile, **self.options)
+        batch = orzoo.make_batch(self.name, size, **self.options)
         batch.reset(seed=0)
-        assert batch.compiled == compile
+        assert batch.compiled == self.options.get("compile", True)
         return batch
 
-    def __call__(self, size: int, compile: bool = True) -> Play:
-        batch = self.batch(size, compile)
+    def __call__(self, size: int) -> Play:
+        batch = self.batch(size)
 
         def play() -> int:
             if self.resets:
@@ -48,21 +47,12 @@ class Ours:
 
         return play
 
-    def bound(self, size: int) -> Play:
-        """Only writes as many bytes as a step does, to 400 MB of main memory."""
-        import torch
-
-        written = self.batch(1, True)._stepper.native.library.written
-        memory = torch.empty(400_000_000 // written, written, dtype=torch.uint8)
-        return lambda: len(memory.fill_(1))
-
 
 def beside(ours: Ours, peer: Callable[[int], Play], imports: str) -> dict[str, Side]:
     return {
         "peer": Side(peer, imports=imports),
-        "eager": Side(partial(ours, compile=False), "peer"),
-        "compiled": Side(ours, "peer"),
-        "bound": Side(ours.bound, "compiled"),
+        "eager": Side(ours.given(compile=False), "peer"),
+        "default": Side(ours, "peer"),
     }
 
 

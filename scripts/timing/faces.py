@@ -17,7 +17,7 @@ BATCHES, SHARE_A_PROCESS = (1,), True
 
 def replay(env: Any, step: Callable[[Any], Any], ours: Ours, form: Callable[[Any], Any]) -> Play:
     """`form` turns a batch's action into the API's."""
-    batch = ours.batch(1, True)
+    batch = ours.batch(1)
     episodes: list[list[Any]] = []
     while sum(map(len, episodes)) < 5000:
         episodes.append([])
@@ -37,17 +37,17 @@ def replay(env: Any, step: Callable[[Any], Any], ours: Ours, form: Callable[[Any
 
 
 def plain(ours: Ours, size: int) -> Play:
-    batch = ours.batch(1, True)
+    batch = ours.batch(1)
     return replay(batch, batch.step, ours, lambda action: action)
 
 
 def gym(ours: Ours, size: int) -> Play:
-    env = gymnasium.make(f"orzoo/{ours.name}-v0", compile=True, **ours.options)
+    env = gymnasium.make(f"orzoo/{ours.name}-v0", **ours.options)
     return replay(env, env.step, ours, lambda action: action.numpy()[0])
 
 
 def aec(ours: Ours, size: int) -> Play:
-    env = pettingzoo.make("aec", f"orzoo/{ours.name}-v0", compile=True, **ours.options)
+    env = pettingzoo.make("aec", f"orzoo/{ours.name}-v0", **ours.options)
 
     def step(actions: list[int]) -> None:
         for action in actions:
@@ -58,7 +58,7 @@ def aec(ours: Ours, size: int) -> Play:
 
 
 def parallel(ours: Ours, size: int) -> Play:
-    env = pettingzoo.make("parallel", f"orzoo/{ours.name}-v0", compile=True, **ours.options)
+    env = pettingzoo.make("parallel", f"orzoo/{ours.name}-v0", **ours.options)
     agents = env.possible_agents
     return replay(env, env.step, ours, lambda one: dict(zip(agents, one[0].tolist(), strict=True)))
 

@@ -1,7 +1,5 @@
 """Every routing problem with 101 nodes and 25 vehicles: beside CVRPTW, and beside itself eager."""
 
-from functools import partial
-
 from _sides import VEHICLES, Side, routing
 
 from orzoo.routing.problems import PROBLEMS
@@ -12,4 +10,4 @@ SIDES = {}
 for name in PROBLEMS:
     ours = routing(name, **(_DEPOTS if name in ("MDVRPTW", "MTDVRP", "GMTDVRP") else {}))
     SIDES[f"{name} compiled"] = Side(ours, "CVRPTW compiled")
-    SIDES[f"{name} eager"] = Side(partial(ours, compile=False), f"{name} compiled")
+    SIDES[f"{name} eager"] = Side(ours.given(compile=False), f"{name} compiled")

@@ -12,9 +12,7 @@ BATCHES = (64,)
 
 def cold(ours: Ours, size: int) -> Play:
     with tempfile.TemporaryDirectory() as os.environ["ORZOO_CACHE"]:
-        play = ours(size)
-        play()  # the sampler is built when it is first used
-    return play
+        return ours(size)
 
 
 SIDES = {}

@@ -1,7 +1,6 @@
 """Simultaneous routing and colouring, compiled beside eager. A step moves every agent."""
 
 from dataclasses import replace
-from functools import partial
 
 from _sides import Ours, Side, routing
 
@@ -12,5 +11,5 @@ _GAMES = (
 )
 SIDES = {}
 for ours in _GAMES:
-    SIDES[f"{ours.name} eager"] = Side(partial(ours, compile=False))
+    SIDES[f"{ours.name} eager"] = Side(ours.given(compile=False))
     SIDES[f"{ours.name} compiled"] = Side(ours, f"{ours.name} eager")

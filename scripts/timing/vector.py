@@ -1,4 +1,4 @@
-"""`gym.make_vec` beside `make_batch`, both compiled, with auto-reset and the same sampler."""
+"""`gym.make_vec` beside `make_batch`, with auto-reset and the same sampler."""
 
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ def plain(ours: Ours, size: int) -> Play:
 
 
 def vector(ours: Ours, size: int) -> Play:
-    envs: Any = gymnasium.make_vec(f"orzoo/{ours.name}-v0", size, compile=True, **ours.options)
+    envs: Any = gymnasium.make_vec(f"orzoo/{ours.name}-v0", size, **ours.options)
     envs.reset(seed=0)
 
     def play() -> int:

@@ -1,5 +1,6 @@
 """The scripts behind the manual's page on performance. Nothing here asserts a speed."""
 
+import os
 import subprocess
 import sys
 
@@ -12,10 +13,11 @@ CASES = sorted(path.stem for path in (ROOT / "scripts" / "timing").glob("[!_]*.p
 
 
 def test_a_race_prints_a_rate_for_each_side():
-    flags = ["--batch", "3", "--paths", "eager", "compiled", "--rounds", "1", "--seconds", "0"]
+    flags = ["--batch", "3", "--paths", "eager", "default", "--rounds", "1", "--seconds", "0"]
     command = [sys.executable, ROOT / "scripts" / "benchmark.py", "coloring20", *flags]
-    rows = [line.split() for line in subprocess.check_output(command, text=True).splitlines()[1:]]
-    assert [row[:2] for row in rows] == [["3", "eager"], ["3", "compiled"]]
+    printed = subprocess.check_output(command, text=True, env=os.environ | {"ORZOO_COMPILE": ""})
+    rows = [line.split() for line in printed.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [["3", "eager"], ["3", "default"]]
     assert all(int(row[2].replace(",", "")) > 0 for row in rows)
 
 

@@ -4,7 +4,7 @@ import ctypes
 import struct
 from collections.abc import Mapping
 from functools import partial
-from itertools import starmap
+from itertools import compress, starmap
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ _FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Fou
 _WORD = {name: number for number, name in enumerate(HEADER)}
 _FINISHED, _INT64 = _WORD["finished"], np.dtype(np.int64)
 _array: Any = np.ndarray
-_draw, _start = struct.Struct("4Q").pack, torch.UntypedStorage.data_ptr
+_draw = struct.Struct("4Q").pack
 
 
 class NativeRunner:
@@ -230,7 +230,7 @@ class NativeRunner:
         threads = min(self._most_threads, torch.get_num_threads()) if self._most_threads > 1 else 1
         self._send(asked, threads, action, *map(id, fresh))
         if self._movable:
-            self._point(*map(_start, self._movable))
+            self._point(*[one.data_ptr() for one in self._movable])
         found = self.native.run(self._call)
         if found & (_REFUSED | _LACKING):
             if found & _REFUSED:
@@ -279,15 +279,17 @@ class NativeRunner:
         """A tensor that others hold may move, as when it is sent to another process."""
         self._check(table)
         self._table, self._owns = table, owns
-        columns = (getattr(table, name).contiguous() for name in self.native.columns)
-        self._held = [column.clone() if column.storage_offset() else column for column in columns]
+        self._held = [getattr(table, name).contiguous() for name in self.native.columns]
         first, native = len(HEADER) + self.native.first_column, self.native
         self._call[first : first + len(self._held)] = [column.data_ptr() for column in self._held]
         self._call[len(HEADER) + native.pointer[" length"]] = len(table)
         self._set(owns=owns)
-        lent = [] if owns else [column.untyped_storage() for column in self._held]
-        self._movable, end = lent + native.constants, len(HEADER) + native.pointers
-        form = struct.Struct(f"{len(self._movable)}Q")
+        lent = [] if owns else native.reads
+        self._movable = [*compress(self._held, lent), *native.constants]
+        form = struct.Struct(
+            "".join("Q" if read else "8x" for read in lent) + "Q" * len(native.constants)
+        )
+        end = len(HEADER) + native.pointers
         self._point = partial(form.pack_into, self._call, 8 * end - form.size)
 
     def _check(self, table: Tensors) -> None:
