@@ -139,7 +139,7 @@ class NativeStep:
         trace = (record_loops if loops else record)(flat, examples)
         return trace, _named(groups, trace.inputs), _named(made, trace.outputs)
 
-    def _driver(self, write: Callable[..., str]) -> str:
+    def _driver(self, write: Callable[..., Any]) -> Any:
         """A final is its row's number, and then `final`: all that a replaced row leaves behind."""
         at, spec = self.pointer, self.formatter.spec
         sizes = {at[name]: self.results[name].size for name in self.formatter.of_last_action}

@@ -4,9 +4,11 @@ import math
 import os
 import warnings
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from orzoo.compiler.begin import NativeBegin
+from orzoo.compiler.cuda.step import CudaStep
 from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.step import NativeStep
 from orzoo.compiler.watch import Watch
@@ -86,23 +88,30 @@ class Stepper:
             _say_once("it has code of your own. Pass compile=True to compile that too")
             return None
         try:
-            if not state.instance.is_cpu:
-                raise Unsupported(f"the device {state.instance.device}")
             self.native, self.compiled = self._built_for(state, settings), True
         except Unsupported as reason:
-            if self._auto:
-                _say_once(f"of {reason}")
-            else:
-                warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
+            self.give_up(reason)
         except BaseException:  # such as Ctrl-C, after which a seed must still give the same bits
             self.due = self.compiled = True
             raise
         return self.native
 
+    def give_up(self, reason: Unsupported) -> None:
+        self.native, self.compiled = None, False
+        if self._auto:
+            _say_once(f"of {reason}")
+        else:
+            warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
+
     def _built_for(self, state: State, settings: Tensors) -> NativeStep:
+        device, step = state.instance.device, partial[NativeStep](NativeStep)
+        if device.type == CudaStep.device_type:
+            step = partial(CudaStep, makes=not self.watches)
+        elif device.type != "cpu":
+            raise Unsupported(f"the device {device}")
         for _ in range(2):  # the first run may fill a cache
             before = self._rules.imprint()
-            native = NativeStep(self._transition, self._formatter, state, settings)
+            native = step(self._transition, self._formatter, state, settings)
             if self._rules.imprint() == before:
                 break
         else:

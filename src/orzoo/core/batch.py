@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.compiler.cuda.checked import CheckedRunner
+from orzoo.compiler.cuda.step import CudaStep
 from orzoo.compiler.native import NativeRunner
 from orzoo.compiler.stepper import Stepper, compile_option
 from orzoo.core.actions import Sampler, checked
@@ -24,6 +26,7 @@ from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
 RENDER_MODES = ("human", "rgb_array")
+AnyRunner = Runner | NativeRunner | CheckedRunner
 
 
 class Batch:
@@ -81,7 +84,7 @@ class Batch:
             illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
-        self._runner: Runner | NativeRunner | None = None
+        self._runner: AnyRunner | None = None
         self._settings = Tensors()  # what a step takes besides the action
         self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
@@ -329,7 +332,7 @@ class Batch:
         self._started().cut(late)
         self._last = None
 
-    def _started(self) -> Runner | NativeRunner:
+    def _started(self) -> AnyRunner:
         if self._runner is None:
             raise RuntimeError("call reset() first")
         return self._runner
@@ -378,7 +381,7 @@ class Batch:
             self._stepper = Stepper(self.transition, self.formatter, self._compile)
         return self._stepper
 
-    def _recompile(self) -> Runner | NativeRunner:
+    def _recompile(self) -> AnyRunner:
         """The runner, after a copy or a changed rule has left the step to be compiled again."""
         runner = self._started()
         if self._stepping().due:
@@ -395,22 +398,21 @@ class Batch:
         runner.show(state)
         self._use(runner)
 
-    def _runner_for(
-        self, state: State, episodes: Episodes, waits: bool = False
-    ) -> Runner | NativeRunner:
+    def _runner_for(self, state: State, episodes: Episodes, waits: bool = False) -> AnyRunner:
         stepper, old = self._stepping(), self._runner
         if not waits and (native := stepper.native_for(state, self._settings)):
-            if isinstance(old, NativeRunner) and old.native is native and old.size == len(state):
+            kind = CheckedRunner if isinstance(native, CudaStep) else NativeRunner
+            if isinstance(old, kind) and old.native is native and old.size == len(state):
                 return old
-            return NativeRunner(stepper, episodes, self._settings, len(state), self.autoreset)
+            return kind(stepper, episodes, self._settings, len(state), self.autoreset)
         if isinstance(old, Runner):
             return old
         return Runner(self.transition, self.formatter, episodes, self._settings)
 
-    def _use(self, runner: Runner | NativeRunner) -> None:
+    def _use(self, runner: AnyRunner) -> None:
         plain = self.on_illegal != "raise" and not (self.autoreset and self._stepping().watches)
         self._runner, self._last = runner, None
-        self._direct = plain and isinstance(runner, NativeRunner)
+        self._direct = plain and not isinstance(runner, Runner)
 
     def _settled(self, state: State) -> tuple[Instances, Tensors]:
         """The state with its ended rows closed, as their reward has already assumed."""
