@@ -47,6 +47,7 @@ class Stepper:
         rules, generators = _users_code(transition.game)
         self._rules, self._generators = Watch(rules), Watch(generators)
         self.watches, self._users = bool(rules or generators), bool(rules)
+        self.generates = bool(generators)  # with a user's code
         self.native: NativeStep | None = None
         self.due = self.compiled = bool(compile) and transition.game.spec.compiles
         self._built: set[int] = set()

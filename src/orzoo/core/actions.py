@@ -62,7 +62,8 @@ class Sampler:
         """`agents` is the shape of one row's action."""
         self._stream, self._agents = stream, agents
         # Hashing has a fixed cost of some twenty operations, so do it for many steps at once.
-        self._most = max(1, min(4096, 2**16 // (len(stream.key) * math.prod(agents))))
+        numbers = 2**16 if stream.key.is_cpu else 2**22
+        self._most = max(1, min(4096, numbers // (len(stream.key) * math.prod(agents))))
         self._used = self._step = self._steps = 0
 
     def advance(self) -> int:

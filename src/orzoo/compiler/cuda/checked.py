@@ -20,6 +20,8 @@ from orzoo.core.tensors import Tensors, outside_inference
 CHECKED = 8  # a batch's first launches
 _TOLERANCE = 1e-3  # torch's own kernels fuse products with sums, and add up in another order
 _TRIAL_ROWS, _TRIAL_STEPS = 4, 64
+_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+Act = Callable[[Any], Any]  # on a runner
 
 
 class CheckedRunner:
@@ -69,7 +71,7 @@ class CheckedRunner:
         return True
 
     def begin(self, rows: Tensor) -> None:
-        self._do(lambda runner: runner.begin(rows))
+        self._do(lambda runner: runner.begin(rows), begins=True)
 
     @outside_inference
     def step(self, action: Any) -> bool:
@@ -89,10 +91,16 @@ class CheckedRunner:
         return True
 
     def play(self, action: Tensor, begins: bool) -> None:
-        self._do(lambda runner: runner.play(action, begins))
+        self._do(lambda runner: runner.play(action, begins), begins=begins)
 
     def replace_ended(self) -> None:
-        self._do(lambda runner: runner.replace_ended())
+        self._do(lambda runner: runner.replace_ended(), begins=True)
+
+    def any_ended(self) -> bool:
+        """Or perhaps, which spares a wait. But a user's generator is called just as eager calls it."""
+        runner = self._runner
+        exact = isinstance(runner, Runner) or (self._stepper.generates and not runner.makes_ahead)
+        return runner.any_ended() if exact else True
 
     @outside_inference
     def sample(self, sampler: Sampler) -> Tensor:
@@ -110,12 +118,14 @@ class CheckedRunner:
     def _checks(self) -> bool:
         return self.native.checked < CHECKED and not torch.cuda.is_current_stream_capturing()
 
-    def _do(self, act: Callable[[Any], Any], in_eager: Callable[[Any], Any] | None = None) -> None:
+    def _do(self, act: Act, in_eager: Act | None = None, begins: bool = False) -> None:
         runner, in_eager, twin = self._runner, in_eager or act, None
         if isinstance(runner, Runner):
             in_eager(runner)
             return
-        if self._checks():
+        runner.report()
+        # A user's generator may keep count of its calls.
+        if self._checks() and not (begins and self._stepper.generates):
             in_eager(twin := runner.eager())
             self.native.checked += 1
         try:
@@ -138,7 +148,6 @@ class CheckedRunner:
         native, users = self.native, self._stepper.watches
         if native.checked or isinstance(self._runner, Runner):
             return
-        # A user's generator may keep count of its calls.
         size, autoreset = min(len(state), _TRIAL_ROWS), not users and "same_step"
         settings = self.settings.replace(max_cycles=torch.ones_like(self.settings.max_cycles))
         episodes = Episodes(native.transition, 0, size, native.device)
@@ -154,9 +163,6 @@ class CheckedRunner:
             _compare(trial, twin)
             if twin.any_ended():
                 break
-
-
-_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 
 
 def _step(runner: Runner, action: Tensor, autoreset: Any) -> None:

@@ -47,7 +47,7 @@ class CudaRunner:
         self._asked = PLAY | {"next_step": BEGIN, "same_step": REPLACE}.get(autoreset, 0)
         self.shape = (size, *[len(spec.agents)] * spec.simultaneous)  # of an action
         zeros = partial(torch.zeros, dtype=torch.int64, device=native.device)
-        self._begun, self._no_action = zeros(size), zeros(self.shape)
+        self._begun, self._no_action = zeros(len(episodes.origin[0])), zeros(self.shape)
         self._ended = zeros(size, dtype=torch.bool)
         self._block = native.memory(size, native.record.itemsize)
         self._fields = native.fields(self._block)
@@ -180,8 +180,12 @@ class CudaRunner:
         self._run(PLAY | BEGIN * begins, action)
 
     def any_ended(self) -> bool:
-        """Perhaps. The host would have to wait for the answer."""
-        return True
+        """The host waits for the answer."""
+        return bool(self._ended.any())
+
+    @property
+    def makes_ahead(self) -> bool:
+        return self._pool is not None and self.episodes.ahead
 
     def cut(self, late: np.ndarray) -> None:
         flags, old = torch.from_numpy(late).to(self.native.device), self.outputs
@@ -213,10 +217,9 @@ class CudaRunner:
 
     def _run(self, asked: int, action: Tensor) -> None:
         native, call, begins = self.native, self._call, bool(asked & (BEGIN | REPLACE))
-        self.report()
         self._in_graph |= torch.cuda.is_current_stream_capturing()
         if begins:
-            self._provide(asked)
+            self._provide()
         self.episodes.lend(self._begun)
         outputs, finals = self._blank() if asked & PLAY else self.outputs, None
         for name, word, _, _ in self._new:
@@ -243,14 +246,17 @@ class CudaRunner:
         self._arrays: Arrays | None = None
         if instances:
             self._instances: Instances | None = None
+            self._constants: Tensors | None = None
 
     def _constant_fields(self) -> Any:
         if not self._formatter.named:
             return None
         if not self._owns:
             return self.instances
-        fields = (name for name, field in self._formatter.spec.fields.items() if field.constant)
-        return Tensors(**{name: getattr(self._table, name).clone() for name in fields})
+        if self._constants is None or self._in_graph:
+            fields = (name for name, field in self._formatter.spec.fields.items() if field.constant)
+            self._constants = Tensors(**{k: getattr(self._table, k).clone() for k in fields})
+        return self._constants
 
     def _load(self, state: State) -> None:
         if state.table is not self._table:
@@ -281,7 +287,7 @@ class CudaRunner:
             index = self._fields["instance"]
             self._take_table(self._table.take(_copy(index)).map(Tensor.contiguous), owns=True)
             index.copy_(torch.arange(self.size, device=index.device))
-            self._pool = None
+            self._pool, self._ahead = None, 1
 
     def _point_make(self) -> None:
         if self.native.beginning and self._owns:
@@ -289,7 +295,7 @@ class CudaRunner:
             made = self._block, *self._columns, *self.native.for_make
             self._call.point(self.native.first_for_make, [*origin, *made])
 
-    def _provide(self, asked: int) -> None:
+    def _provide(self) -> None:
         """See to it that every row can begin an episode in the next launch."""
         if self.native.beginning:
             return self._own()
@@ -298,20 +304,17 @@ class CudaRunner:
                 "a CUDA graph cannot hold this auto-reset, whose episodes torch makes"
             )
         if self._safe < 1 or not self.episodes.ahead:
-            self._top_up(certain=not asked & PLAY or bool(asked & BEGIN))
+            self._top_up()
         self._safe -= 1
         return None
 
-    def _top_up(self, certain: bool) -> None:
-        """Only here does the host wait: it reads how far the rows have come.
-
-        If it is `certain` which rows begin, and none may be made ahead, the others get none.
-        """
-        episodes, pool = self.episodes, self._pool
-        begun, only_due = episodes.begun, certain and not episodes.ahead
-        pool = pool or DevicePool(self.native, self.size, self._owns)
-        lots = list(pool.lacking(begun, self._ahead))
-        if only_due:
+    def _top_up(self) -> None:
+        """Only here does the host wait: it reads how far the rows have come."""
+        episodes, old = self.episodes, self._pool
+        begun, pool = episodes.begun, old or DevicePool(self.native, self.size, self._owns)
+        if episodes.ahead:
+            lots = list(pool.lacking(begun, self._ahead))
+        else:
             due = self._ended.numpy(force=True).nonzero()[0]
             lots = [(due, begun[due])] * bool(len(due))
         for rows, numbers in lots:
@@ -319,12 +322,15 @@ class CudaRunner:
             self._check(made.table)
             if made.table is not self._table and not self._owns:
                 self._own()
+                if old:  # its episodes are on the table that has just gone
+                    return self._top_up()
                 pool = DevicePool(self.native, self.size, owned=True)
             pool.put(rows, numbers, made)
         self._pool, self._ahead = pool, min(pool.depth, 4 * self._ahead)
         self._safe = int((pool.ready - begun).min())
         self._call.set(depth=pool.depth)
         self._call.point(self.native.first_pooled, [pool.states, *pool.columns])
+        return None
 
 
 class Finals:
