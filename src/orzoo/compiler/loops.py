@@ -1,6 +1,6 @@
 """Loops and branches on data. Eager they take all rows at once; compiled, one row at a time.
 
-A game that has them says so in its `Spec`, and is compiled by `function`.
+A game that has them says so in its `Spec`, and is compiled by `script`.
 """
 
 import math

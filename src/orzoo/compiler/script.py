@@ -1,7 +1,7 @@
 """A function with loops as C++: stretches of torch operations, and statements between them.
 
 It is recorded on a batch of one row, so nothing checks that it treats each row by itself. Each
-stretch is lowered alone, and the tensors that outlive it lie in a frame, where statements find them.
+stretch is lowered alone. The tensors that outlive it lie in a frame, where statements find them.
 """
 
 import math
@@ -107,8 +107,9 @@ class Looping:
         self.constants = [one.untyped_storage() for one in recorded.constants.values()]
         self._name, self._frame = name, Address(first_constant + len(self.constants))
         self._places: dict[int, tuple[Ref, Address]] = {}  # of each block, as it was made
-        self._stretches: list[Writer] = []
-        self.cost, columns = 0, []
+        self._stretches: list[str] = []
+        self.cost = self.work = 0
+        columns = []
         for ref, (address, length) in zip(recorded.inputs, inputs, strict=True):
             self._places[ref.block] = ref._replace(axis=None), address
             if length:
@@ -118,10 +119,10 @@ class Looping:
             self._places[ref.block] = ref, Address(number)
         body = list(self._body(recorded, outputs))
         frame = self._frame.offset + -self._frame.offset % 64
-        self.work = frame + max(one.work for one in self._stretches)
+        self.work += frame
         lines = [
             f"namespace of_{name} {{{_BRANCHING}",
-            *(one.text for one in self._stretches),
+            *self._stretches,
             f"static int {name}(char* const* given, int64_t row, char* frame) {{",
             f"char *at[{self._frame.pointer + 1}], *const block = frame + {frame};",
             f"__builtin_memcpy(at, given, sizeof at - sizeof *at), at[{self._frame.pointer}] = frame;",
@@ -154,7 +155,9 @@ class Looping:
         for loop in loops:  # these are short, and explicit lanes would double the time to build
             loop.kind = loop.kind if loop.kind == "interleaving" else "serial"
         self.cost += sum(math.prod(loop.shape) * len(loop.jobs) for loop in loops)
-        self._stretches.append(Writer(loops, name))
+        writer = Writer(loops, name)
+        self._stretches.append(writer.text)
+        self.work = max(self.work, writer.work)
         return f"fault |= {name}(at, row, block);"
 
     def _address(self, ref: Ref) -> Address:

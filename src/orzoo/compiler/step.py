@@ -41,7 +41,8 @@ class NativeStep:
         self.form = form_of(state.table)
         self.grows = spec.settles_apart and GROWING in state.rows
         self._table = state.table.take(state.instance[:1])
-        fields = {k: v for k, v in vars(state.rows).items() if not (self.grows and k == GROWING)}
+        named = sorted(vars(state.rows).items())  # or a copied batch would need a build of its own
+        fields = {k: v for k, v in named if not (self.grows and k == GROWING)}
         self._rows = state.rows._like(fields | {"instance": torch.zeros_like(state.instance[:1])})
         self.state_class: type = type(self._rows)
         action = self._rows.instance.new_zeros(1, spec.actors)

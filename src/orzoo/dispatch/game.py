@@ -36,8 +36,9 @@ from orzoo.dispatch.viewer import draw
 NAME = "LondonDispatch"
 DEFER, CANCEL, ADD = 0, 1, 2  # then one action for each type, and one for each vehicle
 ASSIGN = ADD + len(VEHICLE_TYPES)
-_VEHICLES, _REQUESTS = 7, 40  # the most in a shipped task, so that all splits share their spaces
-_KEPT = 256  # tasks; up to so many, their first states are worked out once
+# The most in a shipped task: so that all splits share their spaces, and all tasks one build.
+_SPACES, _BUILD = {"V": 7, "R": 40}, {"N": 50, "D": 14, "C": 2}
+_FEW = 256  # tasks; more are not padded for the build, nor are their first states kept
 
 
 class DispatchGame(Game[TaskTable, DispatchState]):
@@ -45,7 +46,8 @@ class DispatchGame(Game[TaskTable, DispatchState]):
 
     def __init__(self, tasks: Sequence[Task], simultaneous: bool, device: torch.device) -> None:
         self.tasks = tuple(tasks)
-        self._table = table = tabulate(referenced(tasks), device, _VEHICLES, _REQUESTS)
+        room = _SPACES | _BUILD if len(tasks) <= _FEW else _SPACES
+        self._table = table = tabulate(referenced(tasks), device, **room)
         vehicles, requests = table.seats.shape[1], table.released.shape[1]
         fields = observations.fields(vehicles, requests, table.weather.shape[1])
         self.spec = Spec(
@@ -70,7 +72,7 @@ class DispatchGame(Game[TaskTable, DispatchState]):
         return self._table.select(stream.integers("task", 0, len(self.tasks) - 1).long())
 
     def reset(self, instances: TaskTable, stream: Stream) -> DispatchState:
-        if len(self.tasks) > _KEPT:
+        if len(self.tasks) > _FEW:
             return _begin(instances)
         return self._beginnings.take(instances.index)
 

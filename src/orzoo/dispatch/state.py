@@ -35,8 +35,8 @@ class TaskTable(InstanceTable):
     minutes: Tensor = required("I N N")
     xy: Tensor = required("I N 2")
     weather: Tensor = required("I H H")  # the worst speed factor from one hour to another
-    slow_from: Tensor = required("I _")  # the minute of each slowdown
-    slow_factor: Tensor = required("I _")  # by a set's bit length
+    slow_from: Tensor = required("I D")  # the minute of each slowdown
+    slow_factor: Tensor = required("I F")  # by a set's bit length
     slow_areas: Tensor = required("I N")  # the set that slows every leg to or from a node
     slow_pairs: Tensor = required("I N")  # the set that slows it if its other node has it too
     slow_known: Tensor = required("I M")  # by minute: revealed, and not replaced

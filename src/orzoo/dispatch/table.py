@@ -19,34 +19,22 @@ _WHOLE = ("depot", "fleet", "place", "cut_vehicle", *_SETS)
 _LATE = ("released", "breaks_at", "cut_at", "slow_from")  # padded with NEVER
 
 
-def tabulate(
-    tasks: Sequence[Task], device: torch.device | str = "cpu", vehicles: int = 0, requests: int = 0
-) -> TaskTable:
-    """With room for at least so many vehicles and requests."""
-    vehicles = max(vehicles, *(len(task.vehicles) + 1 for task in tasks))
-    requests = max(requests, *(len(task.requests) for task in tasks))
-    rows = [(_day(task), _slowdowns(task), _cuts(task)) for task in tasks]
-    days, slowdowns, cuts = zip(*rows, strict=True)
-    groups = (
-        (days, 1),
-        (slowdowns, 1),
-        (cuts, 1),
-        ([_vehicles(task) for task in tasks], vehicles),
-        ([_requests(task) for task in tasks], requests),
-        ([_stops(task) for task in tasks], 2 * requests + 1),
-    )
+def tabulate(tasks: Sequence[Task], device: torch.device | str = "cpu", **room: int) -> TaskTable:
+    """`room` has the least length of some axes, by their names in `TaskTable`."""
+    room["V"] = max(room.get("V", 0), *(len(task.vehicles) + 1 for task in tasks))
+    room["R"] = max(room.get("R", 1), *(len(task.requests) for task in tasks))
+    room |= {"S": 2 * room["R"] + 1, "F": room.get("D", 0) + 1}
+    parts = _day, _slowdowns, _cuts, _vehicles, _requests, _stops
+    rows = [{k: v for part in parts for k, v in part(task).items()} for task in tasks]
     return TaskTable(
-        **{
-            name: _stacked(name, [row[name] for row in group], least).to(device)
-            for group, least in groups
-            for name in group[0]
-        }
+        **{name: _stacked(name, [row[name] for row in rows], room).to(device) for name in rows[0]}
     )
 
 
-def _stacked(name: str, rows: list[Any], least: int) -> torch.Tensor:
+def _stacked(name: str, rows: list[Any], room: dict[str, int]) -> torch.Tensor:
     arrays = [np.asarray(row) for row in rows]
-    shape = np.max([array.shape for array in arrays], 0, initial=least).astype(int)
+    least = tuple(room.get(axis, 1) for axis in TaskTable.declared[name].shape.split()[1:])
+    shape = np.max([least, *(array.shape for array in arrays)], 0).astype(int)
     check_memory(f"a table of {len(rows):,} tasks", 8 * len(rows) * math.prod(shape.tolist()))
     dtype = np.int64 if name in _WHOLE else np.float64
     whole = np.full((len(rows), *shape), NEVER if name in _LATE else name == "speed", dtype)
