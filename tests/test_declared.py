@@ -190,7 +190,7 @@ def test_rewrites_give_the_same_bits():
     index, flags = torch.randint(7, (64, 1), generator=random), (a > 0.5).float()
     calls = [
         lambda: rewrites.add_at(a, index, b[:, :1]),
-        lambda: rewrites.runs(a, index, 3),
+        lambda: rewrites.windows(a, index % 4, 2, 4),
         lambda: rewrites.argmin(flags),
         lambda: rewrites.chosen((torch.arange(9) == index).float()),
         lambda: rewrites.as_bool(flags).bool(),

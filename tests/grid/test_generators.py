@@ -109,3 +109,30 @@ def test_distances_beyond_sixteen_bits():
     walls = board.bordered(np.zeros((1, 1, 33_000), np.uint8))
     table = distance_tables(board, walls, np.array([0]), np.array([board.cell(0, 0)]))
     assert np.array_equal(board.inner(table)[0, 0], np.arange(33_000))
+
+
+@pytest.mark.parametrize("size", [(2, 2), (9, 2), (5, 32), (6, 33), (5, 64), (4, 65)])
+@pytest.mark.parametrize("density", [0.2, 0.45, 1])
+def test_a_large_batch_plays_in_each_largest_region_as_a_small_one_does(size, density):
+    options = {"size": size, "density": density, "num_agents": 2}
+    batch, drawn = instances(24, **options)
+    assert instances(8, **options)[1] == drawn[:8]
+    for one, room in zip(drawn, batch.state.room[:, 0].tolist(), strict=True):
+        left, sizes = {at for at in np.ndindex(size) if one.rows[at[0]][at[1]] == "0"}, []
+        while left:
+            sizes.append(len(region := flood(one.rows, min(left))))
+            left -= region.keys()
+        assert len(flood(one.rows, one.starts[0])) == room == max(sizes)
+
+
+@pytest.mark.parametrize(
+    ("size", "compile"),
+    [*((size, False) for size in [(2, 2), (64, 3), (5, 32), (6, 33), (4, 65)]), ((5, 64), True)],
+)
+def test_an_episode_that_is_cut_short_pays_the_shortest_ways(size, compile):
+    batch, drawn = instances(24, size=size, density=0.1, max_cycles=1, compile=compile)
+    paid = batch.step(np.zeros((24, 4), int)).agent_rewards.tolist()
+    assert batch.compiled == compile
+    for one, rewards in zip(drawn, paid, strict=True):
+        ways = [flood(one.rows, a)[b] for a, b in zip(one.starts, one.goals, strict=True)]
+        assert rewards == [-way - (way > 0) for way in ways]

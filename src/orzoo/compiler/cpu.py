@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orzoo.compiler.ir import Buffer, Job
 from orzoo.compiler.points import Points, stored_as, summed_as, type_made
-from orzoo.compiler.schedule import Loop, itemsize
+from orzoo.compiler.schedule import OVERRUN, Loop, itemsize
 
 _LANES = {"wide": 16, "narrow": 64}
 _ON_STACK = 2048  # bytes; larger scratch buffers lie in a block that each thread allocates
@@ -42,12 +42,14 @@ class Writer(Points):
 
     def __init__(self, loops: list[Loop], name: str = "one_row") -> None:
         super().__init__(loops)
+        self._overrun: set[Buffer] = set()
         body = [line for loop in loops for line in self._loop(loop)]
         head, self.work = [f"char* const p{k} = given[{k}];" for k in sorted(self.pointers)], 0
         for buffer in self._scratch:
-            kind, own, size = stored_as(buffer), self._name(buffer), buffer.size * itemsize(buffer)
+            length = buffer.size + OVERRUN // itemsize(buffer) * (buffer in self._overrun)
+            kind, own, size = stored_as(buffer), self._name(buffer), length * itemsize(buffer)
             if size <= _ON_STACK:
-                head.append(f"alignas({64 if size > 32 else 8}) {kind} {own}[{buffer.size}];")
+                head.append(f"alignas({64 if size > 32 else 8}) {kind} {own}[{length}];")
             else:
                 head.append(f"{kind}* const {own} = ({kind}*)(block + {self.work});")
                 self.work += -(-size // 64) * 64
@@ -75,6 +77,8 @@ class Writer(Points):
                 (source,), sizes = job.operands, f"{outer[-1]}, {length}"
                 places = f"&{self._entry(job.target)}, &{self._entry(source)}"
                 yield f"interleave<{sizes}, {source.strides[-1]}>({places});"
+        elif loop.kind == "runs":
+            yield from (f"const int64_t i{last} = 0;", *map(self._run, jobs))
         elif loop.kind == "serial":
             for job in jobs:
                 if job.running:
@@ -84,6 +88,15 @@ class Writer(Points):
         else:
             yield from self._vectorised(jobs, f"i{last}", length, _LANES[loop.kind])
         yield "}"
+
+    def _run(self, job: Job) -> str:
+        """In scratch it takes one move of a power of two, whose excess the next run overwrites."""
+        (source,), made, self._values = job.operands, job.target.buffer, {}
+        size = job.shape[-1] * itemsize(made)
+        if not (made.home or source.buffer.root.address):
+            size = 1 << (size - 1).bit_length()
+            self._overrun |= {made, source.buffer.root}
+        return f"__builtin_memcpy(&{self._entry(job.target)}, &{self._entry(source)}, {size});"
 
     def _vectorised(self, jobs: list[Job], axis: str, length: int, most: int) -> Iterator[str]:
         """Whole runs of lanes, and then for what is left runs of half as many, and so on."""

@@ -33,13 +33,17 @@ def add_at(values: Tensor, index: Tensor, amounts: Tensor) -> Tensor:
     return values.scatter_add(1, index, amounts)
 
 
-def runs(values: Tensor, index: Tensor, width: int) -> Tensor:
-    """[B, M, width]: the runs of `values` [B, N] that begin at `index` [B, M]."""
+def windows(values: Tensor, index: Tensor, side: int, stride: int) -> Tensor:
+    """[B, M, side, side]: squares with their corners at `index` [B, M], in flat maps [B, N]."""
     if tracing():
-        return values.unfold(1, width, 1).gather(1, index[..., None].expand(-1, -1, width))
+        every = values.unfold(1, (side - 1) * stride + side, 1).unfold(2, side, stride)
+        return every.gather(1, index[..., None, None].expand(-1, -1, side, side))
     corner = torch.arange(0, values.numel(), values.shape[1], device=values.device)[:, None]
-    every = values.reshape(-1).unfold(0, width, 1)
-    return every.index_select(0, (index + corner).view(-1)).view(*index.shape, width)
+    starts = (index + corner)[..., None] + torch.arange(
+        0, side * stride, stride, device=index.device
+    )
+    every = values.reshape(-1).unfold(0, side, 1)
+    return every.index_select(0, starts.view(-1)).view(*index.shape, side, side)
 
 
 def argmin(values: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from orzoo.compiler.ir import Access, Buffer, Job
 
 Form = tuple[tuple[int, ...], str]  # a loop's shape and kind
+OVERRUN = 32  # bytes after a scratch buffer that a loop of `runs` may touch
 
 
 @dataclass
@@ -16,7 +17,7 @@ class Loop:
     """`wide` and `narrow` loops are vectorised, over entries of at least four bytes or of fewer."""
 
     shape: tuple[int, ...]
-    kind: str  # or `serial`, or `interleaving`
+    kind: str  # or `serial`, `interleaving` or `runs`
     jobs: list[Job] = field(default_factory=list)
 
 
@@ -119,7 +120,7 @@ def at_hand(maker: Job, user: Job, read: Access) -> bool:
     plain = maker.formula is not None and maker.combine is None and len(read.buffer.jobs) == 1
     if not (plain and maker.target == read and maker.shape == user.shape):
         return False
-    return not any(job.routine or _interleaves(job) for job in (maker, user))
+    return not any(job.routine or _interleaves(job) or _copies_runs(job) for job in (maker, user))
 
 
 def itemsize(buffer: Buffer) -> int:
@@ -172,12 +173,28 @@ def _form(job: Job) -> Form:
 def _kind(job: Job) -> str:
     if _interleaves(job):
         return "interleaving"
+    if _copies_runs(job):
+        return "runs"
     touched = [job.target, *job.reads()]
     looks_up = any(index.number.strides[-1] for one in touched for index in one.indices)
     if looks_up or job.running or job.routine or job.target.indices:
         return "serial"
     moving = [one.buffer for one in touched if one.strides[-1]]
     return "narrow" if any(itemsize(buffer) < 4 for buffer in moving) else "wide"
+
+
+def _copies_runs(job: Job) -> bool:
+    """Whether it looks up short runs in scratch, and lays them end to end in other scratch."""
+    if not _copies(job) or len(job.shape) < 2 or job.target.indices:
+        return False
+    (source,), made = job.operands, job.target.buffer
+    if not source.indices or any(index.number.strides[-1] for index in source.indices):
+        return False
+    packed = tuple(math.prod(job.shape[k + 1 :]) for k in range(len(job.shape)))
+    whole = _free(made, math.prod(job.shape)) and job.target.strides == packed
+    scratch = not (source.buffer.root.address or source.buffer.formula)
+    short = source.strides[-1] == 1 and 4 < job.shape[-1] * itemsize(made) <= OVERRUN
+    return whole and scratch and short and source.buffer.dtype == made.dtype
 
 
 def _interleaves(job: Job) -> bool:

@@ -48,7 +48,7 @@ class NativeStep:
         action = self._rows.instance.new_zeros(1, spec.actors)
 
         played, (columns, before, inputs), (after, outputs) = self._recorded(
-            self._play, settings.replace(action=action)
+            self._play, settings.replace(action=action), spec.loops
         )
         if any(k not in before or v[1:3] != before[k][1:3] for k, v in after.items()):
             raise Unsupported("a step that changes the form of the state")
@@ -77,16 +77,18 @@ class NativeStep:
 
         writes = [(ref, states[name], contiguous(ref)) for name, ref in after.items()]
         inputs, writes = {f" {k}": ref for k, ref in inputs.items()}, writes + written(outputs)
-        routine = partial(Looping, instance=states["instance"]) if spec.loops else self.routine
+        looping = partial(Looping, instance=states["instance"])
+        routine = looping if spec.loops else self.routine
         self.play = routine(played, reads + placed(inputs), writes, self.first_constant, "play")
         self.constants, self.settle = self.play.constants, None
-        self._charges = spec.loops or not spec.settles_apart
+        loops = spec.loops or spec.finalize_loops
+        self._charges, routine = loops or not spec.settles_apart, looping if loops else routine
         if transition.sparse or self._charges:
             owed = {k: results[k] for k in ("ending", *PAID)}
             given = Tensors(
                 **{k: action.new_zeros(v.shape, dtype=v.dtype) for k, v in owed.items()}
             )
-            settled, (_, _, owed), (_, paid) = self._recorded(self._settle, given)
+            settled, (_, _, owed), (_, paid) = self._recorded(self._settle, given, loops)
             first = self.first_constant + len(self.constants)
             self.settle = routine(settled, reads + placed(owed), written(paid), first, "settle")
             self.constants = self.constants + self.settle.constants
@@ -115,11 +117,10 @@ class NativeStep:
         return Tensors(), Tensors(**{k: v for k, v in paid.items() if v is not vars(owed)[k]})
 
     def _recorded(
-        self, function: Callable[..., tuple[Tensors, ...]], extra: Tensors
+        self, function: Callable[..., tuple[Tensors, ...]], extra: Tensors, loops: bool
     ) -> tuple[Trace, list[Refs], list[Refs]]:
         """With the names of its three groups of inputs, and of its two groups of outputs."""
         groups, made = (self._table, self._rows, extra), list[Tensors]()
-        loops = self.formatter.spec.loops
 
         def examples(rows: int) -> list[Tensor]:
             sized = zip(groups, (1, rows, rows), strict=True)

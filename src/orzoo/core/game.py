@@ -81,6 +81,7 @@ class Spec:
         user_rules: A user's objects that a step calls, which are watched for changes.
         user_generators: Those that only the start of an episode calls.
         loops: The step has the loops of `orzoo.compiler.loops`. Its `finalize` is compiled too.
+        finalize_loops: Only `finalize` has them, and it is compiled.
     """
 
     name: str = "Game"
@@ -107,6 +108,7 @@ class Spec:
     user_rules: tuple[Any, ...] = ()
     user_generators: tuple[Any, ...] = ()
     loops: bool = False
+    finalize_loops: bool = False
 
     def __post_init__(self) -> None:
         for name in ("num_actions", "max_cycles"):

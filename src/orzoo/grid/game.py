@@ -9,7 +9,7 @@ from torch import Tensor
 from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
 from orzoo.core.tensors import maybe
-from orzoo.grid import history
+from orzoo.grid import bitboards, history
 from orzoo.grid.board import MOVES
 from orzoo.grid.collisions import movers
 from orzoo.grid.distances import distances
@@ -54,6 +54,7 @@ class GridGame(Game[MapTable, GridState]):
             [np.ones(height * width), np.tile([height, width, height, width, 1], agents)]
         )
         cap = 4 * source.span + 2 * agents
+        self._small = bitboards.fits(self.board)
         self.spec = Spec(
             "Grid",
             tuple(f"agent_{k}" for k in range(agents)),
@@ -77,6 +78,7 @@ class GridGame(Game[MapTable, GridState]):
             forfeit_penalty=0 if rules.pays_goals else cap * agents,
             charges_cut=not rules.pays_goals,
             settles_apart=True,
+            finalize_loops=self._small and not rules.pays_goals,
             rewards=("goals",),
         )
 
@@ -105,7 +107,7 @@ class GridGame(Game[MapTable, GridState]):
             time=zero[:, 0],
             blocked_moves=zero[:, 0],
             key=stream.key,
-            **history.blank(cell),
+            **history.blank(cell, self.spec.max_cycles),
         )
 
     def acting(self, state: GridState) -> Tensor:
@@ -152,8 +154,9 @@ class GridGame(Game[MapTable, GridState]):
         return Outcome(after, paid.float(), conflict=blocked)
 
     def unsettled(self, state: GridState) -> Tensor:
-        charged = state.done & ~self.done(state) & (not (self.lifelong or self.rules.pays_goals))
-        return charged | state.page_full
+        if self._small or self.rules.pays_goals:
+            return state.page_full
+        return state.page_full | (state.done & ~self.done(state))
 
     def tidy(self, state: GridState) -> GridState:
         return history.file(state)
@@ -164,7 +167,11 @@ class GridGame(Game[MapTable, GridState]):
     def finalize(self, instances: MapTable, state: GridState) -> Outcome:
         """An agent that is off its goal is charged the shortest way there."""
         away = state.done[:, None] & (state.cell != state.goal) & (not self.lifelong)
-        rest = self._distances(instances, state.cell, state.goal, away)
+        if self._small:
+            goal = state.goal.where(away, state.cell)
+            rest = bitboards.lengths(self.board, instances, state.cell, goal)
+        else:
+            rest = self._distances(instances, state.cell, state.goal, away)
         closed = state.replace(cost=state.cost + rest)
         return Outcome(closed, -rest * (not self.rules.pays_goals))
 

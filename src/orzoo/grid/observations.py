@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from orzoo.compiler.rewrites import runs
+from orzoo.compiler.rewrites import windows
 from orzoo.core.game import Field
-from orzoo.core.tensors import tracing
 from orzoo.grid.board import Board
 
 _FLOOR, _WALL, _GOAL = (255, 255, 255), (60, 64, 72), (0, 170, 90)
@@ -20,9 +19,8 @@ class Observer:
         self.shape = (board.height, board.width) if radius is None else (2 * radius + 1,) * 2
         cells = torch.arange(board.size, device=device)
         self._places = torch.stack(board.place(cells), 1).float()
-        if radius is not None:
-            reach = torch.arange(-radius, radius + 1, device=device)
-            self._row_starts = reach * board.stride - radius
+        # What each channel looks for. No cell is a 3: goals are marked afterwards.
+        self._kinds = torch.tensor([1, 2, 3], dtype=torch.uint8, device=device).view(3, 1, 1)
         if pixels:
             self._tiles = _tiles(pixels).to(device)
 
@@ -52,8 +50,8 @@ class Observer:
             fields["position"] = place
             seen = board.inner(plane).flatten(1).unsqueeze(1).expand(*cell.shape, -1)
         else:
-            starts = (cell[..., None] + self._row_starts).flatten(1)
-            seen = runs(plane, starts, 2 * radius + 1).view(*cell.shape, -1)
+            corner = cell - radius * (board.stride + 1)
+            seen = windows(plane, corner, 2 * radius + 1, board.stride).flatten(2)
             aim = offset.clamp(-radius, radius) + radius
         goal = self._in_view(aim)
         if self.pixels:
@@ -61,15 +59,13 @@ class Observer:
             kind = seen.long().scatter_(2, own, 3).scatter_add_(2, goal, torch.full_like(goal, 4))
             tiles = self._tiles[kind.unflatten(2, self.shape)]
             return fields | {"pixels": tiles.transpose(3, 4).flatten(4, 5).flatten(2, 3)}
-        if tracing():
-            channels = seen & 1, seen >> 1, torch.zeros_like(seen).scatter_(2, goal, 1)
-            return fields | {"view": torch.stack(channels, 2).unflatten(3, self.shape)}
         # Each channel is stored in one piece, which is written twice as fast as agent by agent.
-        view = seen.new_empty(3, *seen.shape)
-        torch.bitwise_and(seen, 1, out=view[0])
-        torch.bitwise_right_shift(seen, 1, out=view[1])
-        view[2].zero_().scatter_(2, goal, 1)
-        return fields | {"view": view.unflatten(3, self.shape).movedim(0, 2)}
+        rows, agents, cells = seen.shape
+        view = seen.new_empty(rows, 3, agents, cells)
+        torch.eq(seen.unsqueeze(1), self._kinds, out=view)
+        firsts = torch.arange(2 * agents * cells, 3 * agents * cells, cells, device=view.device)
+        view.view(rows, -1).scatter_(1, goal.squeeze(2) + firsts, 1)
+        return fields | {"view": view.view(rows, 3, agents, *self.shape).transpose(1, 2)}
 
     def _in_view(self, place: Tensor) -> Tensor:
         """int64 [..., 1]: where a (row, column) comes in a flattened channel."""

@@ -8,12 +8,15 @@ from torch import Tensor
 
 from orzoo.core.random import Stream
 from orzoo.core.tensors import positions
+from orzoo.grid import bitboards
 from orzoo.grid.board import Board
 from orzoo.grid.distances import distance_tables, in_parts, regions
 from orzoo.grid.generators import STYLES, distinct, uniform
 from orzoo.grid.instance import Tasks
 from orzoo.grid.state import GridState, MapTable
 from orzoo.utils.errors import InputError
+
+_WORTH_A_FLOOD = 16  # maps
 
 
 class GivenMap:
@@ -84,19 +87,44 @@ class RandomMaps:
         board, rounds = self.board, 0
         walls = STYLES[self.style][0](stream, board.height, board.width, self.density)
         while True:
-            bordered = board.bordered(walls).view(np.uint8)
-            region = regions(board, bordered)
-            size = np.where(region, np.bincount(region.ravel())[region], 0)
-            room = size.max(1)
+            largest = _largest_region(walls)
+            room = _count(largest)
             if not (cramped := room < max(self.agents, 2)).any():
                 break
             # Rather than fail in the middle of a training run, take a quarter of the walls away.
             rounds += 1
             kept = uniform(stream, f"opening {rounds}", board.height, board.width) >= 0.25
             walls[cramped] &= kept[cramped]
-        largest = np.take_along_axis(region, size.argmax(1)[:, None], 1)
-        cells = np.argsort(region != largest, 1, kind="stable")
-        return _table(bordered, cells, room, stream.key.device)
+        numbers = board.inner(np.arange(board.size, dtype=_cell_type(board.size))[None]).ravel()
+        cells = np.zeros((len(walls), len(numbers)), numbers.dtype)
+        listed = np.arange(len(numbers), dtype=np.int32) < room.astype(np.int32)[:, None]
+        cells[listed] = np.tile(numbers, len(walls)).take(np.flatnonzero(largest))
+        return _table(board.bordered(walls).view(np.uint8), cells, room, stream.key.device)
+
+
+def _largest_region(walls: np.ndarray) -> np.ndarray:
+    """bool [T, H, W]. Of two that are as large, it is the one that begins first."""
+    board = Board(*walls.shape[1:])
+    found, unsure = np.empty_like(walls), np.ones(len(walls), bool)
+    if len(walls) >= _WORTH_A_FLOOD and bitboards.fits(board):
+        found = bitboards.central_region(walls)
+        unsure = 2 * _count(found) <= board.height * board.width - _count(walls)
+    if unsure.any():
+        region = regions(board, board.bordered(walls[unsure]))
+        size = np.bincount(region.ravel())
+        size[0] = 0
+        first = size.take(region).argmax(1)[:, None]
+        largest = np.take_along_axis(region, first, 1)
+        found[unsure] = board.inner((region == largest) & (region > 0))
+    return found
+
+
+def _count(flags: np.ndarray) -> np.ndarray:
+    return flags.reshape(len(flags), -1).view(np.uint8).sum(1, dtype=np.int32).astype(np.int64)
+
+
+def _cell_type(size: int) -> type:
+    return np.int16 if size < 2**15 else np.int32
 
 
 def _farthest(board: Board, walls: np.ndarray, cell: int, room: int) -> int:
@@ -108,7 +136,11 @@ def _farthest(board: Board, walls: np.ndarray, cell: int, room: int) -> int:
 def _table(
     walls: np.ndarray, cells: np.ndarray, room: np.ndarray, device: torch.device
 ) -> MapTable:
-    columns = {"walls": walls, "cells": cells.astype(np.int32), "room": room}
+    columns = {
+        "walls": walls,
+        "cells": cells.astype(_cell_type(walls.shape[1]), copy=False),
+        "room": room,
+    }
     return MapTable(**{name: torch.from_numpy(value).to(device) for name, value in columns.items()})
 
 

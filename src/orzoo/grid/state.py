@@ -10,7 +10,7 @@ class MapTable(InstanceTable):
     """Maps, each with a border of walls."""
 
     walls: Tensor = required("I C")  # uint8
-    cells: Tensor = required("I C")  # int32: the cells region by region, the largest first
+    cells: Tensor = required("I _")  # those that tasks can use, region by region, the largest first
     room: Tensor = required("I")  # the size of the largest region
 
 
