@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orzoo.compiler.ir import Buffer, Job
+from orzoo.compiler.ir import Access, Buffer, Job
 from orzoo.compiler.points import Points, stored_as, summed_as, type_made
 from orzoo.compiler.schedule import OVERRUN, Loop, itemsize
 
@@ -58,6 +58,27 @@ class Writer(Points):
             *("int fault = 0;", *head, *body, "return fault;", "}", ""),
         ]
         self.text = "\n".join(lines)
+
+    def look_ahead(self, loops: list[Loop], name: str) -> str:
+        """A function that asks for the single entries that a row will look up in its inputs.
+
+        An index is taken as it lies in an input, such as the action. Any other is taken as 0.
+        """
+        places = []
+        for read in (read for loop in loops for job in loop.jobs for read in job.reads()):
+            if not any(read.strides) and read.buffer.root.address and not read.buffer.root.jobs:
+                self._values = {one: self._guess(one) for one in _indices(read)}
+                places.append(self._entry(read._replace(strides=())))
+        head = [f"char* const p{k} = given[{k}];" for k in sorted(self.pointers)]
+        asked = [f"__builtin_prefetch(&{place});" for place in dict.fromkeys(places)]
+        return "\n".join([f"static void {name}(char* const* given, int64_t row) {{", *head, *asked, "}\n"])
+
+    def _guess(self, index: Access) -> str:
+        sources = [read for job in index.buffer.jobs for read in job.reads()]
+        if len(sources) != 1 or any(sources[0].strides):
+            return "0"
+        given = sources[0].buffer.address and not sources[0].buffer.jobs
+        return self._entry(sources[0]) if given else "0"
 
     def _loop(self, loop: Loop) -> Iterator[str]:
         jobs = [job for job in loop.jobs if job.formula]
@@ -151,6 +172,11 @@ def _merged(loop: Loop) -> list[int]:
             break
         shape[axis], shape[-1] = 1, shape[axis] * shape[-1]
     return shape
+
+
+def _indices(access: Access) -> list[Access]:
+    within = _indices(access.buffer.home) if access.buffer.home else []
+    return [index.number for index in access.indices] + within
 
 
 def _each_lane(lanes: int, statement: str) -> tuple[str, str]:

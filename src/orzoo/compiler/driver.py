@@ -138,6 +138,7 @@ static int some_rows(Call& call, int64_t first, int64_t end) {
   for (int64_t row = first; row < end; row++) {
     for (Stage* one = stages; one < last; one++)
       given[one->pointer] = one->lines + one->filled - row * one->size;
+    if (row + 2 < end && call.rows * RECORD > 1 << 18) look_ahead(given, row + 2);
     bool waits = false;
     if (asked & BEGIN && call.ended[row]) found |= begin(call, row, work);
     if (asked & PLAY) {

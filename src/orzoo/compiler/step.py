@@ -105,7 +105,10 @@ class NativeStep:
 
     def _source(self) -> str:
         settle = self.settle.text if self.settle else _NO_SETTLING
-        return HEAD + self.play.text + settle + self._driver(driver)
+        ahead = "static void look_ahead(char* const*, int64_t) {}\n"
+        if isinstance(self.play, Routine):
+            ahead = self.play.written.look_ahead(self.play.loops, "look_ahead")
+        return HEAD + self.play.text + settle + ahead + self._driver(driver)
 
     def _play(self, instances: Instances, state: Tensors, inputs: Tensors) -> tuple[Tensors, ...]:
         after, outputs = self.transition.play(instances, state, inputs)
