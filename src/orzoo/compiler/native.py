@@ -4,7 +4,8 @@ import ctypes
 import struct
 from collections.abc import Mapping
 from functools import partial
-from itertools import compress, starmap
+from itertools import compress
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor, from_numpy, is_inference_mode_enabled
 
 from orzoo.compiler.driver import HEADER, Asked, Found
-from orzoo.compiler.outputs import Finals, Results
+from orzoo.compiler.outputs import Copies, Finals, Results
 from orzoo.compiler.packed import aligned, pack, packed_class
 from orzoo.compiler.pool import Pool, depth_of
 from orzoo.compiler.stepper import Stepper
@@ -31,7 +32,6 @@ _BEGIN, _PLAY, _REPLACE = map(int, Asked)
 _FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Found)
 _WORD = {name: number for number, name in enumerate(HEADER)}
 _FINISHED, _INT64 = _WORD["finished"], np.dtype(np.int64)
-_array: Any = np.ndarray
 _draw = struct.Struct("4Q").pack
 
 
@@ -64,7 +64,7 @@ class NativeRunner:
         self._results = Results(native, size)
         self.arrays, self._ended = dict(self._results.arrays), np.zeros(size, bool)
         self._mask_at = self.arrays["mask"].ctypes.data
-        self._new = [kind.within(None, size) for kind in native.fresh.values()]
+        self._new = [kind.maker(size) for kind in native.fresh.values()]
         self._most_threads = size * native.play.cost // _WORTH_A_THREAD
         self._depth = depth_of(size, native.final_size)
         self._pool: Pool | None = None
@@ -144,7 +144,7 @@ class NativeRunner:
         for name, array in self._results.arrays.items():
             array[...] = other.arrays[name]
         self._ended[:] = other.arrays["done"]
-        self._fresh = list(starmap(_array, self._new))
+        self._fresh = [*map(call, self._new)]
         for name, array in zip(self.native.fresh, self._fresh, strict=True):
             array[...], self.arrays[name] = other.arrays[name], array
         return self
@@ -152,6 +152,7 @@ class NativeRunner:
     def play_from(self, episodes: Episodes) -> None:
         episodes.forget()
         self._begun_before = episodes.begun.copy()
+        self._copies: dict[str, Copies] | None = None
         self.episodes, self._pool, self._ready = episodes, None, np.zeros(self.size, np.int64)
         self._set(begun=episodes.begun, ready=self._ready, make=0)
 
@@ -226,7 +227,7 @@ class NativeRunner:
         return self._results.timestep(self._fresh, self._constants, finals, shared)
 
     def _run(self, asked: int, action: int) -> bool:
-        fresh = list(starmap(_array, self._new)) if asked & _PLAY else self._fresh
+        fresh = [*map(call, self._new)] if asked & _PLAY else self._fresh
         threads = min(self._most_threads, torch.get_num_threads()) if self._most_threads > 1 else 1
         self._send(asked, threads, action, *map(id, fresh))
         if self._movable:
@@ -371,11 +372,12 @@ class NativeRunner:
         if self._formatter.flat:
             return {}
         fields = (name for name, field in self._formatter.spec.fields.items() if field.constant)
-        if self._owns:
-            columns: Any = Tensors(**{name: getattr(self._table, name).clone() for name in fields})
-        else:
-            columns = self.instances
-        return self._results.template(columns)
+        if not self._owns:
+            return self._results.template(self.instances)
+        if self._copies is None:
+            self._copies = {name: Copies(self._table._numpy(name)) for name in fields}
+        columns = {name: copies(self.episodes.begun) for name, copies in self._copies.items()}
+        return self._results.template(Tensors._like(columns))
 
     def _kept_finals(self) -> Finals | None:
         if not (count := self._call[_FINISHED]):

@@ -1,5 +1,7 @@
 """What native code has written, as the tensors of a `Step`."""
 
+import weakref
+from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,6 +14,8 @@ from orzoo.compiler.step import NativeStep
 from orzoo.core.state import State
 from orzoo.core.tensors import Tensors, outside_inference
 from orzoo.core.timestep import Replaced, Step
+
+_WORTH_KEEPING = 2**17  # bytes
 
 
 class Results:
@@ -90,6 +94,33 @@ class Results:
 
     def _within(self, block: Any, name: str) -> np.ndarray:
         return np.ndarray(*self.native.results[name].within(block, self._rows, self._at[name]))
+
+
+class Copies:
+    """A column that changes as episodes begin, as tensors that never do.
+
+    In a large batch a few rows begin at every step. So a copy that nobody holds any more is brought
+    up to date, in place of a whole new one.
+    """
+
+    def __init__(self, column: np.ndarray) -> None:
+        self._column = column
+        self._kept: deque[tuple[weakref.ref, np.ndarray, np.ndarray]] = deque(maxlen=3)
+
+    def __call__(self, begun: np.ndarray) -> Tensor:
+        if self._column.nbytes < _WORTH_KEEPING:
+            return from_numpy(self._column.copy())
+        if self._kept and self._kept[0][0]() is None:
+            _, copy, then = self._kept.popleft()
+            if 4 * len(rows := (then != begun).nonzero()[0]) < len(begun):
+                copy[rows] = self._column[rows]
+            else:
+                copy[...] = self._column
+        else:
+            copy = self._column.copy()
+        view = copy[:]  # lives as long as any tensor on its memory
+        self._kept.append((weakref.ref(view), copy, begun.copy()))
+        return from_numpy(view)
 
 
 class Finals(Mapping[str, np.ndarray]):

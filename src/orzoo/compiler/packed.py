@@ -1,8 +1,8 @@
 """Fields that lie in one block, so that a step need not make a tensor of each."""
 
 import math
-from collections.abc import Container, Mapping
-from functools import cache
+from collections.abc import Callable, Container, Mapping
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,6 +35,12 @@ class RowType(NamedTuple):
     def within(self, block: Any, rows: int, at: int = 0, pitch: int = 0) -> tuple[Any, ...]:
         """The arguments of `np.ndarray` for some rows in a block, or with None in new memory."""
         return (rows, *self.shape), self.dtype, block, at, (pitch or self.size, *self.strides)
+
+    def maker(self, rows: int) -> Callable[[], np.ndarray]:
+        """What makes new memory for some rows."""
+        if np.ndarray(*self.within(None, 1)).flags.c_contiguous:  # this takes half the time
+            return partial(np.empty, (rows, *self.shape), self.dtype)
+        return partial(np.ndarray, *self.within(None, rows))
 
 
 @cache

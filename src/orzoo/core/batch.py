@@ -21,7 +21,7 @@ from orzoo.core.tensors import Instances, Tensors, form_of, outside_inference
 from orzoo.core.timestep import Formatter, Layout, Step
 from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError, illegal
-from orzoo.utils.memory import check_memory, within_memory
+from orzoo.utils.memory import check_memory, lacks_memory, too_large, within_memory
 from orzoo.utils.process import keep_memory
 from orzoo.utils.validate import check_bool, check_int, check_number, one_of
 
@@ -158,7 +158,6 @@ class Batch:
         self.begin(seed)
         return self.last
 
-    @within_memory
     def step(self, action: Any) -> Step:
         """Play one step in every row.
 
@@ -166,11 +165,16 @@ class Batch:
             action: Integers: one for each row, [B], or in a simultaneous game each agent, [B, A].
         """
         runner: Any = self._runner
-        if not (self._direct and runner.step(action)):
-            self._play(action, None)
-            runner = self._runner
-        self._last = step = runner.timestep(self.shared_reward)
-        return step
+        try:
+            if not (self._direct and runner.step(action)):
+                self._play(action, None)
+                runner = self._runner
+            self._last = step = runner.timestep(self.shared_reward)
+            return step
+        except (MemoryError, RuntimeError) as error:  # as `within_memory`, whose call takes time
+            if not lacks_memory(error):
+                raise
+        raise too_large()
 
     @outside_inference
     def reset_rows(self, rows: Rows) -> Step:
@@ -312,7 +316,6 @@ class Batch:
         self._last = None
         return None
 
-    @within_memory
     def play(self, action: Any, late: np.ndarray | None = None) -> Mapping[str, np.ndarray]:
         """`step` without building a `Step`. Returns `arrays`.
 
@@ -321,11 +324,16 @@ class Batch:
             late: bool [B], the rows that a time limit ends here, with no charge.
         """
         runner: Any = self._runner
-        if not (self._direct and late is None and runner.step(action)):
-            self._play(action, late)
-            runner = self._runner
-        self._last = None
-        return runner.arrays
+        try:
+            if not (self._direct and late is None and runner.step(action)):
+                self._play(action, late)
+                runner = self._runner
+            self._last = None
+            return runner.arrays
+        except (MemoryError, RuntimeError) as error:
+            if not lacks_memory(error):
+                raise
+        raise too_large()
 
     def truncate(self, late: np.ndarray) -> None:
         """Mark the rows in `late` as ended by a time limit, which a partial reset forgets."""

@@ -67,15 +67,23 @@ def within_memory(function: Callable[P, T]) -> Callable[P, T]:
         try:
             return function(*args, **kwargs)
         except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            if not lacks_memory(error):
                 raise
         # Raised out here, since the first error's traceback holds on to all that was allocated.
-        raise InputError(
-            f"this needs more than the {_gib(available())} of memory that there is; "
-            "choose a smaller batch or instance"
-        )
+        raise too_large()
 
     return guarded
+
+
+def lacks_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def too_large() -> InputError:
+    return InputError(
+        f"this needs more than the {_gib(available())} of memory that there is; "
+        "choose a smaller batch or instance"
+    )
 
 
 def _gib(size: int) -> str:
