@@ -131,3 +131,39 @@ def test_a_rule_that_reads_past_its_table_raises():
     batch.reset(0), batch.step([1])
     with pytest.raises(IndexError, match="out of range"):
         batch.step([2])
+
+
+class Shuffling(orzoo.Game):
+    """Its fields take one another's places, which a step in place must not mix up."""
+
+    def __init__(self):
+        self.spec = orzoo.Spec(num_actions=37, max_cycles=9, fields={"seen": orzoo.Field((37,))})
+
+    def reset(self, instances, stream):
+        return orzoo.core.tensors.Tensors(**{k: stream.uniform(k, 37).float() for k in "abcdefgh"})
+
+    def observe(self, instances, state, agent=None):
+        return {"seen": sum(getattr(state, name) * (k + 1) for k, name in enumerate("abcdefgh"))}
+
+    def step(self, instances, state, turn):
+        a, b, c, d, e, f, g, h = (getattr(state, name) for name in "abcdefgh")
+        changed = {"a": b, "b": a, "c": c.roll(1, 1), "d": d + d.amax(1, keepdim=True) - c}
+        changed |= {"e": e.scatter(1, turn.actions, 2.0), "f": e.flip(1), "g": g.cumsum(1) / 9}
+        changed["h"] = torch.cat([h[:, 5:], f[:, :5]], 1)
+        return state.replace(**changed), e.gather(1, turn.actions)[:, 0] + h.sum(1)
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_step_in_place_reads_each_field_before_it_is_replaced(guarded):
+    class Own(Shuffling):
+        def step(self, instances, state, turn):
+            state, reward = super().step(instances, state, turn)
+            return orzoo.Outcome(state, reward[:, None])
+
+    Own.guarded = guarded
+    built, eager = (orzoo.Batch(Own(), 3, compile=on) for on in (True, False))
+    built.reset(0), eager.reset(0)
+    for _ in range(8):
+        action = eager.sample_action()
+        assert_same(built.step(action), eager.step(action), tolerance=1e-4)
+    assert built.compiled
