@@ -36,8 +36,8 @@ from orzoo.dispatch.viewer import draw
 NAME = "LondonDispatch"
 DEFER, CANCEL, ADD = 0, 1, 2  # then one action for each type, and one for each vehicle
 ASSIGN = ADD + len(VEHICLE_TYPES)
-# The most in a shipped task: so that all splits share their spaces, and all tasks one build.
-_SPACES, _BUILD = {"V": 7, "R": 40}, {"N": 50, "D": 14, "C": 2}
+# Room for any shipped task: so that all splits share their spaces, and all tasks one build.
+_SPACES, _BUILD = {"V": 7, "R": 40}, {"N": 50, "D": 14, "C": 4}
 _FEW = 256  # tasks; more are not padded for the build, nor are their first states kept
 
 
