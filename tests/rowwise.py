@@ -6,6 +6,7 @@ import torch
 
 from orzoo.compiler.buffers import contiguous
 from orzoo.compiler.cache import library
+from orzoo.compiler.cpu import Writer
 from orzoo.compiler.runtime import HEAD, Routine, in_tensor, repeated
 from orzoo.compiler.trace import record
 
@@ -18,15 +19,20 @@ extern "C" int run(char* const* given, long rows, char* block) {
 """
 
 
-def rowwise(function, *examples):
-    """From contiguous tensors with the rows of `examples` to one tensor."""
+def routine_of(function, examples, writer=Writer):
+    """With its result. Its pointers are to the inputs, the result and the constants."""
     recorded = record(
         lambda inputs: [function(*inputs)], lambda rows: [repeated(one, rows) for one in examples]
     )
     (result,), count = recorded.outputs, len(examples)
     inputs = [(in_tensor(k, ref), None) for k, ref in enumerate(recorded.inputs)]
     output = result, in_tensor(count, result), contiguous(result)
-    routine = Routine(recorded, inputs, [output], count + 1, "one_row")
+    return Routine(recorded, inputs, [output], count + 1, "one_row", writer), result
+
+
+def rowwise(function, *examples):
+    """From contiguous tensors with the rows of `examples` to one tensor."""
+    routine, result = routine_of(function, examples)
     run = library(HEAD + routine.text + DRIVER).run
 
     def call(*given):

@@ -64,7 +64,7 @@ def test_a_step_reads_no_value_and_uploads_none(name, simultaneous):
     assert step.reward.device == step.action_mask.device == META
 
 
-def test_compiling_is_for_the_cpu_alone(name):
+def test_compiling_is_for_the_cpu_and_cuda_alone(name):
     batch = make(name)
     batch.reset(0)
     batch._compile = True
@@ -74,8 +74,18 @@ def test_compiling_is_for_the_cpu_alone(name):
     assert not batch.compiled
 
 
+@pytest.mark.filterwarnings("error")
+def test_auto_stays_eager_off_the_cpu_and_says_nothing(name):
+    batch = make(name)
+    batch.reset(0)
+    batch._compile = "auto"
+    batch = without_values(batch)
+    batch.step(batch.sample_action())
+    assert not batch.compiled
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_a_step_is_captured_in_a_cuda_graph(name):
+def test_an_eager_step_is_captured_in_a_cuda_graph(name):
     eager, captured = (make(name, device="cuda") for _ in range(2))
     eager.reset(0)
     captured.reset(0)

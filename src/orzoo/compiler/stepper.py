@@ -105,7 +105,8 @@ class Stepper:
             warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
 
     def _built_for(self, state: State, settings: Tensors) -> NativeStep:
-        device, step = state.instance.device, partial[NativeStep](NativeStep)
+        device = state.instance.device
+        step: Any = NativeStep
         if device.type == CudaStep.device_type:
             step = partial(CudaStep, makes=not self.watches)
         elif device.type != "cpu":

@@ -97,7 +97,7 @@ class CheckedRunner:
         self._do(lambda runner: runner.replace_ended(), begins=True)
 
     def any_ended(self) -> bool:
-        """Or perhaps, which spares a wait. But a user's generator is called just as eager calls it."""
+        """Or perhaps, which spares a wait. But a user's generator is called as eager calls it."""
         runner = self._runner
         exact = isinstance(runner, Runner) or (self._stepper.generates and not runner.makes_ahead)
         return runner.any_ended() if exact else True

@@ -67,7 +67,7 @@ INLINE bool refuses(const Call& call, int64_t row) {
   return __ballot_sync(EVERY_LANE, outside);
 }
 
-// One pass for the row's episode, and one for the next if that replaces it: so `play` is there once.
+// A pass for the row's episode, and one for the next if that replaces it: so `play` is there once.
 INLINE int one_row(const Call& call, int64_t row, char* shared, char* work) {
   const int64_t asked = call.asked;
   char* const kept = call.finals + row * call.final;
@@ -100,7 +100,8 @@ INLINE int one_row(const Call& call, int64_t row, char* shared, char* work) {
   return fault;
 }
 
-extern "C" __global__ void __launch_bounds__(32) run(const Call call) {
+// Few enough registers for 16 warps on a multiprocessor.
+extern "C" __global__ void __launch_bounds__(32, 16) run(const Call call) {
   __shared__ int64_t shared[SHARED / 8 + 1];
   for (int64_t row = blockIdx.x; row < call.rows; row += gridDim.x)
     if (one_row(call, row, (char*)shared, call.work + blockIdx.x * WORK)) call.flags[FAULT] = 1;

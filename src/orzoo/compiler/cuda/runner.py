@@ -31,6 +31,11 @@ class CudaRunner:
     """
 
     outputs: Tensors
+    # Copies for users, made when they are first asked for.
+    _state: State | None
+    _arrays: Arrays | None
+    _instances: Instances | None
+    _constants: Tensors | None
 
     def __init__(
         self,
@@ -121,7 +126,7 @@ class CudaRunner:
         if flags[REFUSED]:
             flags[REFUSED], last = 0, self._formatter.spec.num_actions - 1
             raise InputError(
-                f"an earlier action was out of range, and its row stood still: actions are 0 to {last}"
+                f"an earlier action was out of range (0 to {last}), so its row stood still"
             )
         if flags[FAULT]:
             flags[FAULT] = 0
@@ -136,7 +141,7 @@ class CudaRunner:
         if "outputs" not in vars(self):
             return runner
         outputs = _completed(self.native, self.state, self.outputs)
-        return runner.keep(self.state, outputs, self._finals and self._finals.replaced())
+        return runner.keep(self.state, outputs, self._finals.replaced() if self._finals else None)
 
     def resuming(self, other: Any) -> "CudaRunner":
         """Take over from an eager runner in the middle of a step, or between two."""
@@ -201,7 +206,7 @@ class CudaRunner:
         native, chosen = self.native, torch.empty_like(self._no_action)
         addresses = (one.data_ptr() for one in (self.outputs.mask, fractions, chosen))
         draw = (ctypes.c_uint64 * 4)(chosen.numel(), *addresses)
-        native.card.launch(native.sample, min(chosen.numel(), 2**20), draw)
+        native.card.launch(native.sampling, min(chosen.numel(), 2**20), draw)
         return chosen
 
     @outside_inference
@@ -233,7 +238,7 @@ class CudaRunner:
                     there.copy_(given, non_blocking=True)
         call.set(asked=asked)
         call.point(_FIRST, [action])
-        native.card.launch(native.run, native.blocks(self.size), call.words)
+        native.card.launch(native.running, native.blocks(self.size), call.words)
         self.outputs, self._finals = outputs, finals
         self._changed(instances=begins)
 
@@ -242,11 +247,9 @@ class CudaRunner:
         return Tensors(**{name: empty(*form, dtype=dtype) for name, _, form, dtype in self._new})
 
     def _changed(self, instances: bool) -> None:
-        self._state: State | None = None
-        self._arrays: Arrays | None = None
+        self._state = self._arrays = None
         if instances:
-            self._instances: Instances | None = None
-            self._constants: Tensors | None = None
+            self._instances = self._constants = None
 
     def _constant_fields(self) -> Any:
         if not self._formatter.named:

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,7 +53,8 @@ class CudaStep(NativeStep):
 
     def load(self) -> None:
         self.card = card_of(self.device)
-        self.run, self.sample = (self.card.kernel(self.source, name) for name in ("run", "sample"))
+        self.running = self.card.kernel(self.source, "run")
+        self.sampling = self.card.kernel(self.source, "sample")
         self.flags, self.flags_at = self.card.flags()
         # Torch lets a number or an index in the host's memory take part in a GPU's operation.
         self.given = [_whole(memory) for memory in self.constants]
@@ -81,7 +83,7 @@ class CudaStep(NativeStep):
 
     def _source(self) -> str:
         assert self.settle is not None
-        routines, for_make = [self.play, self.settle], 1
+        routines, for_make = list[Any]([self.play, self.settle]), 1
         around = self._driver(partial(partial, kernels))  # this also lays out a final
         if self._makes:
             with suppress(Unsupported):  # torch makes the same ones
@@ -114,7 +116,7 @@ class CudaStep(NativeStep):
         call.set(rows=rows, asked=BEGIN, begun=(begun := begun.clone()), makes=1)
         call.set(ended=self.memory(rows).fill_(1), work=self.memory(self.blocks(rows), self.work))
         call.point(self.first_for_make, [*origin, begun, block, *made, *self.for_make])
-        self.card.launch(self.run, self.blocks(rows), call.words)
+        self.card.launch(self.running, self.blocks(rows), call.words)
         fields = self.fields(block)
         pairs = [(fields[name], getattr(expected.rows, name)) for name in beginning.fields]
         pairs += zip(made, columns, strict=True)
