@@ -1,7 +1,7 @@
 """Which jobs are needed, where their buffers lie, and which of them share a loop."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import torch
@@ -33,8 +33,13 @@ def schedule(jobs: list[Job], outputs: list[Job]) -> list[Loop]:
             early.append(_by_way_of_scratch(job))
     _spare_copies(early, list(replaces), set(replaces.values()))
     forms, place = _placed(early)
+    readers, writers = defaultdict[Buffer, list](list), defaultdict[Buffer, list](list)
+    for job in (job for job in early if job.formula):
+        writers[job.target.buffer.root].append(job)
+        for read in job.reads():
+            readers[read.buffer.root].append((job, read))
     for job, old in replaces.items():
-        if not _overwrites(job, old, place):
+        if not _overwrites(job, old, readers[old], writers[job.operands[0].buffer], place):
             if (form := _form(job)) not in forms[(end := max(place[one] for one in early) + 1) :]:
                 forms.append(form)
             place[job] = forms.index(form, end)
@@ -78,22 +83,21 @@ def _by_way_of_scratch(copy: Job) -> Job:
     return aside.buffer.jobs[0]
 
 
-def _overwrites(copy: Job, old: Buffer, place: dict[Job, int]) -> bool:
+def _overwrites(
+    copy: Job,
+    old: Buffer,
+    readers: list[tuple[Job, Access]],
+    writers: list[Job],
+    place: dict[Job, int],
+) -> bool:
     """Let new values be made where the `old` lie, if nobody reads those any later."""
     (source,), new = copy.operands, copy.operands[0].buffer
     if source._replace(buffer=copy.target.buffer) != copy.target or new.formula:
         return False
     if not _free(new, old.size) or itemsize(new) != itemsize(old):
         return False
-    writers = [job for job in place if job.formula and job.target.buffer.root is new]
     idle = [job for job in writers if _copies(job) and job.operands[0] == _in(old, job.target, new)]
-    readers = [
-        (job, read)
-        for job in place
-        if job.formula and job not in idle
-        for read in job.reads()
-        if read.buffer.root is old
-    ]
+    readers = [(job, read) for job, read in readers if job not in idle]
     for writer in (job for job in writers if job not in idle):
         for reader, read in readers:
             # Within a loop, a point's values are stored after all of them have been computed.

@@ -18,6 +18,7 @@ from orzoo.core.tensors import Tensors
 from orzoo.core.timestep import Formatter
 from orzoo.core.transition import Transition
 from orzoo.utils.errors import InputError
+from orzoo.utils.process import uncollected
 from orzoo.utils.validate import check_bool
 
 # What following a changed rule costs, and may cost before it must pay, in eager steps of one row.
@@ -74,7 +75,7 @@ class Stepper:
     def begin(self) -> NativeBegin | None:
         """Native code that makes episodes, once a run is long enough to repay its build."""
         if self._made >= _PATIENCE and self.native:
-            with suppress(Unsupported):  # torch makes the same ones
+            with suppress(Unsupported), uncollected():  # torch makes the same ones
                 self._begin = NativeBegin(self.native)
             self._made = -math.inf
         return self._begin
@@ -104,6 +105,7 @@ class Stepper:
         else:
             warnings.warn(f"compile=True is running eager, because of {reason}", stacklevel=1)
 
+    @uncollected()
     def _built_for(self, state: State, settings: Tensors) -> NativeStep:
         device = state.instance.device
         step: Any = NativeStep

@@ -1,5 +1,6 @@
 """Settings of this process: threads, forks, malloc, environment variables and a private Ray."""
 
+import gc
 import os
 import site
 import tempfile
@@ -37,6 +38,18 @@ def keep_memory() -> None:
     It raises its limit for that to the largest block freed so far. The block is never touched.
     """
     torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which many short-lived objects would send through all others."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager
