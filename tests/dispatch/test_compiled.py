@@ -57,11 +57,14 @@ def test_days_that_are_cut_short():
 
 
 def relay_day():
-    """All ride in one van after another, as each breaks down, so that the history is long."""
+    """All ride in one van after another, as each breaks down: a long history."""
     rides = [ride(1, 4, id=f"r-{number}", service_time=0) for number in range(40)]
     fleet = [van(capacity_seats=40) for _ in range(5)]
     return day(
-        *rides, fleet=fleet, events=[breakdown(15 * k + 11, f"v-{k}") for k in range(4)], horizon=300
+        *rides,
+        fleet=fleet,
+        events=[breakdown(15 * k + 11, f"v-{k}") for k in range(4)],
+        horizon=300,
     )
 
 
@@ -87,11 +90,10 @@ def test_so_it_is_by_the_tools():
     assert_checked(desk.task, desk.solution(), desk.metrics())
 
 
-@pytest.mark.parametrize("copied", [copy.deepcopy, lambda one: pickle.loads(pickle.dumps(one))])
-def test_a_copy_goes_on_compiled(copied):
+def test_a_copy_goes_on_with_the_same_build():
     eager, built = both([london(10004)], 2, autoreset=True)
     play((eager, built), "greedy", 5)
-    twin = copied(built)
+    twin = pickle.loads(pickle.dumps(copy.deepcopy(built)))
     for _ in range(20):
         action = eager.sample_action()
         eager.step(action), twin.step(action)

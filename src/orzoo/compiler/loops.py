@@ -46,7 +46,7 @@ def in_rows(flags: Tensor, change: Callable[..., S], instances: Any, state: S, *
 
 
 def apart(flags: Tensor, change: Callable[..., S], instances: Any, state: S) -> S:
-    """`in_rows`, for rows that the game's `unsettled` flags, which compiled code leaves to eager."""
+    """`in_rows`, for rows that the game's `unsettled` flags. Compiled code never meets one."""
     return state if scripting() else in_rows(flags, change, instances, state)
 
 
@@ -90,7 +90,7 @@ def along(function: Callable[..., Parts], count: Tensor, *sequences: Tensor) -> 
 
 
 def scan(step: Callable[..., Parts], first: Tensor, count: Tensor, *sequences: Tensor) -> Parts:
-    """As `along`, entry by entry [C, 1]. `step` is first given its last result of the one before."""
+    """As `along`, entry by entry [C, 1]. `step` first takes its last result so far, or `first`."""
     if not scripting():
         made: list[Parts] = [[first]]
         for entries in zip(*(values.split(1, 1) for values in sequences), strict=True):
@@ -107,17 +107,11 @@ def scan(step: Callable[..., Parts], first: Tensor, count: Tensor, *sequences: T
 
 
 def total(values: Tensor, count: Tensor | None = None) -> Tensor:
-    """Along the last axis and in its order, so that zeros after the first `count` change no bit."""
+    """The sum along the last axis, in its order. Only zeros follow the first `count` [C]."""
     if count is None or not scripting():
         return values.cumsum(-1)[..., -1]
-    made = _zeros(values[..., 0])
-    say(
-        "for (int k = 0; k < *{1}; k++) *{0} += {2}[k];",
-        made,
-        count,
-        values.contiguous(),
-        sets=True,
-    )
+    made, code = _zeros(values[..., 0]), "for (int k = 0; k < *{1}; k++) *{0} += {2}[k];"
+    say(code, made, count, values.contiguous(), sets=True)
     return made
 
 
@@ -127,7 +121,7 @@ def least_pair(
     """The cheapest pair of places i <= j that are flagged in `first` and `second`, [B, M, L].
 
     `judge(row, lane, i, j)` takes [C] each, and returns float64 [C, K]: the cost, which is infinite
-    for a pair that will not do, and then what else is to be known. Of equal pairs the earliest wins.
+    for a pair that will not do, and then what else is to be known. Of equal pairs the first wins.
 
     Returns:
         Whether there is one, [B, M]; and its values [B, M, K], or else zeros.
@@ -178,7 +172,7 @@ def appended(ring: Tensor, count: Tensor, flags: Tensor, values: Parts) -> tuple
         f"for (int i{axis} = 0; i{axis} < {n}; i{axis}++)" for axis, n in enumerate(flags.shape)
     )
     writes = "".join(f"entry[{k}] = {field};" for k, field in enumerate(fields))
-    entry = f"auto* const entry = {{0}} + (*{{1}})++ % {length} * {width};"
+    entry = f"auto* const entry = {{0}} + uint64_t((*{{1}})++) % {length} * {width};"
     say(f"{' '.join(loops)} if ({flag}) {{{{ {entry} {writes} }}}}", ring, count, *operands)
     return ring, count
 

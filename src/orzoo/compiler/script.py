@@ -125,7 +125,8 @@ class Looping:
             *self._stretches,
             f"static int {name}(char* const* given, int64_t row, char* frame) {{",
             f"char *at[{self._frame.pointer + 1}], *const block = frame + {frame};",
-            f"__builtin_memcpy(at, given, sizeof at - sizeof *at), at[{self._frame.pointer}] = frame;",
+            "__builtin_memcpy(at, given, sizeof at - sizeof *at);",
+            f"at[{self._frame.pointer}] = frame;",
             *("int fault = 0;", *columns, *body, "return fault;", "}}"),
             f"using of_{name}::{name};\n",
         ]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from orzoo.compiler.loops import along, least_pair
 from orzoo.core.tensors import positions
-from orzoo.dispatch.sim.travel import Walk, aboard, ahead, walk
+from orzoo.dispatch.sim.travel import Roads, Walk, aboard, ahead, walk
 from orzoo.dispatch.state import NEVER, DispatchState, TaskTable, available
 from orzoo.dispatch.task import TOLERANCE
 
@@ -135,11 +135,17 @@ def _worth_trying(
     pickup, dropoff = (2 * request[:, None, None] + end for end in (1, 2))
     gap = positions(plan.stop) < (plan.legs * available(state))[..., None]
     tightest = standing.limit.where(gap, NEVER).flip(2).cummin(2).values.flip(2) + TOLERANCE
-    first = gap & (_of(state.opens, pickup) <= tightest)
-    first &= ahead(plan.end) <= _of(state.closes, pickup) + TOLERANCE
+    ready = ahead(plan.end).maximum(state.free.maximum(state.clock[:, None])[..., None])
+    origin = torch.cat([state.node[..., None], plan.node[..., :-1]], 2)
+    roads = Roads(tasks, state, positions(request)[:, None, None])
+    clear = roads.between(origin, _of(state.place, pickup)).nominal / state.speed[..., None]
+    first = gap & (ready + clear <= _of(state.closes, pickup) + TOLERANCE)
+    first &= (
+        _of(state.opens, pickup).maximum(ready + clear) + _of(tasks.service, pickup) <= tightest
+    )
     first &= standing.seats + _of(tasks.boarding, pickup) <= state.seats[..., None]
     first &= standing.chairs + _of(tasks.boarding_chairs, pickup) <= state.chairs[..., None]
-    second = gap & (_of(state.opens, dropoff) <= tightest)
+    second = gap & (_of(state.opens, dropoff) + _of(tasks.service, dropoff) <= tightest)
     second &= ahead(_of(state.opens, plan.stop).cummax(2).values) <= _of(state.closes, dropoff)
     return first, second
 

@@ -19,7 +19,7 @@ class Legs(NamedTuple):
 
 
 class Roads:
-    """The roads under the slowdowns known now in the batch rows `row`, which legs broadcast with."""
+    """Under the slowdowns known now in the batch rows `row`, which legs broadcast with."""
 
     def __init__(self, tasks: TaskTable, state: DispatchState, row: Tensor) -> None:
         table, task = tasks.table, tasks.index[row]
