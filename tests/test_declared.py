@@ -191,6 +191,7 @@ def test_rewrites_give_the_same_bits():
     calls = [
         lambda: rewrites.add_at(a, index, b[:, :1]),
         lambda: rewrites.windows(a, index % 4, 2, 4),
+        lambda: rewrites.around(a, index + 1, (0, -1, 1)),
         lambda: rewrites.argmin(flags),
         lambda: rewrites.chosen((torch.arange(9) == index).float()),
         lambda: rewrites.as_bool(flags).bool(),

@@ -48,7 +48,7 @@ class Pool:
                     lambda v: v.new_empty(len(self.states), *v.shape[1:])
                 )
             for name, column in vars(gathered(state)).items():
-                getattr(self.columns, name).index_copy_(0, torch.from_numpy(slots), column)
+                getattr(self.columns, name).numpy()[slots] = column.numpy(force=True)
         np.maximum.at(self.ready, rows, numbers + 1)
 
 

@@ -5,13 +5,13 @@ A game calls these, so that it need not ask which way it is running.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from orzoo.core.tensors import positions, tracing
+from orzoo.core.tensors import outside_inference, positions, tracing
 
 
 def hypot(across: Tensor, up: Tensor, exact: bool = True) -> Tensor:
@@ -39,11 +39,25 @@ def windows(values: Tensor, index: Tensor, side: int, stride: int) -> Tensor:
         every = values.unfold(1, (side - 1) * stride + side, 1).unfold(2, side, stride)
         return every.gather(1, index[..., None, None].expand(-1, -1, side, side))
     corner = torch.arange(0, values.numel(), values.shape[1], device=values.device)[:, None]
-    starts = (index + corner)[..., None] + torch.arange(
-        0, side * stride, stride, device=index.device
-    )
+    starts = (index + corner)[..., None] + _on(index.device, range(0, side * stride, stride))
     every = values.reshape(-1).unfold(0, side, 1)
     return every.index_select(0, starts.view(-1)).view(*index.shape, side, side)
+
+
+def around(values: Tensor, index: Tensor, offsets: tuple[int, ...]) -> Tensor:
+    """[B, M, offset]: the entries of `values` [B, N] at the `offsets` from `index` [B, M]."""
+    if not tracing():
+        places = index[..., None] + _on(index.device, offsets)
+        return values.gather(1, places.flatten(1)).view_as(places)
+    # Compiled, an index is then checked only once.
+    first, low, length = index + min(offsets), min(offsets), values.shape[1] - max(offsets)
+    return torch.stack([values[:, k - low : length + k].gather(1, first) for k in offsets], -1)
+
+
+@cache
+@outside_inference
+def _on(device: torch.device, numbers: tuple[int, ...] | range) -> Tensor:
+    return torch.tensor(numbers, device=device)
 
 
 def argmin(values: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from orzoo.core.tensors import Tensors, positions
 from orzoo.grid.board import Board
 
 _MOST_SIDE = 64
-_PASSES = 8  # of a flood, between two looks at whether it has stopped
+_PASSES = 16  # of a flood, between two looks at whether it has stopped
 
 
 def fits(board: Board) -> bool:
@@ -37,14 +37,17 @@ def central_region(walls: np.ndarray) -> np.ndarray:
     free = np.packbits(cells, bitorder="little").view(word).reshape(count, height).T.copy()[None]
     middle = free[0, height // 2]
     beside = free[0, height // 2 - 1] | free[0, (height // 2 + 1) % height]
+    # An open place past the first third is seldom cut off.
     seeds = (middle & middle >> 1 & middle << 1 & beside) >> width // 3 << width // 3
     seeds = np.where(seeds, seeds, middle)
-    reached, before = np.zeros((2, *free.shape), word)
+    reached: np.ndarray = np.zeros_like(free)
+    maps, words = np.arange(count), np.empty((count, height), word)
     reached[0, height // 2] = seeds & -seeds
-    while not np.array_equal(reached, before):
+    while len(maps):
         for _ in range(_PASSES):
             before, reached = reached, _spread(reached, free)
-    words = np.ascontiguousarray(reached[0].T, word)
+        words[maps], grows = reached[0].T, (reached != before)[0].any(0)
+        maps, reached, free = (part.compress(grows, -1) for part in (maps, reached, free))
     cells = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
     return cells.reshape(count, height, -1)[..., :width]
 
@@ -74,7 +77,10 @@ def _search(board: Board, instances: Any, tasks: Tensors) -> Tensors:
 
 def _spread(reached: Any, free: Any) -> Any:
     """One move further. Both are arrays or tensors [_, H, _]."""
-    more = reached | reached << 1 | reached >> 1
+    more = reached + reached  # a shift to the left, which NumPy is slower at
+    more |= reached
+    more |= reached >> 1
     more[:, 1:] |= reached[:, :-1]
     more[:, :-1] |= reached[:, 1:]
-    return more & free
+    more &= free
+    return more

@@ -1,6 +1,7 @@
 """Cells as single numbers, on a map with a border of walls. A move is then one addition."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Board:
     def size(self) -> int:
         return (self.height + 2 * self.border) * self.stride
 
-    @property
+    @cached_property
     def steps(self) -> tuple[int, ...]:
         """What each action adds to a cell."""
         return tuple(down * self.stride + right for down, right in MOVES)
@@ -39,8 +40,9 @@ class Board:
 
     def bordered(self, walls: np.ndarray) -> np.ndarray:
         """[T, size] from maps [T, height, width]."""
-        around = (self.border, self.border)
-        return np.pad(walls, ((0, 0), around, around), constant_values=1).reshape(len(walls), -1)
+        cells = np.ones((len(walls), self.size), walls.dtype)
+        self.inner(cells)[...] = walls
+        return cells
 
     def inner(self, cells: Any) -> Any:
         """[T, height, width] from [T, size]."""

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orzoo.compiler.rewrites import around
 from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
 from orzoo.core.tensors import maybe
@@ -245,8 +246,7 @@ class GridGame(Game[MapTable, GridState]):
         return ~on_goal | self.lifelong
 
     def _mask(self, instances: MapTable, cell: Tensor) -> Tensor:
-        around = (cell[..., None] + self.steps).flatten(1)
-        return (instances.walls.gather(1, around) ^ 1).view(*cell.shape, -1).float()
+        return (around(instances.walls, cell, self.board.steps) ^ 1).float()
 
     def _with_next_goals(self, instances: MapTable, state: GridState, arrived: Tensor) -> GridState:
         goal = next_goals(instances, state).where(arrived, state.goal)

@@ -77,7 +77,9 @@ class RandomMaps:
         return (self.board.height + self.board.width) * (2 if self.style == "maze" else 1)
 
     def maps(self, stream: Stream) -> MapTable:
-        tables = [vars(self._draw(stream[part])) for part in in_parts(self.board, len(stream.key))]
+        if len(parts := in_parts(self.board, len(stream.key))) == 1:
+            return self._draw(stream)
+        tables = [vars(self._draw(stream[part])) for part in parts]
         return MapTable(**{name: torch.cat([one[name] for one in tables]) for name in tables[0]})
 
     def tasks(self, instances: MapTable, stream: Stream) -> GridState:
@@ -108,6 +110,7 @@ def _largest_region(walls: np.ndarray) -> np.ndarray:
     found, unsure = np.empty_like(walls), np.ones(len(walls), bool)
     if len(walls) >= _WORTH_A_FLOOD and bitboards.fits(board):
         found = bitboards.central_region(walls)
+        # A region with over half of the free cells is the largest.
         unsure = 2 * _count(found) <= board.height * board.width - _count(walls)
     if unsure.any():
         region = regions(board, board.bordered(walls[unsure]))
