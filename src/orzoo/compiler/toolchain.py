@@ -26,12 +26,18 @@ FLAGS = (
 _THREADS, _ONE_THREAD = ("-fopenmp", "-Wl,-z,defs"), ("-fopenmp-simd",)
 # zig would first build its own C and C++ libraries. The process has all that a kernel calls.
 _ZIG = ("cc", "-nostdlib", "-fno-exceptions", "-fno-sanitize=all", "-s")
+# GCC's passes that take two fifths of a build, and gain a step nothing.
+_SPARED = (
+    *("tree-pre", "tree-partial-pre", "code-hoisting", "gcse", "gcse-after-reload", "tree-vrp"),
+    *("schedule-insns2", "tree-loop-distribution", "split-loops", "unswitch-loops"),
+)
 _PATIENCE = 300  # seconds
 
 
 class Toolchain(NamedTuple):
     command: tuple[str, ...]
     threads: bool  # whether it links OpenMP's runtime
+    flags: tuple[str, ...] = ()
 
     def build(self, source: str) -> bytes:
         """A shared library. Raises `Unsupported` if the compiler fails."""
@@ -52,7 +58,7 @@ class Toolchain(NamedTuple):
         # What a compiler leaves goes with the folder. zig's cache would grow in the home folder.
         places = dict.fromkeys(("TMPDIR", "ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), folder)
         subprocess.run(
-            [*self.command, *FLAGS, *threads, "-o", made, "-x", "c++", "-"],
+            [*self.command, *FLAGS, *self.flags, *threads, "-o", made, "-x", "c++", "-"],
             input=source.encode(),
             env=os.environ | places,
             capture_output=True,
@@ -77,7 +83,8 @@ def toolchains() -> list[Toolchain]:
     if command := chosen():
         found = [Toolchain(command, threads=True)] * linux + [Toolchain(command, threads=False)]
     else:
-        found = [Toolchain(("g++",), threads=linux), Toolchain(("clang++",), threads=False)]
+        quicker = tuple(f"-fno-{name}" for name in _SPARED if linux)  # a Mac's g++ is clang
+        found = [Toolchain(("g++",), linux, quicker), Toolchain(("clang++",), threads=False)]
         if (wheel := find_spec("ziglang")) and wheel.origin:
             found.append(Toolchain((str(Path(wheel.origin).with_name("zig")), *_ZIG), False))
     return [one for one in found if _installed(one.command[0])]
