@@ -34,14 +34,16 @@ def central_region(walls: np.ndarray) -> np.ndarray:
     word = np.dtype("<u4" if width <= 32 else "<u8")
     cells = np.zeros((count, height, 8 * word.itemsize), bool)
     np.logical_not(walls, out=cells[..., :width])
-    free = np.packbits(cells, bitorder="little").view(word).reshape(count, height).T.copy()[None]
+    free: np.ndarray = np.packbits(cells, bitorder="little").view(word)
+    free = free.reshape(count, height).T.copy()[None]
     middle = free[0, height // 2]
     beside = free[0, height // 2 - 1] | free[0, (height // 2 + 1) % height]
     # An open place past the first third is seldom cut off.
     seeds = (middle & middle >> 1 & middle << 1 & beside) >> width // 3 << width // 3
     seeds = np.where(seeds, seeds, middle)
     reached: np.ndarray = np.zeros_like(free)
-    maps, words = np.arange(count), np.empty((count, height), word)
+    maps: np.ndarray = np.arange(count)
+    words = np.empty((count, height), word)
     reached[0, height // 2] = seeds & -seeds
     while len(maps):
         for _ in range(_PASSES):
