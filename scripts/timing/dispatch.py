@@ -55,6 +55,6 @@ _WAYS: dict[str, Callable[[int], Play]] = {
     "greedy": partial(batch, "greedy"),
     "gym": gym,
 }
-SIDES = {}
+SIDES: dict[str, Side] = {}
 for name, build in _WAYS.items():
     SIDES |= {f"peer {name}": Side(build), name: Side(build, f"peer {name}")}
