@@ -150,6 +150,20 @@ def test_a_large_batch_shows_the_same_on_any_number_of_threads(observation, thre
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+def test_rows_that_share_a_large_instance_never_copy_it():
+    size = 1000
+    instance = {"distance": 1 - np.eye(size), "num_vehicles": 1}
+    batch = orzoo.make_batch("Routing", 256, compile=True, autoreset=True, instance=instance)
+    tracemalloc.start()
+    try:
+        batch.reset(0)
+        for _ in range(3):
+            assert len(batch.step(torch.zeros(256, dtype=torch.int64)).final.state.table) == 1
+        assert tracemalloc.get_traced_memory()[1] < 256 * size**2
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("mode", ["SameStep", "NextStep", "Disabled"])
 @pytest.mark.parametrize("limit", [None, 4])
 def test_a_trainer_may_overwrite_all_that_it_is_given(mode, limit):

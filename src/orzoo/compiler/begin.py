@@ -22,7 +22,7 @@ from orzoo.core.tensors import Tensors, as_traced
 _LARGEST = 2**18  # bytes of an episode, or of constants; beyond, torch's fixed cost does not count
 _TRIED = 16  # episodes
 _ENTRY = """
-extern "C" int make(char* const* given, int64_t row, char* block) { return begin(given, row, block); }
+extern "C" int make(char* const* given, int64_t row, char* work) { return begin(given, row, work); }
 """
 
 

@@ -71,7 +71,8 @@ class Writer(Points):
                 places.append(self._entry(read._replace(strides=())))
         head = [f"char* const p{k} = given[{k}];" for k in sorted(self.pointers)]
         asked = [f"__builtin_prefetch(&{place});" for place in dict.fromkeys(places)]
-        return "\n".join([f"static void {name}(char* const* given, int64_t row) {{", *head, *asked, "}\n"])
+        opening = f"static void {name}(char* const* given, int64_t row) {{"
+        return "\n".join([opening, *head, *asked, "}\n"])
 
     def _guess(self, index: Access) -> str:
         sources = [read for job in index.buffer.jobs for read in job.reads()]

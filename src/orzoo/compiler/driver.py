@@ -26,8 +26,8 @@ class Found(IntFlag):
 # A call is an array of words: these, a word for each pointer of the row functions, and then the
 # pool's states and columns.
 HEADER = (
-    *("rows", "begun", "ready", "ended", "depth", "owns", "finals", "finished", "no_action"),
-    *("make", "for_make", "work", "asked", "threads"),
+    *("rows", "begun", "ready", "ended", "depth", "owns", "finals", "final", "finished"),
+    *("no_action", "make", "for_make", "work", "asked", "threads"),
 )
 
 DRIVER = """
@@ -39,7 +39,7 @@ struct Call {
   uint8_t* ended;
   int64_t depth, owns;  // episodes of a row in the pool; whether row i plays the table's row i
   char* finals;
-  int64_t finished;
+  int64_t final, finished;  // the bytes of one, and how many there are
   char* no_action;
   Make make;  // writes a row's next episode, in place of a pool
   char* const* for_make;
@@ -102,7 +102,8 @@ static int begin(const Call& call, int64_t row, char* work) {
 }
 
 __attribute__((noinline)) static int replace(Call& call, char** given, int64_t row, char* work) {
-  char* const kept = call.finals + __atomic_fetch_add(&call.finished, 1, __ATOMIC_RELAXED) * FINAL;
+  const int64_t place = __atomic_fetch_add(&call.finished, 1, __ATOMIC_RELAXED);
+  char* const kept = call.finals + place * call.final;
   *(int64_t*)kept = row;
   for (int k = 0; k < FIRST_COLUMN + call.owns * COLUMNS; k++)
     COPY(kept + PARTS[k].at, given[PARTS[k].pointer] + row * PARTS[k].size, PARTS[k].size);

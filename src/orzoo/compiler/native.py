@@ -1,10 +1,7 @@
 """Playing a batch as native code, in memory that it changes in place."""
 
-import ctypes
 import struct
 from collections.abc import Mapping
-from functools import partial
-from itertools import compress
 from operator import call
 from typing import Any
 
@@ -12,35 +9,30 @@ import numpy as np
 import torch
 from torch import Tensor, from_numpy, is_inference_mode_enabled
 
-from orzoo.compiler.driver import HEADER, Asked, Found
+from orzoo.compiler.call import WORD, Call
+from orzoo.compiler.driver import Asked, Found
 from orzoo.compiler.outputs import Copies, Finals, Results
 from orzoo.compiler.packed import aligned, pack, packed_class
-from orzoo.compiler.pool import Pool, depth_of
 from orzoo.compiler.stepper import Stepper
+from orzoo.compiler.supply import Supply
 from orzoo.core.actions import Sampler
 from orzoo.core.autoreset import Episodes
 from orzoo.core.runner import Runner
 from orzoo.core.state import State
-from orzoo.core.tensors import GROWING, Instances, Tensors, form_of, outside_inference
+from orzoo.core.tensors import GROWING, Instances, Tensors, outside_inference
 from orzoo.core.timestep import Step
 from orzoo.core.transition import PAID
-from orzoo.utils.errors import InputError
 
 _WORTH_A_THREAD = 2**18  # entries that a call computes
 # As plain numbers, since an enum's operators take longer than a row's step.
 _BEGIN, _PLAY, _REPLACE = map(int, Asked)
 _FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Found)
-_WORD = {name: number for number, name in enumerate(HEADER)}
-_FINISHED, _INT64 = _WORD["finished"], np.dtype(np.int64)
+_FINISHED, _INT64 = WORD["finished"], np.dtype(np.int64)
 _draw = struct.Struct("4Q").pack
 
 
 class NativeRunner:
-    """As `core.runner.Runner`. All that a user gets is a copy, or is new at each step.
-
-    Its table is at first a state's, which it only reads. If later episodes bring instances of their
-    own, it `owns` a table in which row i plays instance i.
-    """
+    """As `core.runner.Runner`. All that a user gets is a copy, or is new at each step."""
 
     _fresh: list[np.ndarray]  # the latest observation's fields
     # Copies for users, made when they are first asked for.
@@ -66,26 +58,16 @@ class NativeRunner:
         self._mask_at = self.arrays["mask"].ctypes.data
         self._new = [kind.maker(size) for kind in native.fresh.values()]
         self._most_threads = size * native.play.cost // _WORTH_A_THREAD
-        self._depth = depth_of(size, native.final_size)
-        self._pool: Pool | None = None
-        self._finals: np.ndarray | None = None
-        self._table, self._owns, self._filed = Tensors(), False, False
-        self._history: dict[str, Tensor] = {}
-        self._in_parts = False  # all of a step's finals must see one table, and one history
+        self._history: dict[str, Tensor] = {}  # the one field of a state that is not in the block
+        self._filed = False  # whether that holds anything
 
-        words = len(HEADER) + native.pointers + 1 + len(native.columns)
-        self._call = (ctypes.c_uint64 * words)()
-        self._send = partial(
-            struct.Struct(f"{3 + len(self._new)}Q").pack_into, self._call, 8 * _WORD["asked"]
-        )
-        self._set(rows=size, ended=self._ended, no_action=self._no_action, work=native.work)
+        self._call = Call(native)
+        self._call.set(rows=size, ended=self._ended, no_action=self._no_action, work=native.work)
         for name, array in (*self._results.arrays.items(), (" state", self._block)):
-            self._call[len(HEADER) + native.pointer[name]] = array.ctypes.data
+            self._call.give(name, array)
+        self._supply = Supply(stepper, self._call, self._block, autoreset == "same_step")
         self.settings = settings
         self.play_from(episodes)
-        if autoreset == "same_step":
-            self._finals = np.empty((size, native.final_size), np.uint8)  # mostly never touched
-            self._set(finals=self._finals)
 
     @property
     def settings(self) -> Tensors:
@@ -96,7 +78,7 @@ class NativeRunner:
         self._settings = settings
         self._numbers = {name: value.numpy().copy() for name, value in vars(settings).items()}
         for name, number in self._numbers.items():
-            self._call[len(HEADER) + self.native.pointer[f" {name}"]] = number.ctypes.data
+            self._call.give(f" {name}", number)
 
     @property
     def state(self) -> State:
@@ -111,8 +93,9 @@ class NativeRunner:
     def instances(self) -> Instances:
         """The same object until some row begins an episode."""
         if self._instances is None:
-            table = self._table.map(Tensor.clone) if self._owns else self._table
-            self._instances = Instances(table, from_numpy(self._records["instance"].copy()))
+            supply = self._supply
+            table = supply.table.map(Tensor.clone) if supply.owns else supply.table
+            self._instances = Instances(table, supply.index())
         return self._instances
 
     @property
@@ -150,11 +133,9 @@ class NativeRunner:
         return self
 
     def play_from(self, episodes: Episodes) -> None:
-        episodes.forget()
-        self._begun_before = episodes.begun.copy()
+        self._supply.play_from(episodes)
+        self.episodes, self._begun_before = episodes, episodes.begun.copy()
         self._copies: dict[str, Copies] | None = None
-        self.episodes, self._pool, self._ready = episodes, None, np.zeros(self.size, np.int64)
-        self._set(begun=episodes.begun, ready=self._ready, make=0)
 
     def show(self, state: State) -> None:
         self._load(state)
@@ -162,10 +143,8 @@ class NativeRunner:
         self._observe()
 
     def begin_all(self) -> bool:
-        if not (self._call[_WORD["make"]] or self._pool or self._stepper.begin()):
-            if self._depth < 2 or not (self.episodes.ahead and self.episodes.begun[0]):
-                self._stepper.spend(self.size)
-                return False
+        if not self._supply.serves_reset():
+            return False
         self._ended.fill(True)
         self._run(_BEGIN | _PLAY, self._no_action_at)
         return True
@@ -173,8 +152,7 @@ class NativeRunner:
     def begin(self, rows: Tensor) -> None:
         self._ended[:] = False
         self._ended[rows.numpy()] = True
-        if not self._can_begin():
-            self._top_up()
+        self._supply.provide(self._ended)  # first, since a user's generator may raise
         self._observe()
 
     def step(self, action: Any) -> bool:
@@ -191,7 +169,9 @@ class NativeRunner:
             address = action.data_ptr()
         else:
             return False
-        return not self._in_parts and self._run(self._asked, address)
+        if self._asked & _REPLACE and (self._filed or self._supply.renumbers):
+            return False  # all of a step's finals must see one history, and one table
+        return self._run(self._asked, address)
 
     def play(self, action: Tensor, begins: bool) -> None:
         self._run(_PLAY | _BEGIN * begins, action.data_ptr())
@@ -204,8 +184,7 @@ class NativeRunner:
             flags |= late
 
     def replace_ended(self) -> None:
-        if not self._can_begin():
-            self._top_up()
+        self._supply.provide(self._ended)
         self._run(_REPLACE, self._no_action_at)
 
     def sample(self, sampler: Sampler) -> Tensor:
@@ -219,7 +198,7 @@ class NativeRunner:
     def timestep(self, shared: bool) -> Step:
         if is_inference_mode_enabled():
             return outside_inference(self.timestep)(shared)
-        finals = self._kept_finals() if self._call[_FINISHED] else None
+        finals = self._kept_finals() if self._call.words[_FINISHED] else None
         if self._constants is None:
             if self._formatter.flat and self._formatter.named:  # under an adapter
                 return self._results.timestep(self._fresh, {}, finals, shared, self.state)
@@ -229,14 +208,14 @@ class NativeRunner:
     def _run(self, asked: int, action: int) -> bool:
         fresh = [*map(call, self._new)] if asked & _PLAY else self._fresh
         threads = min(self._most_threads, torch.get_num_threads()) if self._most_threads > 1 else 1
-        self._send(asked, threads, action, *map(id, fresh))
-        if self._movable:
-            self._point(*[one.data_ptr() for one in self._movable])
-        found = self.native.run(self._call)
+        self._call.send(asked, threads, action, *map(id, fresh))
+        if movable := self._supply.movable:
+            self._supply.point(*[one.data_ptr() for one in movable])
+        found = self.native.run(self._call.words)
         if found & (_REFUSED | _LACKING):
             if found & _REFUSED:
                 return False
-            self._top_up()
+            self._supply.provide(self._ended)
             return self._run(asked, action)
         self._fresh, self._state = fresh, None
         if self._formatter.flat:
@@ -268,82 +247,13 @@ class NativeRunner:
         self._run(_BEGIN | _PLAY, self._no_action_at)
 
     def _load(self, state: State) -> None:
-        if state.table is not self._table:
-            self._take_table(state.table, owns=False)
+        if state.table is not self._supply.table:
+            self._supply.take(state.table)
             self.play_from(self.episodes)
         pack(self.native.record, state.rows, self._block)
         self._instances = self._constants = self._state = None
         if self.native.grows:
             self._keep_history(getattr(state.rows, GROWING))
-
-    def _take_table(self, table: Tensors, owns: bool) -> None:
-        """A tensor that others hold may move, as when it is sent to another process."""
-        self._check(table)
-        self._table, self._owns = table, owns
-        self._held = [getattr(table, name).contiguous() for name in self.native.columns]
-        first, native = len(HEADER) + self.native.first_column, self.native
-        self._call[first : first + len(self._held)] = [column.data_ptr() for column in self._held]
-        self._call[len(HEADER) + native.pointer[" length"]] = len(table)
-        self._set(owns=owns)
-        lent = [] if owns else native.reads
-        self._movable = [*compress(self._held, lent), *native.constants]
-        form = struct.Struct(
-            "".join("Q" if read else "8x" for read in lent) + "Q" * len(native.constants)
-        )
-        end = len(HEADER) + native.pointers
-        self._point = partial(form.pack_into, self._call, 8 * end - form.size)
-
-    def _check(self, table: Tensors) -> None:
-        if form_of(table) != self.native.form:  # it would read stray memory
-            raise InputError("compiled, all instances have the same fields and sizes")
-
-    def _can_begin(self) -> bool:
-        makes = bool(self._call[_WORD["make"]])
-        return makes or not (self._ended & (self.episodes.begun >= self._ready)).any()
-
-    @outside_inference
-    def _top_up(self) -> None:
-        """See to it that the rows which have ended can begin."""
-        if begin := self._stepper.begin():
-            self._own()
-            self._origin = [*(part.numpy().copy() for part in self.episodes.origin)]
-            self._for_make = begin.pointers(
-                [*self._origin, self.episodes.begun], self._block, self._table
-            )
-            self._pool, make = None, ctypes.cast(begin.make, ctypes.c_void_p).value
-            self._set(make=make, for_make=ctypes.addressof(self._for_make))
-            self._set(work=max(begin.work, self.native.work))
-            return
-        if self._pool is None:
-            self._pool = Pool(self.native.record, self.size, self._depth)
-        pool = self._pool
-        rows, numbers, made = pool.make(self.episodes, self._ended)
-        self._stepper.spend(len(rows))
-        if made.table is not self._table:
-            self._check(made.table)
-            if self._owns or len(made.table) == len(made):
-                self._own()
-            else:
-                index = from_numpy(self._records["instance"].copy())
-                both = State(self._table, Tensors(instance=index))
-                both = both.join(State(made.table, Tensors(instance=made.instance)))
-                self._records["instance"] = both.instance[: self.size].numpy()
-                made = State(both.table, made.rows.replace(instance=both.instance[self.size :]))
-                self._take_table(both.table, owns=False)
-                self._in_parts = self._finals is not None
-        pool.put(rows, numbers, made, shared=not self._owns)
-        self._ready = pool.ready
-        self._set(ready=pool.ready, depth=pool.depth)
-        columns = [getattr(pool.columns, name) for name in self.native.columns if self._owns]
-        first = len(HEADER) + self.native.pointers
-        addresses = [pool.states.ctypes.data, *(column.data_ptr() for column in columns)]
-        self._call[first : first + len(addresses)] = addresses
-
-    def _own(self) -> None:
-        if not self._owns:
-            index = from_numpy(self._records["instance"].copy())
-            self._take_table(self._table.take(index).map(Tensor.contiguous), owns=True)
-            self._records["instance"] = np.arange(self.size)
 
     @outside_inference
     def _settle(self) -> None:
@@ -351,7 +261,7 @@ class NativeRunner:
         rows = from_numpy(self.arrays["unsettled"].nonzero()[0])
         state = self._packed(self._block, self._history).take(rows)
         owed = Tensors(**{name: getattr(self.outputs, name)[rows] for name in ("ending", *PAID)})
-        instances = Instances(self._table, state.instance)
+        instances = Instances(self._supply.table, state.instance)
         after, paid = self.native.transition.settle(instances, state, owed)
         for name in PAID:
             getattr(self.outputs, name)[rows] = getattr(paid, name)
@@ -361,7 +271,6 @@ class NativeRunner:
     def _keep_history(self, history: Tensor) -> None:
         self._history = {GROWING: history}
         self._begun_before, self._filed = self.episodes.begun.copy(), bool(history.any())
-        self._in_parts |= self._filed and self._finals is not None
 
     @outside_inference
     def _clear_history(self) -> None:
@@ -372,23 +281,18 @@ class NativeRunner:
         if self._formatter.flat:
             return {}
         fields = (name for name, field in self._formatter.spec.fields.items() if field.constant)
-        if not self._owns:
+        if not self._supply.owns:
             return self._results.template(self.instances)
         if self._copies is None:
-            self._copies = {name: Copies(self._table._numpy(name)) for name in fields}
+            self._copies = {name: Copies(self._supply.table._numpy(name)) for name in fields}
         columns = {name: copies(self.episodes.begun) for name, copies in self._copies.items()}
         return self._results.template(Tensors._like(columns))
 
     def _kept_finals(self) -> Finals | None:
-        if not (count := self._call[_FINISHED]):
+        if not (count := self._call.words[_FINISHED]):
             return None
-        assert self._finals is not None
-        block = self._finals[:count].copy()
-        return Finals(self._results, block, self._table, self._owns, self._history_before)
+        supply, block = self._supply, self._supply.finals[:count].copy()
+        return Finals(self._results, block, supply.table, supply.owns, self._history_before)
 
     def _packed(self, block: np.ndarray, unpacked: dict[str, Tensor]) -> Any:
         return packed_class(self.native.state_class)(self.native.record, block, unpacked)
-
-    def _set(self, **words: Any) -> None:
-        for name, value in words.items():
-            self._call[_WORD[name]] = value.ctypes.data if isinstance(value, np.ndarray) else value

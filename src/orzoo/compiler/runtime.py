@@ -12,7 +12,7 @@ from orzoo.compiler.ir import Address
 from orzoo.compiler.lower import lower
 from orzoo.compiler.prelude import PRELUDE
 from orzoo.compiler.schedule import schedule
-from orzoo.compiler.trace import Ref, Trace, Unsupported
+from orzoo.compiler.trace import Ref, Trace
 
 HEAD = PRELUDE + INTERLEAVE  # of any source that holds a routine
 

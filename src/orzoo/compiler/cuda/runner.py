@@ -24,7 +24,7 @@ _FIRST = len(HEADER)  # the word of the row functions' first pointer
 
 
 class CudaRunner:
-    """As `core.runner.Runner`, and with a table as `native.NativeRunner` has it.
+    """As `core.runner.Runner`, and with a table as `supply.Supply` has it.
 
     The state changes in place, and all outputs are new at each step. A launch that fails raises
     `Unsupported`, and leaves the episodes as they were.
