@@ -15,6 +15,7 @@ import orzoo
 from orzoo.compiler.cuda import checked, pool, step
 from orzoo.compiler.cuda.card import Card
 from orzoo.routing import Rule
+from tests.contract import test_native
 from tests.contract.support import both_ways, family, make, slowly, small
 from tests.contract.test_compiled import ROADS, VARIANTS, assert_compiled_equals_eager
 from tests.cuda.emulation import FALLING, RISING, SHUFFLED
@@ -102,6 +103,16 @@ def test_resets_forks_and_copies_keep_to_eager(autoreset, maker):
     assert_plays_alike(eager, built, 9)
     assert built.compiled
     assert twin.compiled
+
+
+@pytest.mark.exhaustive
+@each_mode
+@pytest.mark.parametrize("source", ["generated", "given", "a user's"])
+def test_any_mix_of_calls_passes_every_check(source, autoreset, monkeypatch):
+    monkeypatch.setattr(checked, "CHECKED", 10**9)
+    test_native.test_any_mix_of_calls_shows_what_eager_does_and_changes_nothing_held(
+        source, autoreset, monkeypatch
+    )
 
 
 def test_a_fork_may_have_more_rows():

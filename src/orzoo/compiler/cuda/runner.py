@@ -12,7 +12,7 @@ from torch import Tensor
 
 from orzoo.compiler.cuda.kernels import BEGIN, FAULT, HEADER, OBSERVE, PLAY, REFUSED, REPLACE
 from orzoo.compiler.cuda.pool import DevicePool
-from orzoo.compiler.cuda.step import Call, CudaStep, in_torch, laid_out
+from orzoo.compiler.cuda.step import MOST_BLOCKS, Call, CudaStep, in_torch, laid_out
 from orzoo.core.autoreset import Episodes
 from orzoo.core.runner import Arrays, Runner
 from orzoo.core.state import State
@@ -206,7 +206,7 @@ class CudaRunner:
         native, chosen = self.native, torch.empty_like(self._no_action)
         addresses = (one.data_ptr() for one in (self.outputs.mask, fractions, chosen))
         draw = (ctypes.c_uint64 * 4)(chosen.numel(), *addresses)
-        native.card.launch(native.sampling, min(chosen.numel(), 2**20), draw)
+        native.card.launch(native.sampling, min(chosen.numel(), MOST_BLOCKS), draw)
         return chosen
 
     @outside_inference

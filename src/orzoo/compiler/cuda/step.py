@@ -24,7 +24,7 @@ from orzoo.core.timestep import Formatter
 from orzoo.core.transition import Transition
 
 _MOST_WORDS = 512  # in a kernel's arguments
-_MOST_BLOCKS, _MOST_WORK = 2**20, 2**28  # in a launch; and the bytes of all their blocks
+MOST_BLOCKS, _MOST_WORK = 2**14, 2**28  # in a launch; and the bytes of all their blocks
 _WORD = {name: number for number, name in enumerate(HEADER)}
 _NO_BEGIN = "INLINE int begin(const Given, int64_t, char*, char*) { return 0; }\n"
 
@@ -70,7 +70,7 @@ class CudaStep(NativeStep):
 
     def blocks(self, rows: int) -> int:
         """A block takes several rows in turn if they are many, or need much room."""
-        return min(rows, _MOST_BLOCKS, max(1, _MOST_WORK // max(1, self.work)))
+        return min(rows, MOST_BLOCKS, max(1, _MOST_WORK // max(1, self.work)))
 
     def fields(self, block: Tensor) -> dict[str, Tensor]:
         """Views of the states in uint8 [R, size of a record]."""
