@@ -186,6 +186,27 @@ def test_a_trainer_may_overwrite_all_that_it_is_given(mode, limit):
     assert_steps_agree(copy.deepcopy(pair[0]).batch.last, pair[1].batch.last)
 
 
+@pytest.mark.parametrize("name", ["CVRPTW", "GraphColoring", "Grid"])
+def test_torchs_default_device_and_type_change_nothing(name, monkeypatch):
+    def play():
+        batch = make(name, 40, compile=True, autoreset=True, max_cycles=2)
+        batch.reset(0)
+        steps = [batch.step(batch.sample_action()) for _ in range(40)]
+        assert batch.compiled
+        return steps[-1], bool(batch._stepper._begin)
+
+    monkeypatch.setattr(stepper, "_PATIENCE", 100)
+    usual = play()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.device("meta"):
+            other = play()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_same(other[0], usual[0])
+    assert other[1] == usual[1]
+
+
 def calls_in(work):
     """The Python functions that it calls, and the functions of torch."""
     called = []

@@ -6,7 +6,7 @@ import torch
 from orzoo.compiler.packed import aligned, pack
 from orzoo.core.autoreset import Episodes
 from orzoo.core.state import State
-from orzoo.core.tensors import Tensors
+from orzoo.core.tensors import Tensors, positions
 
 _MOST, _MOST_BYTES = 1024, 2**23  # beyond one episode for each row
 
@@ -54,5 +54,5 @@ class Pool:
 
 def gathered(state: State) -> Tensors:
     """Its table, with row i for episode i."""
-    in_order = len(state.table) == len(state) and state.instance.equal(torch.arange(len(state)))
+    in_order = len(state.table) == len(state) and state.instance.equal(positions(state.instance))
     return state.table if in_order else state.table.take(state.instance)
