@@ -213,3 +213,13 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert int(run.stdout) < 10**6
+
+
+def test_compiled_episodes_with_default_options_end_without_leaving_native_code(monkeypatch):
+    batch = orzoo.make_batch("Grid", 2, compile=True, autoreset=True)
+    batch.reset(0)
+    for name in ("finalize", "tidy"):
+        monkeypatch.setattr(batch.game, name, None)
+    steps = [batch.step(batch.sample_action()) for _ in range(batch.max_cycles)]
+    assert steps[-1].truncated.all()
+    assert (steps[-1].reward < steps[-2].reward).all()

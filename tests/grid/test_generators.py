@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import orzoo
+from orzoo.grid import bitboards
 from orzoo.grid.board import MOVES, Board
 from orzoo.grid.distances import distance_tables
 from orzoo.grid.generators import STYLES
@@ -129,7 +130,8 @@ def test_a_large_batch_plays_in_each_largest_region_as_a_small_one_does(size, de
     ("size", "compile"),
     [*((size, False) for size in [(2, 2), (64, 3), (5, 32), (6, 33), (4, 65)]), ((5, 64), True)],
 )
-def test_an_episode_that_is_cut_short_pays_the_shortest_ways(size, compile):
+def test_an_episode_that_is_cut_short_pays_the_shortest_ways(monkeypatch, size, compile):
+    monkeypatch.setattr(bitboards, "WORTH_A_SEARCH", 0)
     batch, drawn = instances(24, size=size, density=0.1, max_cycles=1, compile=compile)
     paid = batch.step(np.zeros((24, 4), int)).agent_rewards.tolist()
     assert batch.compiled == compile

@@ -14,6 +14,8 @@ from orzoo.compiler.loops import in_rows, repeat
 from orzoo.core.tensors import Tensors, positions
 from orzoo.grid.board import Board
 
+# Fewer maps, or agents, do not repay the fixed cost of a pass.
+WORTH_A_FLOOD, WORTH_A_SEARCH = 16, 1024
 _MOST_SIDE = 64
 _PASSES = 16  # of a flood, between two looks at whether it has stopped
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from orzoo.compiler.rewrites import around
 from orzoo.core.game import Field, Game, Outcome, Spec, Turn
 from orzoo.core.random import Stream, seed_keys
-from orzoo.core.tensors import maybe
+from orzoo.core.tensors import maybe, surely
 from orzoo.grid import bitboards, history
 from orzoo.grid.board import MOVES
 from orzoo.grid.collisions import movers
@@ -168,7 +168,7 @@ class GridGame(Game[MapTable, GridState]):
     def finalize(self, instances: MapTable, state: GridState) -> Outcome:
         """An agent that is off its goal is charged the shortest way there."""
         away = state.done[:, None] & (state.cell != state.goal) & (not self.lifelong)
-        if self._small:
+        if self._small and not surely(away.sum() < bitboards.WORTH_A_SEARCH):
             goal = state.goal.where(away, state.cell)
             rest = bitboards.lengths(self.board, instances, state.cell, goal)
         else:

@@ -16,8 +16,6 @@ from orzoo.grid.instance import Tasks
 from orzoo.grid.state import GridState, MapTable
 from orzoo.utils.errors import InputError
 
-_WORTH_A_FLOOD = 16  # maps
-
 
 class GivenMap:
     """One map, shared by all rows. Without `tasks`, each episode draws its own."""
@@ -108,7 +106,7 @@ def _largest_region(walls: np.ndarray) -> np.ndarray:
     """bool [T, H, W]. Of two that are as large, it is the one that begins first."""
     board = Board(*walls.shape[1:])
     found, unsure = np.empty_like(walls), np.ones(len(walls), bool)
-    if len(walls) >= _WORTH_A_FLOOD and bitboards.fits(board):
+    if len(walls) >= bitboards.WORTH_A_FLOOD and bitboards.fits(board):
         found = bitboards.central_region(walls)
         # A region with over half of the free cells is the largest.
         unsure = 2 * _count(found) <= board.height * board.width - _count(walls)
