@@ -40,7 +40,7 @@ class RowType(NamedTuple):
         """What makes new memory for some rows."""
         if np.ndarray(*self.within(None, 1)).flags.c_contiguous:  # this takes half the time
             return partial(np.empty, (rows, *self.shape), self.dtype)
-        return partial(np.ndarray, *self.within(None, rows))
+        return partial[Any](np.ndarray, *self.within(None, rows))
 
 
 @cache

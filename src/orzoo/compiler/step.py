@@ -95,8 +95,8 @@ class NativeStep:
         self.pointers = self.first_constant + len(self.constants)
         self.work = max(self.play.work, self.settle.work if self.settle else 0)
         self.source = self._source()
-        columns = range(self.first_column, self.first_constant)
-        self.reads = [f"given[{pointer}]" in self.source for pointer in columns]
+        pointers = range(self.first_column, self.first_constant)
+        self.reads = [f"given[{pointer}]" in self.source for pointer in pointers]
         del self._table, self._rows
 
     def load(self) -> None:
