@@ -43,8 +43,8 @@ def central_region(walls: np.ndarray) -> np.ndarray:
     # An open place past the first third is seldom cut off.
     seeds = (middle & middle >> 1 & middle << 1 & beside) >> width // 3 << width // 3
     seeds = np.where(seeds, seeds, middle)
-    reached: np.ndarray = np.zeros_like(free)
-    maps: np.ndarray = np.arange(count)
+    reached = np.zeros_like(free)
+    maps = np.arange(count)
     words = np.empty((count, height), word)
     reached[0, height // 2] = seeds & -seeds
     while len(maps):
@@ -52,8 +52,8 @@ def central_region(walls: np.ndarray) -> np.ndarray:
             before, reached = reached, _spread(reached, free)
         words[maps], grows = reached[0].T, (reached != before)[0].any(0)
         maps, reached, free = (part.compress(grows, -1) for part in (maps, reached, free))
-    cells = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
-    return cells.reshape(count, height, -1)[..., :width]
+    found = np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)
+    return found.reshape(count, height, -1)[..., :width]
 
 
 def _search(board: Board, instances: Any, tasks: Tensors) -> Tensors:
