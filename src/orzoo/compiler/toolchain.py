@@ -26,9 +26,10 @@ FLAGS = (
 _THREADS, _ONE_THREAD = ("-fopenmp", "-Wl,-z,defs"), ("-fopenmp-simd",)
 # zig would first build its own C and C++ libraries. The process has all that a kernel calls.
 _ZIG = ("cc", "-nostdlib", "-fno-exceptions", "-fno-sanitize=all", "-s")
-# GCC's passes that take two fifths of a build, and gain a step nothing.
+# GCC's passes that take much of a build, and gain a step nothing. `tree-vrp` must stay:
+# without it, a grid's step takes two fifths longer.
 _SPARED = (
-    *("tree-pre", "tree-partial-pre", "code-hoisting", "gcse", "gcse-after-reload", "tree-vrp"),
+    *("tree-pre", "tree-partial-pre", "code-hoisting", "gcse", "gcse-after-reload"),
     *("schedule-insns2", "tree-loop-distribution", "split-loops", "unswitch-loops"),
 )
 _PATIENCE = 300  # seconds
