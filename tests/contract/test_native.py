@@ -150,6 +150,28 @@ def test_a_large_batch_shows_the_same_on_any_number_of_threads(observation, thre
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["CVRPTW", "GraphColoring", "Grid"])
+def test_a_deep_copy_shares_the_compiled_step_and_plays_on_by_itself(name, monkeypatch):
+    batch = make(name, compile=True, autoreset=True, max_cycles=3)
+    batch.reset(0)
+    batch.step(batch.sample_action())
+    monkeypatch.setattr(stepper.NativeStep, "__init__", None)  # recording again would raise
+    twins = [batch, copy.deepcopy(batch), copy.deepcopy(copy.deepcopy(batch))]
+    played = [[one.step(one.sample_action()) for _ in range(30)] for one in twins]
+    assert all(type(one._runner) is type(batch._runner) for one in twins)
+    for first, *others in zip(*played, strict=True):
+        for other in others:
+            assert_same(first, other)
+
+
+def test_a_single_environment_keeps_few_episodes_ahead(monkeypatch):
+    monkeypatch.setattr(stepper, "_PATIENCE", 10**9)
+    batch = make("GraphColoring", 1, compile=True)
+    for _ in range(200):
+        batch.reset()
+    assert 1 < len(batch._runner._supply._pool.states) <= 64
+
+
 def test_rows_that_share_a_large_instance_never_copy_it():
     size = 1000
     instance = {"distance": 1 - np.eye(size), "num_vehicles": 1}

@@ -9,11 +9,12 @@ from orzoo.core.state import State
 from orzoo.core.tensors import Tensors, positions
 
 _MOST, _MOST_BYTES = 1024, 2**23  # beyond one episode for each row
+_DEEPEST = 64  # or each of many single environments would hold megabytes
 
 
 def depth_of(rows: int, size: int) -> int:
     """How many episodes of `size` bytes each row may have ahead."""
-    return min(_MOST_BYTES // size, _MOST) // rows
+    return min(min(_MOST_BYTES // size, _MOST) // rows, _DEEPEST)
 
 
 class Pool:

@@ -56,6 +56,11 @@ class Stepper:
         self._begin: NativeBegin | None = None
         self._made = -math.inf if self.watches else 0.0
 
+    @property
+    def serves_copies(self) -> bool:
+        """Whether its step can never change, so that copies of the batch may share it."""
+        return type(self.native) is NativeStep and not self.watches
+
     def outdated(self) -> bool:
         """Whether a user's code has changed. If it is the step's, that is compiled again."""
         if not self.watches:

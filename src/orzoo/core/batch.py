@@ -1,7 +1,8 @@
 """The batch runner: seeding, illegal actions, step caps, auto-reset, sampling and compiling."""
 
 from collections.abc import Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -276,6 +277,14 @@ class Batch:
         plain = {"_runner": self._runner and self._runner.eager(), "_direct": False}
         return {**vars(self), **plain, "_stepper": None, "_window": None}
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A tree search makes a copy at each node, and cannot wait for the step to be recorded."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(deepcopy(self.__getstate__(), memo))
+        if self._stepper is not None and self._stepper.serves_copies:
+            twin._stepper = self._stepper
+        return twin
+
     @property
     def started(self) -> bool:
         """Whether it has been reset."""
@@ -391,8 +400,8 @@ class Batch:
 
     def _recompile(self) -> AnyRunner:
         """The runner, after a copy or a changed rule has left the step to be compiled again."""
-        runner = self._started()
-        if self._stepping().due:
+        runner, stepper = self._started(), self._stepping()
+        if stepper.due or (stepper.native and isinstance(runner, Runner)):
             self._use(self._runner_for(runner.state, runner.episodes).resuming(runner))
         return self._started()
 
