@@ -51,6 +51,14 @@ def test_the_environment_turns_off_auto_alone(monkeypatch):
     assert (compiles(), compiles(compile="auto"), compiles(compile=True)) == (False, False, True)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_instance_with_one_vehicle_compiles():
+    batch = orzoo.make_batch("Routing", 3, instance={"distance": [[0, 1], [1, 0]]})
+    batch.reset(0)
+    assert batch.compiled
+    assert len(batch.spec.agents) == 1
+
+
 def test_with_a_users_rule_it_says_once_how_to_go_faster():
     class Short(Rule):
         def allows(self, move):

@@ -274,7 +274,8 @@ class Engine:
         made = count.long()
         route = mover
         if "route_number" in state:
-            route = state.route_number.gather(1, mover) if one_mover else state.route_number
+            route = state.route_number
+            route = route.gather(1, mover.expand_as(made)) if one_mover else route
         entry = (route * state.pending.shape[1] + node) * (made if one_mover else moved)
         fields["log"] = state.log.scatter_add(1, number, entry.int())
         fields["moves"] = state.moves + made
