@@ -45,7 +45,7 @@ def test_a_control_groups_limit_counts_less_what_is_taken(system, files):
 
 @pytest.mark.parametrize(
     ("name", "rows"),
-    [("CVRPTW", 16_000), ("Grid", 20_000), ("GraphColoring", 10**6), ("LondonDispatch", 20_000)],
+    [("CVRPTW", 16_000), ("Grid", 40_000), ("GraphColoring", 10**6), ("LondonDispatch", 20_000)],
 )
 def test_a_batch_too_large_for_a_container_is_refused(system, name, rows):
     system(CONTAINER)

@@ -1,7 +1,6 @@
 """Episodes that are made ahead, for native code to begin."""
 
 import numpy as np
-import torch
 
 from orzoo.compiler.packed import aligned, pack
 from orzoo.core.autoreset import Episodes

@@ -123,7 +123,7 @@ class Batch:
 
     @property
     def compiled(self) -> bool:
-        """Whether steps run compiled. The first reset, or dispatch's first step, builds the code."""
+        """Whether steps run compiled. The first reset, or dispatch's first step, builds them."""
         if self.spec.loops and self.started:
             outside_inference(self._recompile)()
         return self._stepper is not None and self._stepper.compiled
