@@ -31,7 +31,7 @@ class Results:
         self._deferred = block[: self._at["mask"]]
         self.arrays = {name: self._within(block, name) for name in native.results}
         self._at_once = tuple(self.arrays[name] for name in ("mask", "reward", "done"))
-        spec, self._names = self._formatter.spec, tuple(native.fresh)
+        spec, self._names = self._formatter.spec, tuple(enumerate(native.fresh))
         lead = (rows, len(spec.agents))
         self._one_for_all = [
             (name, (*lead, *kind.shape[1:]))
@@ -64,8 +64,8 @@ class Results:
         if template:
             step.observation = seen = template.copy()
             seen["action_mask"] = step.action_mask
-            for name, array in zip(self._names, fresh, strict=False):
-                seen[name] = from_numpy(array)
+            for place, name in self._names:
+                seen[name] = from_numpy(fresh[place])
             for name, shape in self._one_for_all:
                 seen[name] = seen[name].expand(shape)
         elif state is None:
