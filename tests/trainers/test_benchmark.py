@@ -32,6 +32,9 @@ def test_every_case_compares_sides_that_it_has_and_is_in_the_manual(case, script
 def test_the_chart_is_drawn_from_the_manuals_table(script, tmp_path):
     plotting = script("plot_performance")
     rates = plotting.rates(ROOT / "docs" / "performance.md")
-    assert [[row[0] for row in rows] for rows in rates.values()] == [[1, 64, 1024]] * 7
+    assert [[row[0] for row in rows] for rows in rates.values()] == [
+        [1, 8, 64, 1024],
+        *[[1, 64, 1024]] * 5,
+    ]
     plotting.main(["--out", str(tmp_path / "chart.png")])
     assert len(Image.open(tmp_path / "chart.png").getcolors(2**16)) > 3

@@ -27,7 +27,7 @@ _WORTH_A_THREAD = 2**18  # entries that a call computes
 # As plain numbers, since an enum's operators take longer than a row's step.
 _BEGIN, _PLAY, _REPLACE = map(int, Asked)
 _FAULT, _NO_MEMORY, _REFUSED, _LACKING, _BEGAN, _UNSETTLED, _LEFT = map(int, Found)
-_FINISHED, _INT64 = WORD["finished"], np.dtype(np.int64)
+_FINISHED = WORD["finished"]
 _draw = struct.Struct("4Q").pack
 
 
@@ -51,6 +51,7 @@ class NativeRunner:
         self._shape = (size, *[len(spec.agents)] * spec.simultaneous)
         self._action, self._no_action = np.zeros((2, *self._shape), np.int64)
         self._action_at, self._no_action_at = self._action.ctypes.data, self._no_action.ctypes.data
+        self._new_action, self._choices = self._no_action.copy, self._action.size
         self._block = aligned(size, native.record.itemsize)
         self._records = np.frombuffer(self._block, native.record)
         self._results = Results(native, size)
@@ -190,9 +191,9 @@ class NativeRunner:
     def sample(self, sampler: Sampler) -> Tensor:
         if is_inference_mode_enabled():
             return outside_inference(self.sample)(sampler)
-        step, chosen = sampler.advance(), np.empty(self._shape, _INT64)
-        fractions = sampler.block.data_ptr() + 4 * step * chosen.size
-        self.native.sample(_draw(chosen.size, self._mask_at, fractions, id(chosen)))
+        step, chosen, count = sampler.advance(), self._new_action(), self._choices
+        fractions = sampler.block.data_ptr() + 4 * step * count
+        self.native.sample(_draw(count, self._mask_at, fractions, id(chosen)))
         return from_numpy(chosen)
 
     def timestep(self, shared: bool) -> Step:

@@ -7,7 +7,7 @@ from orzoo.core.autoreset import Episodes
 from orzoo.core.state import State
 from orzoo.core.tensors import Tensors, positions
 
-_MOST, _MOST_BYTES = 1024, 2**23  # beyond one episode for each row
+_MOST, _MOST_BYTES = 256, 2**21  # beyond one episode for each row
 _DEEPEST = 64  # or each of many single environments would hold megabytes
 
 
