@@ -6,7 +6,7 @@ import torch
 from gymnasium.utils.env_checker import data_equivalence
 
 import orzoo
-from tests.contract.support import assert_same, both_ways, family, make, slowly, small
+from tests.contract.support import assert_same, both_ways, every_id, family, make, slowly, small
 
 compiling_family = pytest.mark.parametrize("name", ["CVRPTW", "Grid", "GraphColoring"])
 ROADS = {
@@ -43,9 +43,14 @@ VARIANTS = [
 ]
 
 
+@every_id
+def test_compiled_equals_eager(name):
+    assert_compiled_equals_eager(name, 5, small(name, autoreset=True))
+
+
 @both_ways
-@slowly()
-def test_compiled_equals_eager(name, simultaneous):
+@slowly(quick=["CVRPTW", "Grid", "GraphColoring"])
+def test_so_it_does_in_both_modes_and_at_other_sizes(name, simultaneous):
     runs = [
         (5, small(name, autoreset=True)),
         (1, small(name, max_cycles=3, autoreset="next_step")),

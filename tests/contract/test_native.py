@@ -172,6 +172,24 @@ def test_a_single_environment_keeps_few_episodes_ahead(monkeypatch):
     assert 1 < len(batch._runner._supply._pool.states) <= 64
 
 
+@pytest.mark.parametrize("compile", [False, True])
+def test_a_shallow_copy_plays_on_by_itself(compile):
+    def played(batch):
+        return [batch.step(batch.sample_action()) for _ in range(30)][-1]
+
+    batch, alone = (make("CVRPTW", compile=compile, autoreset=True) for _ in range(2))
+    for one in (batch, alone):
+        one.reset(0), played(one)
+    expected, twin = played(alone), copy.copy(batch)
+    assert_same(played(twin), expected)
+    twin.autoreset = False
+    twin.state = twin.state[[0] * 7]
+    assert_same(played(batch), expected)
+    assert twin.compiled == compile
+    batch.autoreset = False
+    assert played(batch).done.all()
+
+
 def test_rows_that_share_a_large_instance_never_copy_it():
     size = 1000
     instance = {"distance": 1 - np.eye(size), "num_vehicles": 1}

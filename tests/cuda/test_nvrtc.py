@@ -10,7 +10,7 @@ from orzoo.compiler.cuda import nvrtc
 from orzoo.compiler.cuda.step import CudaStep
 from orzoo.compiler.errors import Unsupported
 from tests import everyday
-from tests.contract.support import make
+from tests.contract.support import make, slowly
 from tests.cuda.support import COMPILING, source_of
 from tests.cuda.test_lanes import KINDS, SHARING
 
@@ -34,16 +34,14 @@ def kernel_of(name, **options):
     return CudaStep(batch.transition, batch.formatter, batch.state, batch._settings, True).source
 
 
-def case(name, simultaneous):
-    quick = (name, simultaneous) in (("CVRPTW", False), ("GraphColoring", True))
-    return pytest.param(name, simultaneous, marks=[pytest.mark.exhaustive] * (not quick))
+@pytest.mark.parametrize("name", COMPILING)
+def test_a_step_compiles(name):
+    assert_compiles(kernel_of(name))
 
 
-@pytest.mark.parametrize(
-    ("name", "simultaneous"), [case(name, on) for name in COMPILING for on in (False, True)]
-)
-def test_a_step_compiles(name, simultaneous):
-    assert_compiles(kernel_of(name, simultaneous=simultaneous))
+@slowly(COMPILING, quick=["CVRPTW", "GraphColoring"])
+def test_a_simultaneous_step_compiles(name):
+    assert_compiles(kernel_of(name, simultaneous=True))
 
 
 @pytest.mark.exhaustive

@@ -52,10 +52,15 @@ def test_routing_plays_as_eager_in_any_order_of_the_lanes(emulated):
     assert built._stepper.native.beginning
 
 
+@pytest.mark.parametrize("name", COMPILING)
+def test_every_id_plays_as_eager(name):
+    assert_plays_alike(*pair(name, 3, autoreset=True, max_cycles=3), 20)
+
+
 @pytest.mark.exhaustive
 @both_ways
 @slowly(COMPILING)
-def test_every_id_plays_as_eager(name, simultaneous):
+def test_so_it_does_in_both_modes_and_at_other_sizes(name, simultaneous):
     wide = {"num_nodes": 71} | ({} if name == COLORING else {"num_agents": 34})
     runs = [
         (5, small(name, autoreset=True)),

@@ -1,7 +1,7 @@
 """The batch runner: seeding, illegal actions, step caps, auto-reset, sampling and compiling."""
 
 from collections.abc import Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -72,8 +72,8 @@ class Batch:
         if self.device.type == "cpu":  # a GPU refuses by itself
             views = self.batch_size * self.spec.actors
             check_memory(f"a batch of {self.batch_size:,}", 4 * views * self.layout.size)
-        one_of("autoreset", autoreset, (False, True, "same_step", "next_step"))
-        self.autoreset = autoreset if isinstance(autoreset, str) else autoreset and "same_step"
+        self._runner: AnyRunner | None = None
+        self.autoreset = autoreset
         self.observation = one_of("observation", observation, ("flat", "dict"))
         self.on_illegal = one_of("on_illegal", on_illegal, ("penalize", "terminate", "raise"))
         self.shared_reward = check_bool("shared_reward", shared_reward)
@@ -85,7 +85,6 @@ class Batch:
             illegal_penalty = self.spec.forfeit_penalty
         if illegal_penalty is None:
             illegal_penalty = self.spec.illegal_penalty
-        self._runner: AnyRunner | None = None
         self._settings = Tensors()  # what a step takes besides the action
         self.illegal_penalty = illegal_penalty
         self.max_cycles = self.spec.max_cycles if max_cycles is None else max_cycles
@@ -98,6 +97,18 @@ class Batch:
         self._samplers: dict[int, Sampler] = {}
         self._direct = False  # a step is one native call, with nothing to look at in between
         self._window: Any = None
+
+    @property
+    def autoreset(self) -> bool | str:
+        """`"same_step"`, `"next_step"` or False."""
+        return self._autoreset
+
+    @autoreset.setter
+    def autoreset(self, mode: bool | str) -> None:
+        one_of("autoreset", mode, (False, True, "same_step", "next_step"))
+        self._autoreset = mode if isinstance(mode, str) else mode and "same_step"
+        if self._runner is not None:  # a native one is laid out for its mode
+            self._use(self._runner.eager())
 
     @property
     def max_cycles(self) -> int:
@@ -277,10 +288,23 @@ class Batch:
         plain = {"_runner": self._runner and self._runner.eager(), "_direct": False}
         return {**vars(self), **plain, "_stepper": None, "_window": None}
 
+    def __copy__(self) -> Self:
+        """It shares the game and the tensors, but plays on by itself."""
+        fields = self.__getstate__()
+        fields["_runner"] = runner = copy(fields["_runner"])
+        fields["_samplers"] = {size: copy(sampler) for size, sampler in self._samplers.items()}
+        if runner is not None:
+            runner.play_from(copy(runner.episodes))
+            runner.episodes.begun = runner.episodes.begun.copy()
+        return self._filled(object.__new__(type(self)), fields)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A tree search makes a copy at each node, and cannot wait for the step to be recorded."""
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(deepcopy(self.__getstate__(), memo))
+        return self._filled(twin, deepcopy(self.__getstate__(), memo))
+
+    def _filled(self, twin: Self, fields: dict[str, Any]) -> Self:
+        """A tree search makes a copy at each node, and cannot wait for the step to be recorded."""
+        vars(twin).update(fields)
         if self._stepper is not None and self._stepper.serves_copies:
             twin._stepper = self._stepper
         return twin
