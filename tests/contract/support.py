@@ -34,3 +34,9 @@ def small(name, **options):
 
 def make(name, size=5, **options):
     return orzoo.make_batch(name, size, **small(name, **options))
+
+
+def fields(state):
+    """Each row's state and instance, wherever in its table that lies."""
+    table = {name: getattr(state.instances, name) for name in vars(state.table)}
+    return table | {k: v for k, v in vars(state.rows).items() if k != "instance"}

@@ -6,7 +6,16 @@ import torch
 from gymnasium.utils.env_checker import data_equivalence
 
 import orzoo
-from tests.contract.support import assert_same, both_ways, every_id, family, make, slowly, small
+from tests.contract.support import (
+    assert_same,
+    both_ways,
+    every_id,
+    family,
+    fields,
+    make,
+    slowly,
+    small,
+)
 
 compiling_family = pytest.mark.parametrize("name", ["CVRPTW", "Grid", "GraphColoring"])
 ROADS = {
@@ -111,7 +120,7 @@ def test_a_large_batch_reuses_no_memory_that_a_user_holds(name, autoreset):
     for ours, theirs in steps:
         assert_same(ours, theirs, tolerance=1e-4)
     for ours, theirs in states:
-        torch.testing.assert_close(vars(ours.rows), vars(theirs.rows), rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(fields(ours), fields(theirs), rtol=1e-4, atol=1e-4)
 
 
 @compiling_family

@@ -17,7 +17,7 @@ from orzoo.coloring.generators import ErdosRenyi
 from orzoo.compiler import stepper
 from orzoo.compiler.begin import NativeBegin
 from orzoo.utils.errors import InputError
-from tests.contract.support import NAMES, assert_same, both_ways, make, slowly, small
+from tests.contract.support import NAMES, assert_same, both_ways, fields, make, slowly, small
 
 GRAPHS = [[(0, 1), (1, 2)], [(0, 3), (1, 2), (2, 3)], [(0, 1), (0, 2), (0, 3), (1, 2)]]
 SOURCES = {
@@ -30,11 +30,6 @@ SOURCES = {
     "a user's": ("GraphColoring", {"generator": ErdosRenyi(4, 0.5)}),
 }
 DRAWN = [name for name in NAMES if name not in ("Grid", "LondonDispatch")]
-
-
-def fields(state):
-    table = {name: getattr(state.instances, name) for name in vars(state.table)}
-    return table | {k: v for k, v in vars(state.rows).items() if k != "instance"}
 
 
 def assert_steps_agree(ours, theirs):

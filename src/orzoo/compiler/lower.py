@@ -21,6 +21,8 @@ _UNSET = {"min": -math.inf, "max": math.inf, "nan": 0, "zero": 0, "alpha": 1}
 def lower(memory: Memory, call: Call) -> None:
     name, given, result = call
     if 0 in result.shape:
+        if given.get("self") == result:  # in place, on an empty slice
+            return
         raise lacking(f"{name}, on an empty tensor")
     if given.get("rounding_mode"):
         name = f"{given['rounding_mode']}_divide"
