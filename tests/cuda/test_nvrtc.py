@@ -10,7 +10,7 @@ from orzoo.compiler.cuda import nvrtc
 from orzoo.compiler.cuda.step import CudaStep
 from orzoo.compiler.errors import Unsupported
 from tests import everyday
-from tests.contract.support import make, slowly
+from tests.contract.support import both_ways, make
 from tests.cuda.support import COMPILING, source_of
 from tests.cuda.test_lanes import KINDS, SHARING
 
@@ -34,14 +34,10 @@ def kernel_of(name, **options):
     return CudaStep(batch.transition, batch.formatter, batch.state, batch._settings, True).source
 
 
+@both_ways
 @pytest.mark.parametrize("name", COMPILING)
-def test_a_step_compiles(name):
-    assert_compiles(kernel_of(name))
-
-
-@slowly(COMPILING, quick=["CVRPTW", "GraphColoring"])
-def test_a_simultaneous_step_compiles(name):
-    assert_compiles(kernel_of(name, simultaneous=True))
+def test_a_step_compiles(name, simultaneous):
+    assert_compiles(kernel_of(name, simultaneous=simultaneous))
 
 
 @pytest.mark.exhaustive
