@@ -167,3 +167,21 @@ def test_a_step_in_place_reads_each_field_before_it_is_replaced(guarded):
         action = eager.sample_action()
         assert_same(built.step(action), eager.step(action), tolerance=1e-4)
     assert built.compiled
+
+
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_a_rule_sees_the_same_axes_compiled_as_eager(simultaneous):
+    class Summing(Rule):
+        def charge(self, move):
+            return move.back.sum(-1, keepdim=True).expand_as(move.leg)
+
+    options = {"extra_rules": [Summing()], "num_nodes": 7, "num_agents": 3}
+    built, eager = (
+        orzoo.make_batch("CVRP", 4, compile=on, simultaneous=simultaneous, **options)
+        for on in (True, False)
+    )
+    built.reset(0), eager.reset(0)
+    for _ in range(9):
+        action = eager.sample_action()
+        assert_same(built.step(action), eager.step(action), tolerance=1e-5)
+    assert built.compiled

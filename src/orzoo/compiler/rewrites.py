@@ -87,8 +87,14 @@ def where_all(tests: Sequence[Tensor], flags: Tensor) -> Tensor:
 
 
 def stored_or(fields: Any, name: str, compute: Callable[[], Tensor]) -> Tensor:
-    """A field that may store what `compute` gives. Compiled, a root costs less than a read."""
-    return getattr(fields, name) if name in fields and not tracing() else compute()
+    """A field that may store what `compute` gives. Compiled, a root costs less than a read.
+
+    A user's rule sees the result, so it has the stored field's shape on every path.
+    """
+    if name not in fields:
+        return compute()
+    stored = getattr(fields, name)
+    return made if tracing() and (made := compute()).shape == stored.shape else stored
 
 
 def broadcast(parts: Sequence[Tensor]) -> list[Tensor]:
