@@ -10,11 +10,12 @@ from torch import Tensor
 from orzoo.compiler.buffers import contiguous, dense
 from orzoo.compiler.cache import library
 from orzoo.compiler.driver import driver
+from orzoo.compiler.errors import Unsupported
 from orzoo.compiler.ir import Address
 from orzoo.compiler.packed import RowType, in_block, record_of
 from orzoo.compiler.runtime import HEAD, Routine, in_tensor, repeated
 from orzoo.compiler.script import Looping, record_loops
-from orzoo.compiler.trace import Ref, Trace, Unsupported, record
+from orzoo.compiler.trace import Ref, Trace, record
 from orzoo.core.state import State
 from orzoo.core.tensors import GROWING, Instances, Tensors, as_traced, form_of
 from orzoo.core.timestep import Formatter
@@ -172,7 +173,6 @@ class NativeStep:
             of_last_action=of_last_action,
             first_column=first_column,
             columns=len(self.columns),
-            final=self.final_size,
             record=self.record.itemsize,
             instance=in_block(self.record, 0)["instance"].offset,
             actors=spec.actors,
